@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/cachebench run +policy=tgn_ddpg
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check

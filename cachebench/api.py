@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cachebench.results.result import Result
-    from cachebench.workload.trace import Trace
 
 
 def run(
     policy: str | None = None,
     *,
-    trace: str | os.PathLike[str] | Trace | None = None,
+    trace: Any = None,
+    mobility: Any = None,
+    features: Any = None,
     out: str | os.PathLike[str] | None = None,
     plugins: Iterable[object] = (),
     **overrides: Any,
@@ -27,16 +28,18 @@ def run(
     with hook implementations, beyond the installed ones. Raises `InputError` for bad input, and `PolicyError` when a
     plugin fails or breaks a rule.
     """
+    from cachebench.inputs import Inputs
     from cachebench.registry import Registry
     from cachebench.results import store
     from cachebench.runner import execute
+    from cachebench.source import Source
 
     registry = Registry(plugins)
     for problem in registry.problems:
         warnings.warn(problem, stacklevel=2)
     if out is not None:
         store.check_writable(Path(out))
-    source = Path(trace) if isinstance(trace, str | os.PathLike) else trace
+    source = Source(Inputs(trace, mobility, features))
     result, failure = execute(({} if policy is None else {"policy": policy}) | overrides, source, registry)
     if out is not None and (folder := store.save([result], Path(out))) != Path(out):
         warnings.warn(f"another run took {out} meanwhile, so the results are in {folder}", stacklevel=2)

@@ -13,6 +13,12 @@ def stream(seed: int, name: str) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
+def is_fresh(rng: np.random.Generator, seed: int, name: str) -> bool:
+    """Whether nothing has been drawn or spawned from `stream(seed, name)`."""
+    spawned = getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
+    return not spawned and rng.bit_generator.state == stream(seed, name).bit_generator.state
+
+
 @inline
 def mix(key: Any, value: Any) -> Any:
     """64 random bits that depend only on the two integers (the SplitMix64 finaliser)."""

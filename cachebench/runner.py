@@ -5,27 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from cachebench.background import meanwhile
 from cachebench.config.compose import compose
-from cachebench.config.schema import Config
 from cachebench.engine.clock import Clock
-from cachebench.engine.limits import resolve_limits
 from cachebench.engine.replay import Replay
 from cachebench.errors import PolicyError
-from cachebench.network.network import Network
 from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.results.result import Result
 from cachebench.results.series import series_columns, summarise_logs
-from cachebench.workload.checking import checked_trace
-from cachebench.workload.prepare import prepare
-from cachebench.workload.source import generate_trace, hash_input, read_trace
-from cachebench.workload.trace import Trace
+from cachebench.source import Source
 
 _LIBRARIES = ("numpy", "numba", "hydra-core", "scikit-learn", "torch", "torch-geometric")
 _version = cache(version)
@@ -33,7 +25,7 @@ _version = cache(version)
 
 def execute(
     overrides: Mapping[str, Any],
-    source: Path | Trace | None,
+    source: Source,
     registry: Registry,
     say: Callable[[str], None] | None = None,
 ) -> tuple[Result, PolicyError | None]:
@@ -43,13 +35,11 @@ def execute(
     """
     clock, tell = Clock(), say or (lambda line: None)
     with clock.watching_compiler(lambda: tell("Compiling. This happens once, after an install or an edit.")):
-        config = compose(overrides, registry, traced=source is not None)
+        config = compose(overrides, registry, **source.inputs.given)
         with clock.timing("workload"):
-            trace = _trace(source, config, registry)
-            hashing = meanwhile(len(trace.item), hash_input, trace)
-            workload, input_hash = prepare(trace, config), hashing.result()
-        limits = resolve_limits(config, workload)
-        replay = Replay(config, workload, Network(config.scenario, config.run.seed), limits, clock)
+            world = source.world(config, registry)
+        workload, limits = world.workload, world.limits
+        replay = Replay(config, workload, world.network, limits, clock)
         failure, requests = None, len(workload.item)
         with tqdm(
             total=requests, unit=" requests", unit_scale=True, delay=2, leave=False, disable=None if say else True
@@ -66,9 +56,10 @@ def execute(
         overrides=config.overrides,
         config=config.resolved,
         limits=asdict(limits),
-        input={"path": str(source) if isinstance(source, Path) else None, "hash": input_hash, "requests": requests},
+        input=world.input,
         versions={"python": platform.python_version(), **registry.versions, **{n: _version(n) for n in _LIBRARIES}},
         notes=[*workload.notes, *replay.notes],
+        seed_matters=world.seed_matters or replay.drew_dice,
         logs=summarise_logs(replay.logs),
     )
     if failure:
@@ -79,11 +70,3 @@ def execute(
         result.columns = series_columns(tally, replay.logs)
     result.timing = clock.report()
     return result, failure
-
-
-def _trace(source: Path | Trace | None, config: Config, registry: Registry) -> Trace:
-    if source is None:
-        return generate_trace(config.workload, config.run.seed)
-    if isinstance(source, Path):
-        return read_trace(source, config.workload.settings, registry)
-    return checked_trace(source, "trace")

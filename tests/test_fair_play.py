@@ -16,8 +16,8 @@ from cachebench.engine.replay import Replay
 from cachebench.registry import Registry
 from cachebench.stages import Placer, Plan
 from cachebench.updaters import ADMIT, DECLINE, CompiledUpdater
+from cachebench.workload.loading import generate_trace
 from cachebench.workload.prepare import Workload
-from cachebench.workload.source import generate_trace
 from cachebench.workload.trace import Attributes, Trace
 from tests.engine.support import PlainLru, copies, placer_of, plugin, watching
 

@@ -15,20 +15,18 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from cachebench.config import units
 from cachebench.config.ranges import check_ranges
+from cachebench.config.scenario import ScenarioSettings, check_scenario
 from cachebench.config.schema import (
     GROUPS,
     SLOT_STAGES,
     STAGES,
     Config,
     PolicySettings,
-    PresenceSettings,
-    RunSettings,
-    ScenarioSettings,
     Stage,
     TraceSettings,
 )
+from cachebench.config.terms import RunSettings, check_units
 from cachebench.errors import InputError, unknown
 from cachebench.hookspecs import Component
 from cachebench.registry import CONF, Registry, read_yaml
@@ -44,8 +42,8 @@ ROADLESS_USERS = 300
 _PRODUCT = {"predictor": ("forecast",), "scorer": ("scores",)}
 
 
-def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = False) -> Config:
-    """Checks everything that can be checked without the workload. `traced` says that a trace file is given."""
+def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = False, tracked: bool = False) -> Config:
+    """Checks everything that can be checked without the workload. The flags say that a trace or tracks are given."""
     overrides = {key: value.item() if isinstance(value, np.generic) else value for key, value in overrides.items()}
     for key, value in overrides.items():
         if isinstance(value, float) and not math.isfinite(value):
@@ -54,7 +52,7 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
         group: "none" if overrides[group] is None else str(overrides[group]) for group in GROUPS if group in overrides
     }
     if traced:
-        choices = {"scenario": "single", "workload": "trace"} | choices
+        choices = {"workload": "trace"} | ({} if tracked else {"scenario": "single"}) | choices
     if traced != (choices.get("workload") == "trace"):
         raise InputError("give either --trace PATH or a generated workload=NAME.")
     nodes, taken = _choose(choices, registry)
@@ -83,8 +81,8 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
 
     stages = {group: Stage(group, components[group], settings[group]) for group in STAGES if group in components}
     _check_mix(stages)
-    _check_units(settings[""])
-    _check_scenario(settings["scenario"], choices["scenario"], settings[""].task_share)
+    check_units(settings[""])
+    check_scenario(settings["scenario"], choices["scenario"], settings[""].task_share)
     resolved = dataclasses.asdict(settings[""])
     for group in GROUPS:
         name = names.get(group, choices[group])
@@ -213,45 +211,6 @@ def _check_mix(stages: dict[str, Stage]) -> None:
                 maker = next((f"a {maker}" for maker, made in _PRODUCT.items() if need in made), "an earlier stage")
                 raise InputError(f"{stage} needs {need}, and this policy has none. Choose {maker} that provides it.")
         provided |= {*_PRODUCT.get(group, ()), *stage.component.provides}
-
-
-def _check_units(run: RunSettings) -> None:
-    units.parse_capacity("capacity", run.capacity)
-    units.parse_capacity("vehicle_capacity", run.vehicle_capacity, may_be_zero=True)
-    units.parse_bytes("object_size", run.object_size)
-    units.parse_warmup(run.warmup)
-    if run.slot is not None:
-        units.parse_seconds("slot", run.slot)
-
-
-def _check_scenario(scenario: ScenarioSettings, name: str, task_share: float | None) -> None:
-    terminals = scenario.vehicles + scenario.pedestrians
-    if scenario.layout == "point" and (terminals or scenario.edges > 1 or task_share):
-        raise InputError(
-            f"scenario '{name}' is one cache, with no road and no tasks. "
-            "Use scenario=vehicular to set edges, vehicles, pedestrians or task_share."
-        )
-    if scenario.layout != "point" and not terminals:
-        raise InputError("vehicles and pedestrians are both 0, so nobody could make a request.")
-    if scenario.layout == "regions":
-        _check_regions(scenario, name)
-    elif scenario.presence != PresenceSettings():
-        raise InputError(f"in scenario '{name}' everyone is always present. Use scenario=fog to set scenario.presence.")
-    if scenario.demand.deadline_min_s > scenario.demand.deadline_max_s:
-        raise InputError("scenario.demand.deadline_min_s must not exceed deadline_max_s.")
-
-
-def _check_regions(scenario: ScenarioSettings, name: str) -> None:
-    least, people = scenario.presence.least, scenario.pedestrians
-    if scenario.vehicles:
-        raise InputError(f"scenario '{name}' has no vehicles. Set pedestrians, or use scenario=vehicular.")
-    if least > scenario.presence.greatest:
-        raise InputError("scenario.presence.least must not exceed scenario.presence.greatest.")
-    if people < scenario.edges * least:
-        raise InputError(
-            f"{scenario.edges} regions of at least {least} people need pedestrians={scenario.edges * least} or more, "
-            f"not {people}. Raise that, or lower scenario.presence.least."
-        )
 
 
 def _kind(declared: str, stages: dict[str, Stage]) -> str:

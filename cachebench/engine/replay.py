@@ -10,7 +10,7 @@ import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.config.schema import SLOT_STAGES, Config, Stage
-from cachebench.dice import stream
+from cachebench.dice import is_fresh, stream
 from cachebench.engine import rules
 from cachebench.engine.adapters import connect
 from cachebench.engine.clock import Clock
@@ -39,9 +39,15 @@ class Replay:
         )
         self._stages: dict[str, Any] = {}
         self._cursor = [0]
+        self._dice: dict[str, np.random.Generator] = {}
         self.notes: list[str] = []
         self.logs: dict[str, list[tuple[int, float]]] = defaultdict(list)
         """For each logged name: (the row of the series that it followed, the value)."""
+
+    @property
+    def drew_dice(self) -> bool:
+        """Whether any stage has used its random stream."""
+        return any(not is_fresh(rng, self._config.run.seed, name) for name, rng in self._dice.items())
 
     def run(self, progress: Callable[[int], object] = lambda served: None) -> None:
         config = self._config
@@ -130,7 +136,7 @@ class Replay:
             policy_offloads=run.offloading == "policy",
             has=self._workload.has,
             device=run.device,
-            rng=stream(run.seed, f"policy/{stage.group}"),
+            rng=self._dice.setdefault(name := f"policy/{stage.group}", stream(run.seed, name)),
             log=lambda name, value: logs[f"{stage.group}.{name}"].append((cursor[0], float(value))),
             note=lambda text: notes.append(f"{stage}: {text}"),
             future=self._future() if stage.component.oracle else None,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from cachebench.config.schema import RunSettings
+from cachebench.config.terms import RunSettings
 from cachebench.engine import rules
 from cachebench.engine.adapters import Adapter
 from cachebench.engine.limits import Limits

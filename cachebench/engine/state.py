@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import typeof_impl
 
 from cachebench.arrays import Array, record
-from cachebench.jit import inline
+from cachebench.jit import inline, natural
 from cachebench.network.costs import Costs
 from cachebench.network.radio import Radio
 from cachebench.stages import TASK_FEATURES
@@ -134,9 +134,15 @@ class Columns(NamedTuple):
     rating: Array
     use_time_s: Array
     use_count: Array
+    due_s: Array
     input_bytes: Array
     cycles: Array
     deadline_s: Array
+
+
+@inline
+def deadline_of(w: Columns, request: int) -> float:
+    return float(w.deadline_s[natural(w.item[request])] if np.isnan(w.due_s[request]) else w.due_s[request])
 
 
 @typeof_impl.register(Columns)  # type: ignore[untyped-decorator]

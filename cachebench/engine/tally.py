@@ -6,7 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
-from cachebench.engine.state import Columns
+from cachebench.engine.state import Columns, deadline_of
 from cachebench.jit import inline, kernel, natural, prefetch
 from cachebench.stages import Served
 
@@ -129,7 +129,7 @@ def _add_scored(w: Columns, first: int, outcomes: Array, by_path: Array, totals:
         backhaul_bytes += out.backhaul_bytes
         delay_s += out.uncached_delay_s
         energy_j += out.uncached_energy_j
-        late += out.delay_s > w.deadline_s[natural(w.item[request])]
+        late += out.delay_s > deadline_of(w, request)
         if not np.isnan(w.rating[request]):
             rated += 1
             satisfaction += w.rating[request] * (out.served <= OWN_EDGE)

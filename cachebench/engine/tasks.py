@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Record
 from cachebench.engine.routes import COMPUTED_LOCALLY, OFFLOADED
-from cachebench.engine.state import Columns, Grid, Model, State
+from cachebench.engine.state import Columns, Grid, Model, State, deadline_of
 from cachebench.jit import inline
 from cachebench.network import costs
 from cachebench.network.costs import Cost
@@ -62,7 +62,7 @@ def compute(
     if lane >= 0:
         offload, keep = reserved if run.policy_offloads else offload, grid.lanes[lane].keep
     elif run.has_task_rule:
-        slack = w.deadline_s[item] / min(local_s, offload_s)
+        slack = deadline_of(w, request) / min(local_s, offload_s)
         earlier = float(s.items[item].task_requests)
         index = _grid_index(grid, (local_s / offload_s, slack, edge_cpu_s, float(w.input_bytes[item]), earlier))
         detail.rule_index, keep = index, grid.keep[index]

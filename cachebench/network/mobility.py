@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.config.schema import ScenarioSettings
+from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import stream
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.config.schema import ScenarioSettings
+from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import stream
 from cachebench.network.costs import Costs
 from cachebench.network.links import LINK, PEER, Links, find_links

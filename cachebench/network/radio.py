@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cachebench.config.schema import ScenarioSettings
+from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import mix, stream, uniform
 from cachebench.jit import inline
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.config.schema import ScenarioSettings
+from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import mix, stream, uniform
 from cachebench.jit import allocating_kernel
 

@@ -31,12 +31,21 @@ class Result:
     input: dict[str, Any]
     versions: dict[str, str]
     notes: list[str]
+    label: str = ""
+    """The name under which the run is compared: the policy's, or that of a variant with its own settings."""
+    swept: dict[str, Any] = field(default_factory=dict)
+    """The run's value of each key that its comparison sweeps, other than the seed."""
+    seed_matters: bool = True
+    """False if nothing in the run was random, so that every seed gives these metrics."""
     status: str = "ok"
     error: str | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
     timing: dict[str, float] = field(default_factory=dict)
     logs: dict[str, dict[str, float | None]] = field(default_factory=dict)
     columns: dict[str, Array] = field(default_factory=_no_series, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.label = self.label or self.policy
 
     @property
     def series(self) -> polars.DataFrame:

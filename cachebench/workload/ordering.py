@@ -10,7 +10,18 @@ from cachebench.jit import kernel
 from cachebench.workload.numbering import number_ids
 from cachebench.workload.trace import Attributes, Trace
 
-_COLUMNS = ("item", "time_s", "size_bytes", "user", "rating", "use_time_s", "use_count")
+_COLUMNS = (
+    "item",
+    "time_s",
+    "size_bytes",
+    "user",
+    "rating",
+    "use_time_s",
+    "use_count",
+    "location",
+    "deadline_s",
+    "cycles",
+)
 
 
 def in_time_order(trace: Trace) -> Trace:

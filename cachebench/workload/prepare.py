@@ -45,6 +45,8 @@ class Workload:
     """Over the top of the scale, or NaN."""
     use_time_s: Array
     use_count: Array
+    due_s: Array
+    """The request's own deadline, or NaN where its item's holds."""
     catalogue: Catalogue
     user_ids: Array
     user_features: Array
@@ -97,7 +99,9 @@ def prepare(trace: Trace, config: Config) -> Workload:
         if not equal_sizes:
             size_bytes = _with_results(size_bytes, is_task[item], demand.result_ratio)
             first_bytes = _with_results(first_bytes, is_task, demand.result_ratio)
-    deadline_s = stream(run.seed, "deadlines").uniform(demand.deadline_min_s, demand.deadline_max_s, len(items.ids))
+    # A trace's deadlines are the same for every seed, so that one run of it in one cache is the whole answer.
+    deadlines = stream(0 if config.traced else run.seed, "deadlines")
+    deadline_s = deadlines.uniform(demand.deadline_min_s, demand.deadline_max_s, len(items.ids))
     if config.traced:
         notes.append(f"Deadlines are drawn from {demand.deadline_min_s:g} to {demand.deadline_max_s:g} s.")
         notes += [f"A random {task_share:.0%} of the items are treated as computing tasks."] if task_share else []
@@ -112,6 +116,7 @@ def prepare(trace: Trace, config: Config) -> Workload:
         rating=_column(None if trace.rating is None else trace.rating / np.float64(trace.rating_top), np.nan, count),
         use_time_s=_column(trace.use_time_s, np.nan, count),
         use_count=_column(trace.use_count, np.nan, count),
+        due_s=_column(trace.deadline_s, np.nan, count),
         catalogue=Catalogue(
             items.ids, first_bytes, input_bytes, cycles, deadline_s, _features(items), items.published_s
         ),

@@ -1,5 +1,6 @@
 """What a generator or a file reader hands over: requests as they came, with whatever is known about them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -59,3 +60,12 @@ class Trace:
     """The files that were read, whose bytes make the input's hash."""
     notes: tuple[str, ...] = ()
     """How the source was read, a short sentence each. They are shown with the result."""
+    location: Array | None = None
+    """Integer ids of the sites at which the requests were made."""
+    deadline_s: Array | None = None
+    """NaN where there is none."""
+    cycles: Array | None = None
+    """CPU cycles of a computing task; 0 or NaN for a download."""
+    user_names: Mapping[int, str] | None = None
+    """The file's spelling of each user id, where that is not the integer itself. Tracks are joined by it."""
+    location_names: Mapping[int, str] | None = None

@@ -185,6 +185,7 @@ def on_street(
         rating=missing,
         use_time_s=missing,
         use_count=missing,
+        due_s=missing,
         catalogue=Catalogue(
             ids=np.arange(len(items)), features=np.zeros((len(items), 0)), published_s=np.zeros(len(items)), **facts
         ),

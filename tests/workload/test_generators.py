@@ -3,8 +3,8 @@ import pytest
 
 from cachebench.config.compose import compose
 from cachebench.registry import Registry
+from cachebench.workload.loading import generate_trace
 from cachebench.workload.ordering import in_time_order
-from cachebench.workload.source import generate_trace
 
 
 def generated(seed=0, **overrides):

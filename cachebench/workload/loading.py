@@ -19,7 +19,9 @@ def generate_trace(workload: Stage, seed: int) -> Trace:
     return checked_trace(trace, f"the result of {workload}")
 
 
-def read_trace(path: Path, settings: TraceSettings, registry: Registry) -> Trace:
+def read_trace(path: Path | Trace, settings: TraceSettings, registry: Registry, features: object = None) -> Trace:
+    if not isinstance(path, Path):
+        return checked_trace(path, "trace")
     with blaming(f"reading {path}", InputError, input_errors_pass=True):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")

@@ -1,0 +1,58 @@
+"""The command line: finds the command, and turns errors into exit statuses."""
+
+import argparse
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cachebench.cli import commands
+from cachebench.cli.console import say
+from cachebench.errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="cachebench", description="A benchmark suite for edge-caching policies.")
+    choices = parser.add_subparsers(dest="command", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        command = choices.add_parser(
+            found.name,
+            help=module.__doc__,
+            description=module.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.configure(command)
+        command.set_defaults(main=module.main)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        parser = _parser()
+        # argparse leaves over the words that follow a flag.
+        args, rest = parser.parse_known_args(argv)
+        if stray := [word for word in rest if word.startswith("-") or "words" not in args]:
+            parser.error(f"unrecognised argument {stray[0]}")
+        if rest:
+            args.words += rest
+        from cachebench.registry import Registry
+
+        registry = Registry()
+        for problem in registry.problems:
+            say(f"warning: {problem}")
+        return int(args.main(args, registry))
+    except InputError as error:
+        say(f"error: {error}")
+        return 2
+    except MemoryError:
+        say("error: this run needs more memory than there is. Use fewer requests, items or users.")
+        return 2
+    except KeyboardInterrupt:
+        say("interrupted")
+        return 130

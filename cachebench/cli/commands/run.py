@@ -1,0 +1,62 @@
+"""Run one policy."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, say, show
+
+if TYPE_CHECKING:
+    from cachebench.registry import Registry
+
+_HELP = """\
+overrides (a leading + is optional):
+  policy, scenario, workload          see `cachebench list`
+  predictor, scorer, placer, updater  swap one stage of the policy; none leaves it out
+  capacity, vehicle_capacity          100 (objects), 16MiB or 5%
+  warmup                              0, 1000 (requests) or 50%
+  slot                                5s, 60s or 1h between plans
+  prefetch_budget, energy_weight, offloading, seed, device, threads
+  edges, vehicles, pedestrians, speed, task_share, items, requests, users, zipf
+  any setting of a group              predictor.width=64, scenario.costs.backhaul_bps=1e8
+
+examples:
+  cachebench run +policy=tgn_ddpg
+  cachebench run policy=lru capacity=1000 --trace requests.csv
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _HELP
+    parser.add_argument("words", nargs="*", metavar="KEY=VALUE")
+    add_inputs(parser)
+    add_outputs(parser)
+
+
+def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.config.overrides import parse_overrides
+    from cachebench.results import store, table
+    from cachebench.runner import execute
+    from cachebench.source import Source
+
+    overrides = parse_overrides(args.words)
+    folder = args.out or new_folder()
+    store.check_writable(args.out or folder / "new")
+    with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+        result, failure = execute(overrides, Source(inputs_of(args)), registry, say)
+    for note in result.notes:
+        say(f"note: {note}")
+    if failure:
+        say(f"error: {failure}")
+    # Saving comes first, because printing fails on a closed pipe.
+    try:
+        status, farewell = int(bool(failure)), f"Results are in {store.save([result], folder)}"
+    except OSError as error:
+        status, farewell = 1, f"error: cannot write results to {folder}: {error}"
+    if args.json:
+        show(store.to_json([result]))
+    elif not failure:
+        show(table.format_result(result) + "\n")
+    say(farewell)
+    return status

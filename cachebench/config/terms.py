@@ -1,0 +1,32 @@
+"""The terms of a run, which are the same for every policy. Their values and meanings are in conf/config.yaml."""
+
+from dataclasses import dataclass
+
+from cachebench.config import units
+from cachebench.config.ranges import among, between
+
+
+@dataclass(kw_only=True)
+class RunSettings:
+    capacity: str
+    vehicle_capacity: str
+    object_size: str
+    warmup: str
+    slot: str | None
+    prefetch_budget: float = between(0, 1_000_000)
+    energy_weight: float = between(0, 1)
+    offloading: str = among("policy", "default")
+    task_share: float | None = between(0, 1)
+    untimed_rate_hz: float = between(1e-6, 1e9)
+    seed: int = between(0, 2**63 - 1)
+    device: str = among("cpu", "cuda")
+    threads: int = between(1, 1024)
+
+
+def check_units(run: RunSettings) -> None:
+    units.parse_capacity("capacity", run.capacity)
+    units.parse_capacity("vehicle_capacity", run.vehicle_capacity, may_be_zero=True)
+    units.parse_bytes("object_size", run.object_size)
+    units.parse_warmup(run.warmup)
+    if run.slot is not None:
+        units.parse_seconds("slot", run.slot)

@@ -1,0 +1,25 @@
+"""The data that a user brings. Paths are flags and not overrides, because Hydra's grammar cannot hold every path."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each is a path, a table in memory, or None."""
+
+    trace: Any = None
+    mobility: Any = None
+    features: Any = None
+
+    def __post_init__(self) -> None:
+        for name, value in list(vars(self).items()):
+            if isinstance(value, str | os.PathLike):
+                object.__setattr__(self, name, Path(value))
+
+    @property
+    def given(self) -> dict[str, bool]:
+        """The keywords of `compose`."""
+        return {"traced": self.trace is not None, "tracked": self.mobility is not None}
