@@ -4,7 +4,7 @@ import ctypes
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
 import numba
@@ -43,6 +43,15 @@ class Adapter:
     def reserve(self, rows: int) -> None:
         """The engine may now use this many rows."""
 
+    def restart(self, caches: Array) -> None:
+        """These caches are empty, and their updaters begin as new."""
+        with blaming(str(self.stage)):
+            for number in caches.tolist():
+                self._start(number)
+
+    def _start(self, number: int) -> None:
+        raise NotImplementedError
+
     def _fail(self, error: BaseException | None) -> None:
         self._error, self.port["failed"] = error, 1
 
@@ -79,8 +88,11 @@ class _PythonAdapter(Adapter):
 
     def __init__(self, stage: Stage, kind: type[Updater], setup: Setup) -> None:
         super().__init__(stage)
-        updaters = [kind(stage.settings, setup, number) for number in range(setup.caches)]
-        methods = [[getattr(updater, name) for updater in updaters] for name in CALLS]
+        self._build = partial(kind, stage.settings, setup)
+        self._methods: list[list[Any]] = [[None] * setup.caches for _ in CALLS]
+        for number in range(setup.caches):
+            self._start(number)
+        methods = self._methods
         event = Event.from_buffer(self.port.data)
 
         def dispatch(call: int, row: int, port: int) -> int:
@@ -97,21 +109,35 @@ class _PythonAdapter(Adapter):
             1 << call for call, name in enumerate(CALLS) if getattr(kind, name) is not getattr(Updater, name)
         )
 
+    def _start(self, number: int) -> None:
+        updater = self._build(number)
+        for by_cache, name in zip(self._methods, CALLS, strict=True):
+            by_cache[number] = getattr(updater, name)
+
 
 class _CompiledAdapter(Adapter):
     def __init__(self, stage: Stage, kind: type[CompiledUpdater], setup: Setup) -> None:
         super().__init__(stage)
         if missing := [name for name in _REQUIRED if not hasattr(kind, name)]:
             raise TypeError(f"it lacks {', '.join(missing)}")
-        updater = kind(stage.settings, setup)
+        self._updater = kind(stage.settings, setup)
         self._rows = np.zeros(1, kind.row_type)
         self._caches = np.zeros(setup.caches, kind.cache_type).view(np.recarray)
-        started = [updater.start(self._caches[number], number) for number in range(setup.caches)]
-        self._tables = [np.ascontiguousarray(() if table is None else table, kind.table_type) for table in started]
-        self._addresses = np.array([(table.ctypes.data, table.size) for table in self._tables], _TABLE)
+        self._tables: dict[int, Array] = {}
+        self._addresses = np.zeros(setup.caches, _TABLE)
+        for number in range(setup.caches):
+            self._start(number)
         self.port["caches"], self.port["tables"] = self._caches.ctypes.data, self._addresses.ctypes.data
         self.port["function"] = _compile(cast(Any, kind)).address
         self.port["calls"] = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
+
+    def _start(self, number: int) -> None:
+        self._caches[number] = np.zeros((), self._updater.cache_type)
+        started = self._updater.start(self._caches[number], number)
+        table = self._tables[number] = np.ascontiguousarray(
+            () if started is None else started, self._updater.table_type
+        )
+        self._addresses[number] = table.ctypes.data, table.size
 
     def reserve(self, rows: int) -> None:
         self._rows = grown(self._rows, rows)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cachebench.arrays import Array
 from cachebench.engine import rows
 from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
 from cachebench.jit import call_address, inline, kernel, natural
@@ -153,6 +154,20 @@ def drop(s: State, cache: int, item: int) -> None:
     _take_out(s, row, -1)
     _ask(s, REMOVE, row)
     rows.release(s, row)
+
+
+@kernel
+def empty(s: State, now_s: float, leaving: Array) -> None:
+    """Frees every row of the caches marked `leaving`. Ghosts go without a call, so their updaters must start again."""
+    describe_plan(s, now_s, False)
+    for state in (RESIDENT, GHOST):
+        for row in range(1, s.run[0].rows_used + 1):
+            entry = s.rows[row]
+            if entry.state == state and leaving[entry.cache]:
+                if state == RESIDENT:
+                    drop(s, entry.cache, entry.item)
+                else:
+                    rows.release(s, row)
 
 
 @kernel

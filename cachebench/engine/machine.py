@@ -10,7 +10,7 @@ from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
 from cachebench.network.links import Links
 from cachebench.network.network import Network
-from cachebench.stages import LEAST_CPU_SHARE, TASK_FEATURES, Copies, Scores, TaskRule, TaskTable
+from cachebench.stages import ANY_CACHE, LEAST_CPU_SHARE, TASK_FEATURES, Copies, Scores, TaskRule, TaskTable
 from cachebench.workload.prepare import Workload
 
 BLOCK = 1 << 14
@@ -79,6 +79,21 @@ class Machine:
         self._reserve(0)
         with self._updater.reporting():
             serving.drop_copies(self.state, now_s, copies.cache, copies.item)
+
+    def clear(self, now_s: float, caches: Array) -> None:
+        """Leaves nothing of these vehicles, so that others can take their places."""
+        self._reserve(0)
+        s, leaving = self.state, np.zeros(len(self.state.caches), np.bool_)
+        leaving[caches] = True
+        with self._updater.reporting():
+            caching.empty(s, now_s, leaving)
+        self._updater.restart(caches)
+        s.transfers["ready_s"][leaving[s.transfers["cache"]]] = -np.inf
+        s.cpu_free_s[caches] = -np.inf
+        if self.run["has_scores"]:
+            owner = split_keys(s.score_keys)[0]
+            kept = (owner == ANY_CACHE) | ~leaving[owner]
+            self.state = s._replace(score_keys=s.score_keys[kept], score_values=s.score_values[kept])
 
     def prefetch(self, now_s: float, terminals: Array, copies: Copies, size_bytes: Array) -> tuple[int, float]:
         self._reserve(len(copies))

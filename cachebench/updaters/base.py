@@ -31,7 +31,7 @@ def as_ghost(row: int) -> int:
 
 
 class Updater(ABC):
-    """An updater in plain Python. The engine builds one for each cache."""
+    """An updater in plain Python. The engine builds one for each cache, and a new one for each vehicle that arrives."""
 
     def __init__(self, settings: Any, setup: Setup, cache: int) -> None:
         self.settings, self.setup, self.cache = settings, setup, cache
@@ -86,5 +86,8 @@ class CompiledUpdater:
         self.settings, self.setup = settings, setup
 
     def start(self, cache: Record, number: int) -> Array | None:
-        """Sets up the zeroed record of the cache with this number, in Python. Returns its table, if it has one."""
+        """Sets up the zeroed record of the cache with this number, in Python. Returns its table, if it has one.
+
+        It is called again, after `remove` for each resident, when another vehicle takes the place of one that has left.
+        """
         return None
