@@ -21,3 +21,9 @@ untimed_rate_hz: 10     # requests a second, where the trace has no times
 seed: 0
 device: cpu
 threads: 1              # of torch and BLAS; the count changes the results
+
+train_episodes: 0       # that a policy with weights plays before the scored run
+train_on: null          # `seeds` or `warmup`; null is other seeds for a generated workload and the warm-up for a trace
+train_seed: null        # of the first episode; null gives each scored seed its own, from 1,000,000,000 up
+weights: null           # a safetensors file to start from
+frozen: false           # true: the scored run leaves the weights as they are

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from cachebench.config import units
 from cachebench.config.ranges import among, between
 
+MOST_EPISODES = 10_000
+TRAINING_KEYS = ("train_episodes", "train_on", "train_seed", "weights", "frozen")
+"""Unlike the other terms, these belong to the policy: they change no request, and variants may differ in them."""
+
 
 @dataclass(kw_only=True)
 class RunSettings:
@@ -21,6 +25,11 @@ class RunSettings:
     seed: int = between(0, 2**63 - 1)
     device: str = among("cpu", "cuda")
     threads: int = between(1, 1024)
+    train_episodes: int = between(0, MOST_EPISODES)
+    train_on: str | None = among("seeds", "warmup")
+    train_seed: int | None = between(0, 2**62)
+    weights: str | None
+    frozen: bool
 
 
 def check_units(run: RunSettings) -> None:

@@ -15,6 +15,7 @@ from cachebench.stages.observation import Contents, Evictions, Items, Observatio
 from cachebench.stages.protocols import Placer, Predictor, Scorer
 from cachebench.stages.served import Served
 from cachebench.stages.setup import Future, Setup
+from cachebench.stages.weights import Misfit, Weights
 
 __all__ = [
     "ANY_CACHE",
@@ -26,6 +27,7 @@ __all__ = [
     "Forecast",
     "Future",
     "Items",
+    "Misfit",
     "Observation",
     "Placer",
     "Plan",
@@ -39,4 +41,5 @@ __all__ = [
     "TaskTable",
     "Terminals",
     "Users",
+    "Weights",
 ]

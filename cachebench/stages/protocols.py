@@ -2,6 +2,9 @@
 
 A plan is made at the end of each slot that had a request, and then after 2, 4, 8, ... idle slots. The predictor, the
 scorer and the placer are called in that order with the same observation. Arrays that they are given are read-only.
+
+A stage that can be trained has a method `weights() -> dict[str, Array]`. It returns what would hold in another
+episode, and so nothing by item or user number. Each episode builds the stage anew, with that as `setup.weights`.
 """
 
 from abc import ABC, abstractmethod
@@ -15,6 +18,8 @@ from cachebench.stages.setup import Setup
 class SlotStage:
     min_requests = 0
     """The policy sleeps through slots until this many requests have come since its last plan. It may change."""
+    tunable: tuple[str, ...] = ()
+    """The settings that may differ from those that its weights were trained with, such as "learning_rate"."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         self.settings, self.setup = settings, setup

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.network.costs import Costs
+from cachebench.stages.weights import Weights
 from cachebench.workload.trace import TrueRates
 
 if TYPE_CHECKING:
@@ -68,6 +69,10 @@ class Setup:
     """Adds a sentence to the results, such as what the component had to do without."""
     future: Future | None
     """Only for a component that declares itself an oracle."""
+    weights: Weights = field(default_factory=Weights)
+    """To start from, for a stage that has a `weights` method. Empty unless it has been trained."""
+    frozen: bool = False
+    """The stage must then leave its weights as they are, and need not explore. It still follows the requests."""
 
     @property
     def caches(self) -> int:
