@@ -1,7 +1,10 @@
-"""A column of text cells that knows where each came from."""
+"""A column of cells that knows where each came from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from cachebench.arrays import Array
@@ -12,22 +15,53 @@ def quoted(text: str, longest: int = 60) -> str:
     return repr(text if len(text) <= longest else text[:longest] + "...")
 
 
+def at_lines(source: str, lines: Array | range, unit: str = "line") -> Callable[[int], str]:
+    """The `place` of a column whose cells are on these lines."""
+    return lambda row: f"{source}, {unit} {lines[row]}"
+
+
 @dataclass(frozen=True)
 class Column:
     source: str
     name: str
-    text: pl.Series
-    """Null where a cell is empty."""
-    lines: Array | range
-    """Each cell's line number in the source."""
-    separator: str
+    cells: pl.Series
+    """Text, or numbers or dates where the source has types. Null where a cell is empty."""
+    place: Callable[[int], str]
+    """Says where a row is, as in "trace.csv, line 7"."""
+    separator: str = ","
+    """Of the source's fields. With a comma, a point is taken for a decimal mark."""
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return self.cells.cast(pl.String)
 
     def error(self, row: int, problem: str) -> InputError:
         """`problem` completes a sentence whose subject is the value."""
-        value = quoted(self.text[row] or "")
-        return InputError(f"{self.source}, line {self.lines[row]}: {value} in column {self.name!r} {problem}")
+        value = quoted(self.cells.slice(row, 1).cast(pl.String)[0] or "")
+        return InputError(f"{self.place(row)}: {value} in column {self.name!r} {problem}")
 
     def refuse(self, bad: Array | pl.Series, problem: str) -> None:
         """Raises for the first bad row, if there is one."""
         if bad.any():
             raise self.error(int(bad.arg_true()[0] if isinstance(bad, pl.Series) else bad.argmax()), problem)
+
+    def only(self, kept: pl.Series) -> "Column":
+        """The rows for which `kept` is true."""
+        place = self.place
+        return replace(self, cells=self.cells.filter(kept), place=lambda row: place(int(kept.arg_true()[row])))
+
+
+def joined(source: str, parts: Sequence[Column]) -> Column:
+    """One column from those of several files."""
+    if len(parts) == 1:
+        return parts[0]
+    starts, places = np.cumsum([0, *(len(part.cells) for part in parts)]), [part.place for part in parts]
+
+    def place(row: int) -> str:
+        part = int(np.searchsorted(starts, row, "right")) - 1
+        return places[part](row - int(starts[part]))
+
+    alike = len({part.cells.dtype for part in parts}) == 1
+    cells = pl.concat([part.cells if alike else part.text for part in parts])
+    separator = next((part.separator for part in parts if part.separator != ","), ",")
+    return Column(source, parts[0].name, cells, place, separator)

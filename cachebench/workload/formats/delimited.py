@@ -9,7 +9,7 @@ import polars as pl
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
-from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.formats.column import Column, at_lines, quoted
 
 _QUOTE, _NEWLINE = b'"\n'
 _TOTAL = re.compile(rb"""[\s,;|"]*((grand |sub)?totals?|sum):?"?\s*[,;|\t]""", re.IGNORECASE)
@@ -67,7 +67,8 @@ def split(
             raise text.error(
                 int(lines[-1]), "looks like a row of totals", "Delete it, or move it up if it is a request."
             )
-    return {at: Column(source, names[at], frame.to_series(i), lines, separator) for i, at in enumerate(positions)}
+    place = at_lines(source, lines)
+    return {at: Column(source, names[at], frame.to_series(i), place, separator) for i, at in enumerate(positions)}
 
 
 def _blank(frame: pl.DataFrame) -> Array:

@@ -3,12 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cachebench.errors import InputError
 from cachebench.workload.formats.column import quoted
-from cachebench.workload.formats.roles import NAMES, candidates, plain
+from cachebench.workload.formats.roles import Vocabulary, plain
 
 _SEPARATORS = ",\t;|"
 _NUMBER = re.compile(r"[-+]?[\d.]+")
@@ -30,22 +29,19 @@ class Line:
     def filled(self) -> int:
         return sum(map(bool, self.cells))
 
-    def roles(self, named: Mapping[str, str]) -> list[str]:
-        return [role for role in NAMES if candidates(self.cells, role, named)]
 
-
-def find_header(source: str, data: bytes, named: Mapping[str, str]) -> Line:
+def find_header(source: str, data: bytes, vocabulary: Vocabulary) -> Line:
     """The line that names the most roles. `data` is clean text, as `delimited.clean` returns it."""
-    lines = _top_lines(data)
+    lines, key, setting = _top_lines(data), vocabulary.key, f"{vocabulary.setting}.{vocabulary.key}"
     if not any(line.filled for line in lines):
         raise InputError(
-            f"{source} is empty, or starts with only blank lines. A table starts with a header such as time,item."
+            f"{source} is empty, or has only blank lines. A table starts with a header such as {vocabulary.example}."
         )
-    header = max(lines, key=lambda line: (len(line.roles(named)), -line.number, len(line.cells)))
-    its_roles = header.roles(named)
+    header = max(lines, key=lambda line: (len(vocabulary.roles(line.cells)), -line.number, len(line.cells)))
+    its_roles = vocabulary.roles(header.cells)
     above = [line for line in lines if line.separator == header.separator and line.number < header.number]
     # A value such as "video" can pass for a column name, and then the rows above it would be lost as titles.
-    certain = len(its_roles) > 1 or "item" in map(plain, header.cells)
+    certain = len(its_roles) > 1 or key in map(plain, header.cells)
     if rows := [line for line in above if line.filled >= max(header.filled, 3 if certain else 1)]:
         if certain:
             raise InputError(
@@ -55,16 +51,16 @@ def find_header(source: str, data: bytes, named: Mapping[str, str]) -> Line:
         its_roles = []
     if not its_roles:
         header = max(lines, key=lambda line: (line.filled, -line.number))
-    example = "time,item,size" if header.filled > 1 else "item, or time,item,size with commas between columns"
+    example = vocabulary.example + " with commas between columns" * (header.filled == 1)
     if not certain and any(_NUMBER.fullmatch(cell) for cell in header.cells):
         raise InputError(
             f"{source} has no header: line {header.number} is {quoted(header.text, 120)}. Add a first line that names "
-            f"the columns, such as {example}. Other names are set with columns.item=NAME."
+            f"the columns, such as {example}. Other names are set with {setting}=NAME."
         )
-    if "item" not in its_roles and "item" not in named:
+    if key not in its_roles and key not in vocabulary.named:
         raise InputError(
-            f"{source}: no column name for the item in line {header.number}: {quoted(header.text, 120)}. "
-            f"If that is the header, name the column: columns.item=NAME. If not, add a first line such as {example}."
+            f"{source}: no column name for the {key} in line {header.number}: {quoted(header.text, 120)}. "
+            f"If that is the header, name the column: {setting}=NAME. If not, add a first line such as {example}."
         )
     return header
 

@@ -1,4 +1,7 @@
-"""Codes text ids as integers that are equal exactly when the texts are."""
+"""Codes ids as integers that are equal exactly when their texts are."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,25 +12,73 @@ from cachebench.workload.formats.column import Column
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
 
 
-def ids(column: Column, optional: bool = False) -> tuple[Array, int]:
-    """The codes, and the number of empty cells. Where they are allowed, those share one code."""
-    text = column.text
-    if text.head(100).cast(pl.UInt64, strict=False).null_count() == 0:
-        values = text.cast(pl.UInt64, strict=False)
-        # A sign or a leading zero sorts before "1", and makes another id than the bare number.
-        if values.null_count() == 0 and not ((text < "1") & (text != "0")).any():
-            return values.to_numpy(), 0
+class Names(Mapping[int, str]):
+    """The spelling of the codes 0, 1, 2, ... No Python string is made until one is asked for."""
 
-    codes, padded = _codes(text.fill_null(""))
+    def __init__(self, text: pl.Series) -> None:
+        self.text = text
+
+    def __getitem__(self, code: int) -> str:
+        if not 0 <= code < len(self.text):
+            raise KeyError(code)
+        return str(self.text[int(code)])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self.text)))
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+
+class Ids(NamedTuple):
+    codes: Array
+    empty: int
+    """The number of empty cells. Where they are allowed, they share one code."""
+    names: Names | None
+    """None where each code is the id itself."""
+
+
+def ids(column: Column, optional: bool = False) -> Ids:
+    cells = column.cells
+    if cells.dtype.is_float():
+        cells = _whole_floats(column)
+    if (values := _as_naturals(cells)) is not None:
+        return Ids(values.to_numpy(), 0, None)
+
+    codes, padded = _codes(cells.cast(pl.String).fill_null(""))
     distinct = padded.str.strip_chars()
     if (rounded := distinct.str.contains(_ROUNDED)).any():
         column.refuse(
             rounded.to_numpy()[codes], "looks like a long id that a spreadsheet has rounded. Export the ids as text."
         )
-    empty = (distinct == "").to_numpy()[codes]
+    empty = (distinct == "").to_numpy()[codes] if (distinct == "").any() else np.zeros(0, bool)
     if not optional:
         column.refuse(empty, "is empty. Fill it in, or delete the row.")
-    return codes if distinct.equals(padded) else _codes(distinct)[0][codes], int(np.count_nonzero(empty))
+    if not distinct.equals(padded):
+        merged, distinct = _codes(distinct)
+        codes = merged[codes]
+    return Ids(codes, int(np.count_nonzero(empty)), Names(distinct))
+
+
+def _whole_floats(column: Column) -> pl.Series:
+    """pandas turns a column of integers into floats if one is missing."""
+    cells = column.cells.fill_nan(None)
+    exact = 2**24 if cells.dtype == pl.Float32 else 2**53
+    column.refuse(cells.abs() >= exact, "is a float too large to be an exact id. Keep the ids as text or integers.")
+    return cells.cast(pl.Int64) if (cells == cells.floor()).all() else cells
+
+
+def _as_naturals(cells: pl.Series) -> pl.Series | None:
+    """The ids as numbers, if each is the usual spelling of one."""
+    if cells.has_nulls() or not (cells.dtype.is_integer() or cells.dtype == pl.String):
+        return None
+    if cells.head(100).cast(pl.UInt64, strict=False).has_nulls():
+        return None
+    values = cells.cast(pl.UInt64, strict=False)
+    # A sign or a leading zero sorts before "1", and makes another id than the bare number.
+    if values.has_nulls() or (cells.dtype == pl.String and ((cells < "1") & (cells != "0")).any()):
+        return None
+    return values
 
 
 def _codes(text: pl.Series) -> tuple[Array, pl.Series]:

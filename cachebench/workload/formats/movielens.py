@@ -69,7 +69,7 @@ def _columns(
     source, data = member.source, delimited.clean(member.source, member.data, "latin-1" if "title" in skip else "utf-8")
     wanted = {name: at for at, name in enumerate(names) if name not in skip}
     if layout is LATEST:
-        header = find_header(source, data, {"item": "movieId"})
+        header = find_header(source, data, roles.Vocabulary({"item": "movieId"}))
         plain = [roles.plain(cell) for cell in header.cells]
         for name in wanted:
             if plain.count(roles.plain(name)) != 1:

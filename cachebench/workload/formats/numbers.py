@@ -20,6 +20,11 @@ def check_decimal(decimal: str | None) -> None:
 
 def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
     """Finite float64 values, or NaN where a cell is empty or says so."""
+    if column.cells.dtype.is_numeric():
+        typed = column.cells.cast(pl.Float64)
+        if column.cells.dtype.is_float():
+            column.refuse(typed.is_infinite(), "is not finite. Correct it, or leave the cell empty.")
+        return typed.to_numpy()
     text = column.text
     # Whoever puts commas between fields writes decimal points, though hardly three decimals in a whole number.
     point = decimal == "point" or (decimal is None and column.separator == "," and not whole)

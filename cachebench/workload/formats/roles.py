@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 from cachebench.errors import InputError, unknown
 
@@ -15,9 +17,8 @@ _TIME_WORDS = {unit: unit for unit in SECONDS} | {
     "days": "d",
 }
 _SIZE_WORDS = {unit.lower(): unit for unit in BYTES} | {"bytes": "B"}
-_UNIT_WORDS = {"time": _TIME_WORDS, "use_time": _TIME_WORDS, "size": _SIZE_WORDS}
+_UNIT_WORDS = {"time": _TIME_WORDS, "use_time": _TIME_WORDS, "deadline": _TIME_WORDS, "size": _SIZE_WORDS}
 
-# After the role's own name come its usual names, and then names that often mean something else.
 NAMES = {
     "item": (
         "item_id object object_id obj obj_id key cache_key url uri path request_url request_uri content_id movie_id "
@@ -37,6 +38,7 @@ NAMES = {
 }
 
 
+@lru_cache(maxsize=4096)
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
 
@@ -46,51 +48,79 @@ def plain(name: str) -> str:
     return "".join(_words(name))
 
 
-_RANKS = {
-    role: {plain(name): rank for rank, names in enumerate((role, *others)) for name in names.split()}
-    for role, others in NAMES.items()
-}
-
-
 def unit_in(name: str, role: str) -> str | None:
     """The unit that ends a name such as `time_ms` or `Size (KiB)`."""
     words = _words(name)
     return _UNIT_WORDS.get(role, {}).get(words[-1]) if len(words) > 1 else None
 
 
-def check_roles(named: Mapping[str, str]) -> None:
-    for role in named:
-        if role not in NAMES:
-            raise unknown("column role", role, NAMES)
+@dataclass(frozen=True)
+class Vocabulary:
+    """The roles of one kind of table, and the names that their columns go by. The default is that of requests."""
+
+    named: Mapping[str, str] = field(default_factory=dict)
+    """The user's choice of a column for a role. "none" leaves the role out."""
+    names: Mapping[str, tuple[str, str]] = field(default_factory=lambda: NAMES)
+    """After a role's own name come its usual names, and then names that often mean something else."""
+    key: str = "item"
+    """The role that every such table has."""
+    example: str = "time,item,size"
+    setting: str = "columns"
+    """How the user spells `named`."""
+
+    def __post_init__(self) -> None:
+        for role in self.named:
+            if role not in self.names:
+                raise unknown("column role", role, self.names)
+
+    @cached_property
+    def _ranks(self) -> dict[str, dict[str, int]]:
+        return {
+            role: {plain(name): rank for rank, names in enumerate((role, *others)) for name in names.split()}
+            for role, others in self.names.items()
+        }
+
+    def candidates(self, header: Sequence[str], role: str) -> list[int]:
+        """The positions of the columns with the best claim to a role."""
+        if role in self.named:
+            return called(header, str(self.named[role]))
+        taken = {at for other in self.named for at in self.candidates(header, other)}
+        ranks = {}
+        for at, name in enumerate(header):
+            stem = "".join(_words(name)[:-1]) if unit_in(name, role) else ""
+            rank = self._ranks[role].get(plain(name), self._ranks[role].get(stem))
+            if rank is not None and at not in taken:
+                ranks[at] = rank
+        return [at for at, rank in ranks.items() if rank == min(ranks.values())]
+
+    def roles(self, header: Sequence[str]) -> list[str]:
+        return [role for role in self.names if self.candidates(header, role)]
+
+    def assign(self, source: str, header: Sequence[str]) -> dict[str, int]:
+        """The position of each role that the header has."""
+        positions = {}
+        for role in self.names:
+            found, setting = self.candidates(header, role), f"{self.setting}.{role}"
+            if len(found) > 1:
+                names = [header[at] for at in found]
+                fix = f"Say which: {setting}=NAME." if len(set(names)) == len(names) else "Rename all but one."
+                raise InputError(f"{source}: the {role} could be column {' or '.join(map(repr, names))}. {fix}")
+            if found:
+                positions[role] = found[0]
+            elif role in self.named and (role == self.key or str(self.named[role]).lower() not in ("none", "")):
+                raise InputError(
+                    f"{source}: {setting}: {unknown('column', str(self.named[role]), filter(None, header))}"
+                )
+            elif role == self.key:
+                raise InputError(
+                    f"{source}: no column name for the {role} among {', '.join(map(repr, header[:20]))}. "
+                    f"Name the column: {setting}=NAME."
+                )
+        return positions
 
 
-def candidates(header: Sequence[str], role: str, named: Mapping[str, str]) -> list[int]:
-    """The positions of the columns with the best claim to a role."""
-    if role in named:
-        wanted = str(named[role]).strip()
-        exact = [at for at, name in enumerate(header) if wanted and name == wanted]
-        return exact or [at for at, name in enumerate(header) if plain(wanted) and plain(name) == plain(wanted)]
-    taken = {at for other in named for at in candidates(header, other, named)}
-    ranks = {}
-    for at, name in enumerate(header):
-        stem = "".join(_words(name)[:-1]) if unit_in(name, role) else ""
-        rank = _RANKS[role].get(plain(name), _RANKS[role].get(stem))
-        if rank is not None and at not in taken:
-            ranks[at] = rank
-    return [at for at, rank in ranks.items() if rank == min(ranks.values())]
-
-
-def assign(source: str, header: Sequence[str], named: Mapping[str, str]) -> dict[str, int]:
-    """The position of each role that the header has. `named` is the user's choice, and "none" leaves a role out."""
-    positions = {}
-    for role in NAMES:
-        found = candidates(header, role, named)
-        if len(found) > 1:
-            names = [header[at] for at in found]
-            fix = f"Say which: columns.{role}=NAME." if len(set(names)) == len(names) else "Rename all but one."
-            raise InputError(f"{source}: the {role} could be column {' or '.join(map(repr, names))}. {fix}")
-        if found:
-            positions[role] = found[0]
-        elif role in named and (role == "item" or str(named[role]).lower() not in ("none", "")):
-            raise InputError(f"{source}: columns.{role}: {unknown('column', str(named[role]), filter(None, header))}")
-    return positions
+def called(header: Sequence[str], name: str) -> list[int]:
+    """The positions of the columns with this very name, or else with this name in another spelling."""
+    name = name.strip()
+    exact = [at for at, other in enumerate(header) if name and other == name]
+    return exact or [at for at, other in enumerate(header) if plain(name) and plain(other) == plain(name)]

@@ -1,7 +1,6 @@
 """Delimited text with a header: a request in each row."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,12 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
-from cachebench.workload.formats import delimited, roles
+from cachebench.workload.formats import roles
 from cachebench.workload.formats.column import Column
-from cachebench.workload.formats.header import find_header
 from cachebench.workload.formats.ids import ids
 from cachebench.workload.formats.numbers import amounts, check_decimal
 from cachebench.workload.formats.refusals import first_bytes, refuse_other_kinds
+from cachebench.workload.formats.tables import read_columns
 from cachebench.workload.formats.times import UNIT_NAMES, check_time_unit, in_seconds, times
 from cachebench.workload.trace import Trace
 
@@ -27,27 +26,8 @@ def read(path: Path, settings: TraceSettings) -> Trace:
     refuse_other_kinds(path, head)
     if b"\0" in head.partition(b"\n")[0]:
         raise InputError(f"{path} is binary or UTF-16, not UTF-8 text, and is not oracleGeneral. Save it as CSV UTF-8.")
-    columns, notes = read_columns(str(path), path.read_bytes(), settings.columns)
+    columns, notes = read_columns(path, roles.Vocabulary(settings.columns))
     return to_trace(columns, settings, (path,), notes)
-
-
-def read_columns(source: str, data: bytes, named: Mapping[str, str]) -> tuple[dict[str, Column], list[str]]:
-    """The text of each role that the table has, and notes on where it was found."""
-    data = delimited.clean(source, data)
-    header = find_header(source, data, named)
-    positions = roles.assign(source, header.cells, named)
-    data = data[header.offset :]
-    columns = delimited.split(source, data, header.separator, header.cells, positions.values(), header.number)
-    if columns[positions["item"]].text.is_empty():
-        raise InputError(f"{source} has a header but no rows. Export it again.")
-
-    notes = [f"Columns: {', '.join(f'{role} is {header.cells[at]!r}' for role, at in positions.items())}."]
-    if unused := [name for at, name in enumerate(header.cells) if name and at not in columns]:
-        more = f" and {len(unused) - 10} more" if len(unused) > 10 else ""
-        notes.append(f"Columns not used: {', '.join(map(repr, unused[:10]))}{more}.")
-    if header.number > 1:
-        notes.append(f"The header is line {header.number}, and what is above it was skipped.")
-    return {role: columns[at] for role, at in positions.items()}, notes
 
 
 def to_trace(columns: dict[str, Column], settings: TraceSettings, files: tuple[Path, ...], notes: list[str]) -> Trace:
@@ -60,9 +40,9 @@ def to_trace(columns: dict[str, Column], settings: TraceSettings, files: tuple[P
     if "time" in columns:
         time_s, reading = times(columns["time"], settings.time_unit, settings.decimal)
         notes.append(f"Times are {reading}." + " If they are not, set time_unit." * reading.startswith("taken"))
-    item, _ = ids(columns["item"])
+    item = ids(columns["item"]).codes
     if "user" in columns:
-        user, anonymous = ids(columns["user"], optional=True)
+        user, anonymous, _ = ids(columns["user"], optional=True)
         if anonymous == len(user):
             user = None
             notes.append(f"Column {columns['user'].name!r} has no values.")
@@ -88,7 +68,6 @@ def to_trace(columns: dict[str, Column], settings: TraceSettings, files: tuple[P
 
 
 def _check(settings: TraceSettings) -> None:
-    roles.check_roles(settings.columns)
     check_time_unit(settings.time_unit)
     check_decimal(settings.decimal)
     if settings.rating_top is not None and not 0 < settings.rating_top < math.inf:

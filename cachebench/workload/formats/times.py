@@ -43,7 +43,9 @@ def in_seconds(values: Array, unit: str) -> Array:
 
 def times(column: Column, unit: str | None, decimal: str | None) -> tuple[Array, str]:
     """Seconds, and what the cells were, such as "in seconds". The first row says whether the column holds dates."""
-    first = (column.text[0] or "").strip()
+    if column.cells.dtype in (pl.Datetime, pl.Date, pl.Duration):
+        return _typed(column, unit)
+    first = (column.cells.head(1).cast(pl.String)[0] or "").strip()
     if first in ("", "-"):
         raise column.error(0, _NO_TIME)
     for shape, layouts in _DATES.items():
@@ -64,6 +66,16 @@ def times(column: Column, unit: str | None, decimal: str | None) -> tuple[Array,
         f"is over 3,000 years in {UNIT_NAMES[unit]}. Give the right unit: time_unit=ms, us or ns.",
     )
     return seconds, f"{'in' if stated else 'taken to be'} {UNIT_NAMES[unit]}"
+
+
+def _typed(column: Column, unit: str | None) -> tuple[Array, str]:
+    if unit is not None:
+        raise column.error(0, f"has a unit already, so time_unit={unit} does not apply. Leave it out.")
+    column.refuse(column.cells.is_null(), _NO_TIME)
+    ticks, tick = column.cells.to_physical().to_numpy().astype(np.int64), getattr(column.cells.dtype, "time_unit", "d")
+    if tick == "ns" and not (ticks % 1000).any():
+        ticks, tick = ticks // 1000, "us"
+    return in_seconds(ticks.astype(np.float64), tick), "durations" if column.cells.dtype == pl.Duration else "dates"
 
 
 def _unit_by_size(column: Column, values: Array) -> str:
@@ -92,7 +104,7 @@ def _dates(column: Column, layouts: dict[str, str]) -> tuple[Array, str]:
     fitting = {order: values for order, values in readings.items() if not values.has_nulls()}
     if not fitting:
         nearest = min(readings.values(), key=pl.Series.null_count)
-        like = f", written like line {column.lines[0]}'s with{'' if zoned else 'out'} a zone" * (nearest[0] is not None)
+        like = f", written like the first row's with{'' if zoned else 'out'} a zone" * (nearest[0] is not None)
         column.refuse(nearest.is_null(), f"is not a valid time{like}. {_ISO}")
     (order, values), *others = fitting.items()
     for _, other in others:

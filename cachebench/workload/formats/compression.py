@@ -1,0 +1,114 @@
+"""Opens a file that may be compressed. Its first bytes say how, whatever its name."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import psutil
+
+from cachebench.config.units import show_bytes
+from cachebench.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+# Traces are often packed with --long, whose window the decoder refuses by default.
+_ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+_CODECS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
+    "gzip": (rb"\x1f\x8b\x08", gzip.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", lambda raw: zstd.open(raw, options=_ZSTD_OPTIONS)),
+    "xz": (rb"\xfd7zXZ\x00", lzma.open),
+    "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
+}
+_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
+_CHUNK = 1 << 22
+# Enough to judge the ratio of the whole file by.
+_SAMPLE = 1 << 28
+
+
+def most_bytes() -> int:
+    """The longest content that is read into memory: a quarter of it, since parsing and the run need the rest."""
+    memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(memory // 4)
+
+
+def check_length(source: object, length: float, verb: str = "holds") -> None:
+    if length > (limit := most_bytes()):
+        raise InputError(
+            f"{source} {verb} {show_bytes(int(length))}, and the limit is {show_bytes(limit)}, a quarter of this "
+            "machine's memory. Use a part of it, or a larger machine."
+        )
+
+
+def plain_name(path: Path) -> Path:
+    """The path without a suffix such as `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() in _SUFFIXES else path
+
+
+def codec(path: Path) -> str | None:
+    """The name of a file's compression."""
+    if not path.is_file():
+        problem = "is a folder" if path.is_dir() else "is not a regular file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}. Give the path of a file.")
+    with path.open("rb") as raw:
+        start = raw.read(16)
+    return next((name for name, (signature, _) in _CODECS.items() if re.match(signature, start)), None)
+
+
+@contextmanager
+def _streams(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    name = codec(path)
+    with path.open("rb") as raw:
+        if name is None:
+            yield raw, raw
+            return
+        try:
+            with _CODECS[name][1](raw) as stream:
+                yield raw, stream
+        except EOFError:
+            raise InputError(f"{path} is cut off: its {name} data ends early. Copy or download it again.") from None
+        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+            raise InputError(f"{path} is damaged {name} data ({error}). Copy or download it again.") from None
+
+
+def head(path: Path, length: int = 1 << 16) -> bytes:
+    """The start of the content."""
+    with _streams(path) as (_, stream):
+        return stream.read(length)
+
+
+def chunks(path: Path) -> Iterator[bytes]:
+    """The content in pieces of a few MiB. Raises `InputError` if it is cut off, damaged or too long for memory."""
+    with _streams(path) as (raw, stream):
+        stored, done = path.stat().st_size, 0
+        check_length(path, stored)
+        while chunk := stream.read(_CHUNK):
+            done += len(chunk)
+            if done >= _SAMPLE:
+                # Halved, because the rest may be packed less tightly.
+                check_length(path, max(done, done * stored / raw.tell() / 2), "expands to more than")
+            else:
+                check_length(path, done, "expands to more than")
+            yield chunk
+
+
+def read_bytes(path: Path) -> bytes:
+    """The whole content, with the refusals of `chunks`."""
+    if codec(path) is None:
+        check_length(path, path.stat().st_size)
+        return path.read_bytes()
+    content = io.BytesIO()
+    content.writelines(chunks(path))
+    return content.getvalue()

@@ -1,0 +1,127 @@
+"""Tables whose columns have names and types already: Parquet, JSON Lines, data frames and arrays."""
+
+import io
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cachebench.errors import InputError
+from cachebench.workload.formats import compression, delimited
+from cachebench.workload.formats.column import Column
+
+
+@dataclass(frozen=True)
+class Frame:
+    source: str
+    names: Sequence[str]
+    load: Callable[[list[int]], list[pl.Series]]
+    """The cells of the columns at some positions."""
+    place: Callable[[int], str]
+    notes: list[str] = field(default_factory=list)
+
+    def columns(self, positions: Collection[int]) -> dict[int, Column]:
+        wanted = sorted(set(positions))
+        try:
+            loaded = self.load(wanted)
+        except pl.exceptions.PolarsError as error:
+            raise _unreadable(self.source, error) from None
+        if len(lengths := {len(cells) for cells in loaded}) > 1:
+            raise InputError(f"{self.source} has columns of {min(lengths):,} and of {max(lengths):,} values.")
+        return {at: self._column(self.names[at], cells) for at, cells in zip(wanted, loaded, strict=True)}
+
+    def _column(self, name: str, cells: pl.Series) -> Column:
+        if cells.dtype.is_nested() or cells.dtype == pl.Object:
+            if cells.dtype not in (pl.List, pl.Array):
+                raise InputError(f"{self.source}: column {name!r} holds {cells.dtype}, not text, numbers or dates.")
+        elif not (cells.dtype.is_integer() or cells.dtype.is_float() or cells.dtype.is_temporal()):
+            cells = cells.cast(pl.String)
+        return Column(self.source, name, cells, self.place)
+
+
+def _unreadable(source: str, error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0][:120]
+    return InputError(f"{source} is cut off or damaged ({cause}). Export or copy it again.")
+
+
+def _at_rows(source: str) -> Callable[[int], str]:
+    return lambda row: f"{source}, row {row + 1}"
+
+
+def parquet(path: Path) -> Frame:
+    data = compression.read_bytes(path)
+    try:
+        table = pl.scan_parquet(io.BytesIO(data))
+        names = table.collect_schema().names()
+        rows = table.select(pl.len()).collect().item()
+    except pl.exceptions.PolarsError as error:
+        raise _unreadable(str(path), error) from None
+
+    def load(positions: list[int]) -> list[pl.Series]:
+        compression.check_length(path, 8 * rows * len(positions), "expands to more than")
+        return table.select(pl.nth(positions)).collect().get_columns()
+
+    return Frame(str(path), names, load, _at_rows(str(path)))
+
+
+def json_lines(path: Path) -> Frame:
+    """Every value is read as text, so that no id is rounded and no column is typed by its first rows."""
+    data = delimited.clean(str(path), compression.read_bytes(path))
+    names = list(pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None).collect_schema())
+
+    def load(positions: list[int]) -> list[pl.Series]:
+        return pl.read_ndjson(data, schema={names[at]: pl.String for at in positions}).get_columns()
+
+    return Frame(str(path), names, load, _at_rows(str(path)))
+
+
+def in_memory(table: Any, source: str) -> Frame:
+    """A polars or pandas frame, a mapping of names to arrays, or a record array."""
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if isinstance(table, pl.DataFrame):
+        pairs: list[tuple[Any, Any]] = [(cells.name, cells) for cells in table]
+    elif isinstance(table, np.ndarray) and table.dtype.names:
+        pairs = [(name, table[name]) for name in table.dtype.names]
+    elif isinstance(table, Mapping):
+        pairs = list(table.items())
+    elif hasattr(table, "columns") and hasattr(table, "reset_index"):
+        indexed = any(name is not None and name not in table.columns for name in table.index.names)
+        pairs = list((table.reset_index() if indexed else table).items())
+    else:
+        raise InputError(f"{source} must be a path, a data frame or a dict of arrays, not {type(table).__name__}.")
+
+    def load(positions: list[int]) -> list[pl.Series]:
+        return [_series(pairs[at][1], f"{source}: column {pairs[at][0]!r}") for at in positions]
+
+    return Frame(source, [str(name) for name, _ in pairs], load, _at_rows(source))
+
+
+def _series(values: Any, what: str) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if hasattr(values, "isna") and not (isinstance(values.dtype, np.dtype) and values.dtype != object):
+        # polars would need pyarrow for pandas' own types.
+        if getattr(values.dtype, "tz", None) is not None:
+            return pl.Series(values.array.tz_convert(None).as_unit("ns").to_numpy())
+        values = values.astype(object).to_numpy(dtype=object, na_value=None)
+    elif hasattr(values, "__array__"):
+        values = np.asarray(values)
+    if isinstance(values, str | bytes) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+        raise InputError(f"{what} must be an array with a value for each row.")
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        return pl.Series(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
+    values = list(values)
+    if len(set(map(type, values)) - {type(None)}) == 1:
+        try:
+            if (cells := pl.Series(values)).dtype != pl.Object:
+                return cells
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            pass
+    # A common type would round long integers.
+    return pl.Series([None if one is None or one != one else str(one) for one in values], dtype=pl.String)
