@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.results.machine import describe_machine
 
 if TYPE_CHECKING:
     import polars
@@ -37,6 +38,14 @@ class Result:
     """The run's value of each key that its comparison sweeps, other than the seed."""
     seed_matters: bool = True
     """False if nothing in the run was random, so that every seed gives these metrics."""
+    against: str | None = None
+    """The label that the run's comparison was told to measure the others against."""
+    command: list[str] = field(default_factory=list)
+    """The words after `cachebench` that repeat the run's comparison. A single run has none."""
+    machine: dict[str, Any] = field(default_factory=describe_machine)
+    """Where the run was timed."""
+    training: dict[str, Any] | None = None
+    """What the policy learned from before the run, and whether it went on learning. None if it learned only online."""
     status: str = "ok"
     error: str | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
@@ -53,6 +62,13 @@ class Result:
         import polars
 
         return polars.DataFrame(self.columns, nan_to_null=True)
+
+    @property
+    def files(self) -> dict[str, dict[str, Any]]:
+        """The path and hash of each input that was given, by its flag. A table in memory has no path."""
+        traced = self.config.get("workload", {}).get("name") == "trace"
+        trace = {"trace": {key: self.input.get(key) for key in ("path", "hash")}} if traced else {}
+        return trace | dict(self.input.get("files", {}))
 
     def as_json(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "columns"}

@@ -1,13 +1,14 @@
-"""Writes results.json and series.parquet, atomically and never over earlier results."""
+"""Reads results.json and series.parquet, and writes them atomically and never over earlier results."""
 
 import itertools
 import json
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cachebench.errors import InputError
+from cachebench.results.parsing import parse_run
 from cachebench.results.result import Result
 
 FORMAT = 1
@@ -60,3 +61,67 @@ def _claim(wanted: Path) -> Path:
         except FileExistsError:
             continue
     return folder
+
+
+def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]:
+    """The runs stored in a folder. With `series=False`, only results.json is read. Raises `InputError`."""
+    folder = Path(folder)
+    if folder.name == RESULTS and folder.is_file():
+        folder = folder.parent
+    path = folder / RESULTS
+    try:
+        document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise InputError(f"{folder} holds no {RESULTS}. Name the --out folder of a finished run or compare.") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: it is not JSON ({error}).") from None
+    if not isinstance(document, dict) or type(document.get("format")) is not int:
+        raise InputError(f"{path} was not written by cachebench: it has no format number.")
+    if document["format"] > FORMAT:
+        raise InputError(
+            f"{path} has format {document['format']}, and this version reads {FORMAT}. Upgrade cachebench."
+        )
+    if not isinstance(document.get("runs"), list) or not document["runs"]:
+        raise InputError(f"{path} holds no runs.")
+    results = [parse_run(entry, f"{path} is damaged: run {run}") for run, entry in enumerate(document["runs"])]
+    if series:
+        _attach_series(results, folder / SERIES)
+    return results
+
+
+def _attach_series(results: Sequence[Result], path: Path) -> None:
+    import polars
+
+    try:
+        # An open file, because polars would take the brackets and stars in a path for a pattern.
+        with path.open("rb") as handle:
+            table = polars.read_parquet(handle)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+    except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
+        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+    if not {"run", "time_s", "requests", "hits"} <= set(table.columns) or not all(
+        dtype.is_numeric() for dtype in table.dtypes
+    ):
+        raise InputError(f"{path} was not written by cachebench: it needs numbers for run, time_s, requests and hits.")
+    parts = table.partition_by("run", as_dict=True, include_key=False)
+    for run, result in enumerate(results):
+        part = parts.get((run,), table.clear())
+        if result.status == "ok" and part["requests"].sum() != result.input["requests"]:
+            raise InputError(f"{path} does not belong with {RESULTS}: they disagree on the requests of run {run}.")
+        if part.height:
+            # The other runs' logs are columns of this one too, but empty.
+            theirs = [one for one in part if one.name in result.logs or one.null_count() < part.height]
+            result.columns = {one.name: one.to_numpy(writable=True) for one in theirs}
+
+
+def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """For files that are derived from the results. None is replaced until all have been written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as staging:
+        for name, content in contents.items():
+            Path(staging, name).write_bytes(content)
+        for name in contents:
+            Path(staging, name).replace(folder / name)

@@ -1,0 +1,7 @@
+"""What finished runs show: intervals, paired differences, tables and expectations."""
+
+from cachebench.analysis.comparison import Comparison
+from cachebench.analysis.expectation import Expectation, Verdict
+from cachebench.analysis.metrics import METRICS, Metric, value_of
+
+__all__ = ["METRICS", "Comparison", "Expectation", "Metric", "Verdict", "value_of"]

@@ -1,0 +1,86 @@
+"""Finished runs, side by side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cachebench.analysis import formats
+from cachebench.analysis.grouping import points_of
+from cachebench.analysis.tables import Table, legend, point_tables, shown_metrics
+from cachebench.errors import InputError, unknown
+from cachebench.results import store
+from cachebench.results.result import Result
+
+if TYPE_CHECKING:
+    import polars
+
+
+class Comparison:
+    """Printing it gives the table. Differences are taken against the label `against`, or the best classic policy."""
+
+    def __init__(self, results: Iterable[Result], against: str | None = None) -> None:
+        self.runs = list(results)
+        if not self.runs:
+            raise InputError("there are no runs to compare.")
+        self.labels = list(dict.fromkeys(run.label for run in self.runs))
+        if against is not None and against not in self.labels:
+            raise unknown("policy to compare against:", against, self.labels)
+        if against is None:
+            against = next((run.against for run in self.runs if run.against in self.labels), None)
+        self.against = against
+        self.points = points_of(self.runs, against)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], against: str | None = None) -> Comparison:
+        """The comparison, or the single run, that is stored in a folder."""
+        return cls(store.load(folder), against)
+
+    @property
+    def failed(self) -> list[Result]:
+        return [run for run in self.runs if run.status != "ok"]
+
+    @cached_property
+    def frame(self) -> polars.DataFrame:
+        """A row for each swept point and label: means, intervals and paired differences."""
+        from cachebench.analysis.frames import summary_frame
+
+        return summary_frame(self.points)
+
+    @cached_property
+    def runs_frame(self) -> polars.DataFrame:
+        """A row for each run."""
+        from cachebench.analysis.frames import runs_frame
+
+        return runs_frame(self.runs)
+
+    @cached_property
+    def _tables(self) -> tuple[list[Table], list[str]]:
+        metrics = shown_metrics(self.points)
+        return [table for point in self.points for table in point_tables(point, metrics)], legend(self.points)
+
+    def __repr__(self) -> str:
+        return formats.as_text(*self._tables)
+
+    def _repr_html_(self) -> str:
+        # The classes stop a notebook from reading text between dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{formats.as_html(*self._tables)}</div>'
+
+    def markdown(self) -> str:
+        return formats.as_markdown(*self._tables)
+
+    def latex(self) -> str:
+        return formats.as_latex(*self._tables)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes comparison.csv, comparison.md, comparison.tex and runs.csv, in place of any earlier ones."""
+        texts = {
+            "comparison.csv": formats.as_csv(self.frame),
+            "comparison.md": self.markdown(),
+            "comparison.tex": self.latex(),
+            "runs.csv": formats.as_csv(self.runs_frame),
+        }
+        store.replace_files(Path(folder), {name: text.encode() for name, text in texts.items()})

@@ -1,0 +1,156 @@
+"""Claims such as 'tgn_ddpg.hit_ratio > lru.hit_ratio + 0.01': reading them, and judging them on a comparison."""
+
+import math
+import operator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cachebench.analysis.comparison import Comparison
+from cachebench.analysis.formats import one_line
+from cachebench.analysis.grouping import Group, Point
+from cachebench.analysis.metrics import METRICS, RUNTIME, Metric
+from cachebench.analysis.statistics import Sample
+from cachebench.errors import InputError, unknown
+from cachebench.results.machine import same_machine
+
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_BINARY = {f"{prefix}iB": 1024.0**power for power, prefix in enumerate("KMGTP", 1)}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Of one expectation, at one swept point."""
+
+    expectation: str
+    point: str
+    passed: bool
+    reason: str
+
+    def __str__(self) -> str:
+        where = f" at {self.point}" if self.point else ""
+        return one_line(f"{'passed' if self.passed else 'FAILED'}: {self.expectation}{where}: {self.reason}")
+
+
+@dataclass(frozen=True)
+class Term:
+    label: str
+    metric: str
+
+
+class _UnjudgedError(Exception):
+    """The runs cannot show that the expectation holds, so it fails."""
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """left OPERATOR right + share * |right| + offset, where a missing right counts as zero."""
+
+    text: str
+    left: Term
+    operator: str
+    right: Term | None
+    offset: float = 0.0
+    share: float = 0.0
+
+    @classmethod
+    def parse(cls, text: str, labels: Iterable[str]) -> "Expectation":
+        """Raises `InputError`. The labels are those of the comparison, and may hold any characters."""
+        labels = sorted(labels, key=len, reverse=True)
+        label = "|".join([*map(re.escape, labels), r"[^\s<>=]+?"])
+        match = re.fullmatch(
+            rf"\s*(?P<left>{label})\.(?P<left_metric>[^\W\d]\w*)\s*(?P<operator>[<>]=?)\s*"
+            rf"(?:(?P<constant>[+-]?{_NUMBER})\s*(?P<constant_unit>[A-Za-z%]*)"
+            rf"|(?P<right>{label})\.(?P<right_metric>[^\W\d]\w*)"
+            rf"(?:\s*(?P<sign>[+-])\s*(?P<margin>{_NUMBER})\s*(?P<margin_unit>[A-Za-z%]*))?)\s*",
+            text,
+        )
+        if not match:
+            raise InputError(
+                f"cannot read the expectation '{text}'. Write it in quotes, with >, >=, < or <=, as in "
+                "'a.hit_ratio > b.hit_ratio', 'a.hit_ratio > b.hit_ratio + 0.01' or 'a.delay_mean_s < 50ms'."
+            )
+        left = _term(match["left"], match["left_metric"], labels)
+        metric, text = METRICS[left.metric], text.strip()
+        if match["constant"]:
+            return cls(text, left, match["operator"], None, _amount(match["constant"], match["constant_unit"], metric))
+        right = _term(match["right"], match["right_metric"], labels)
+        if right == left:
+            raise InputError(f"the expectation '{text}' compares a number with itself.")
+        if METRICS[right.metric].unit != metric.unit:
+            raise InputError(f"the expectation '{text}' compares numbers in different units.")
+        margin, unit = (match["sign"] + match["margin"], match["margin_unit"]) if match["margin"] else ("0", "")
+        if unit == "%":
+            return cls(text, left, match["operator"], right, share=_finite(margin) / 100)
+        return cls(text, left, match["operator"], right, _amount(margin, unit, metric))
+
+    def judge(self, comparison: Comparison) -> list[Verdict]:
+        """A verdict for each swept point."""
+        verdicts = []
+        for point in comparison.points:
+            try:
+                passed, reason = self._judge(point)
+            except _UnjudgedError as error:
+                passed, reason = False, str(error)
+            verdicts.append(Verdict(self.text, point.title, passed, reason))
+        return verdicts
+
+    def _judge(self, point: Point) -> tuple[bool, str]:
+        ours, left = _measured(self.left, point)
+        right = Sample.constant(0.0)
+        if self.right:
+            theirs, right = _measured(self.right, point)
+            if not ours.same_requests(theirs):
+                raise _UnjudgedError(f"{ours.label} and {theirs.label} met different requests")
+            runs = [*ours.runs, *theirs.runs]
+            timed = RUNTIME in (self.left.metric, self.right.metric)
+            if timed and not all(same_machine(run.machine, runs[0].machine) for run in runs):
+                raise _UnjudgedError("the runs were not timed on one machine")
+        bar = Sample({seed: x + self.share * abs(x) + self.offset for seed, x in right.by_seed.items()}, right.exact)
+        paired = left.minus(bar)
+        if paired is None:
+            raise _UnjudgedError("the two have no seed in common")
+        lead, holds = paired.estimate(), _OPERATORS[self.operator]
+        passed = all(holds(lead.mean + side * (lead.half_width or 0), 0) for side in (-1, 1))
+        margin = " with the margin" if self.right and (self.share or self.offset) else ""
+        reason = f"{left.estimate().mean:.6g} against {bar.estimate().mean:.6g}{margin}"
+        if lead.half_width is not None:
+            reason += f"; the difference is {lead.mean:+.4g}, 95% interval {lead.low:+.4g} to {lead.high:+.4g}"
+            reason += f", over {lead.count} seeds" + (": no clear difference" if not (passed or lead.sign) else "")
+        elif not lead.exact:
+            reason += "; one run each, so this may be chance"
+        return passed, reason
+
+
+def _term(label: str, metric: str, labels: list[str]) -> Term:
+    if label not in labels:
+        raise unknown("policy in an expectation:", label, labels)
+    if metric not in METRICS:
+        raise unknown("metric in an expectation:", metric, METRICS)
+    return Term(label, metric)
+
+
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise InputError(f"{number} is too large for an expectation.")
+    return value
+
+
+def _amount(number: str, unit: str, metric: Metric) -> float:
+    sizes = {"": 1.0} | (metric.units or {"%": 0.01}) | (_BINARY if metric.unit == "B" else {})
+    if unit not in sizes:
+        raise InputError(f"'{unit}' is no unit of {metric.name}. Use a plain number, or {', '.join(list(sizes)[1:])}.")
+    return _finite(number) * sizes[unit]
+
+
+def _measured(term: Term, point: Point) -> tuple[Group, Sample]:
+    group = point.groups.get(term.label)
+    if group is None:
+        raise _UnjudgedError(f"{term.label} has no run")
+    if group.failed:
+        raise _UnjudgedError(f"{term.label} failed on seed {group.failed[0].seed}: {group.failed[0].error}")
+    sample = group.sample(term.metric)
+    if sample is None:
+        raise _UnjudgedError(f"{term.label} has no {term.metric} on this workload")
+    return group, sample

@@ -1,0 +1,132 @@
+"""Tables as text, Markdown, LaTeX, HTML and CSV. In each, what a user or a plugin named stays plain text."""
+
+from __future__ import annotations
+
+import html
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cachebench.analysis.tables import Table
+
+if TYPE_CHECKING:
+    import polars
+
+WIDTH = 120
+_LATEX = {
+    **{char: "\\" + char for char in "#$%&_{}"},
+    **{char: "{" + char + "}" for char in "[]*"},  # Or else the end of the row above would take them for options.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+}
+
+
+def one_line(text: str) -> str:
+    """Line breaks and a terminal's control codes become spaces."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def as_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    blocks = []
+    for table in tables:
+        rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        blocks.append([*_wrapped([table.title]), *lines, *_wrapped(table.notes)])
+    return "\n\n".join("\n".join(block) for block in (*blocks, _wrapped(notes)))
+
+
+def _wrapped(notes: Sequence[str]) -> list[str]:
+    return [
+        line
+        for note in notes
+        for line in textwrap.wrap(
+            one_line(note), WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    ]
+
+
+def as_markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    blocks = []
+    for table in tables:
+        header, *rows = ([_markdown(cell) for cell in row] for row in (table.header, *table.rows))
+        rule = [":--", *["--:" if table.numeric else ":--"] * (len(header) - 1)]
+        blocks += [f"#### {_markdown(table.title)}"] * bool(table.title)
+        blocks += ["\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
+        blocks += map(_markdown_note, table.notes)
+    return "\n\n".join([*blocks, *map(_markdown_note, notes)]) + "\n"
+
+
+def _markdown(text: str) -> str:
+    # An underscore between letters or digits never starts emphasis.
+    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text).strip())
+    # GitHub makes links of addresses and mentions even when they are escaped, but not across a tag.
+    return re.sub(r"@|:(?=//)|(?<=www)\.", r"<span>\g<0></span>", html.escape(escaped, quote=False))
+
+
+def _markdown_note(text: str) -> str:
+    """At the start of a line, a dash, a plus or a number could also start a list."""
+    return re.sub(r"^(\d*)([-+]|(?<=\d)[.)])", r"\1\\\2", _markdown(text))
+
+
+def as_latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    blocks = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
+    for table in tables:
+        header, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
+        columns = "l" + ("r" if table.numeric else "l") * (len(table.header) - 1)
+        lines = [
+            r"\begin{table*}[tp]",
+            r"\centering\small",
+            rf"\caption{{{latex(table.title or 'Results')}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\par\smallskip\raggedright\footnotesize",
+            *map(latex, (*table.notes, *notes)),
+            r"\end{table*}",
+        ]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"
+
+
+def latex(text: str) -> str:
+    escaped = "".join(_LATEX.get(char, char) for char in one_line(text))
+    return re.sub(r"^-(?=\d)", "$-$", re.sub(r"-(?=-)", "-{}", escaped))
+
+
+def as_html(tables: Sequence[Table], notes: Sequence[str]) -> str:
+    parts = []
+    for table in tables:
+        header = "".join(f'<th scope="col">{html.escape(cell)}</th>' for cell in table.header)
+        rows = "".join(
+            f'<tr><th scope="row">{html.escape(name)}</th><td>{"</td><td>".join(map(html.escape, cells))}</td></tr>'
+            for name, *cells in table.rows
+        )
+        caption = f"<caption>{html.escape(table.title)}</caption>" if table.title else ""
+        kind = "numeric" if table.numeric else "words"
+        parts.append(
+            f'<div class="table"><table class="{kind}">{caption}'
+            f"<thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table></div>"
+        )
+        parts += map(_html_note, table.notes)
+    return "\n".join([*parts, *map(_html_note, notes)])
+
+
+def _html_note(text: str) -> str:
+    return f'<p class="note">{html.escape(text)}</p>'
+
+
+def as_csv(frame: polars.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which marks it as text."""
+    import polars
+
+    return frame.with_columns(polars.col(polars.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")).write_csv()

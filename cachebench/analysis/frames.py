@@ -1,0 +1,72 @@
+"""A comparison as data frames, at full precision and in the units of results.json."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars
+
+from cachebench.analysis.grouping import Group, Point, show_value, verdict
+from cachebench.analysis.metrics import METRICS, RUNTIME, value_of
+from cachebench.analysis.statistics import Estimate
+from cachebench.results.result import Result
+
+
+def summary_frame(points: Sequence[Point]) -> polars.DataFrame:
+    rows = [_summary(point, group) for point in points for group in point.groups.values()]
+    return frame_of(rows)
+
+
+def _summary(point: Point, group: Group) -> dict[str, Any]:
+    row = point.swept | {
+        "label": group.label,
+        "policy": group.runs[0].policy,
+        "kind": group.kind,
+        "seeds": len(group.finished),
+        "exact": group.exact,
+        "failed": len(group.failed),
+        "error": next((run.error for run in group.failed), None),
+    }
+    for name in METRICS:
+        row |= interval_columns(name, group.estimate(name))
+    row |= {
+        "against": point.baseline and point.baseline.label,
+        "reference": point.reference and point.reference.label,
+        "closed": point.closed(group),
+    }
+    for name, metric in METRICS.items():
+        if metric.better and name != RUNTIME:
+            difference = point.difference(group, name)
+            row |= interval_columns(f"{name}_diff", difference) | {f"{name}_verdict": verdict(difference, name)}
+    return row
+
+
+def interval_columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    values = (estimate.mean, estimate.low, estimate.high) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+
+
+def runs_frame(results: Sequence[Result]) -> polars.DataFrame:
+    keys = dict.fromkeys(key for run in results for key in run.swept)
+    about = ("label", "policy", "kind", "seed", "status", "error")
+    return frame_of(
+        [
+            keys | run.swept | {key: getattr(run, key) for key in about} | {n: value_of(run, n) for n in METRICS}
+            for run in results
+        ]
+    )
+
+
+def frame_of(rows: Sequence[Mapping[str, Any]]) -> polars.DataFrame:
+    """A column that mixes kinds, as capacity=100,5% does, becomes text."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return polars.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
+
+
+def _column(name: str, values: list[Any]) -> polars.Series:
+    kinds = {type(value) for value in values if value is not None}
+    if kinds in ({bool}, {int}):
+        return polars.Series(name, values)
+    wordy = name in ("error", "against", "reference") or name.endswith("_verdict")
+    if not wordy and all(issubclass(kind, float) or kind is int for kind in kinds):
+        return polars.Series(name, values, polars.Float64)
+    return polars.Series(name, [None if value is None else show_value(value) for value in values], polars.String)

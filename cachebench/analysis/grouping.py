@@ -1,0 +1,160 @@
+"""Sorts runs by swept point and label, and picks what each point is measured against."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cachebench.analysis.metrics import METRICS, RUNTIME, value_of
+from cachebench.analysis.statistics import Estimate, Sample
+from cachebench.errors import InputError
+from cachebench.results.result import Result
+
+NO_CLEAR_DIFFERENCE = "no clear difference"
+
+
+def show_value(value: Any) -> str:
+    """A setting, as a user would write it."""
+    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """One label's runs at one point: one for each seed."""
+
+    label: str
+    runs: Sequence[Result]
+
+    @property
+    def kind(self) -> str:
+        return self.runs[0].kind
+
+    @property
+    def name(self) -> str:
+        """The label as every table and figure shows it."""
+        return f"{self.label} (oracle)" if self.kind == "oracle" else self.label
+
+    @property
+    def finished(self) -> list[Result]:
+        return [run for run in self.runs if run.status == "ok"]
+
+    @property
+    def failed(self) -> list[Result]:
+        return [run for run in self.runs if run.status != "ok"]
+
+    @property
+    def exact(self) -> bool:
+        return not any(run.seed_matters for run in self.runs)
+
+    def sample_of(self, measure: Callable[[Result], float | None], *, timed: bool = False) -> Sample | None:
+        values = {run.seed: value for run in self.finished if (value := measure(run)) is not None}
+        if values and self.exact and not timed:
+            return Sample.constant(next(iter(values.values())))
+        return Sample(values) if values else None
+
+    def sample(self, metric: str) -> Sample | None:
+        return self.sample_of(lambda run: value_of(run, metric), timed=metric == RUNTIME)
+
+    def estimate(self, metric: str) -> Estimate | None:
+        sample = self.sample(metric)
+        return sample.estimate() if sample else None
+
+    def mean(self, metric: str) -> float:
+        """Of a metric that every finished run has."""
+        estimate = self.estimate(metric)
+        assert estimate
+        return estimate.mean
+
+    def same_requests(self, other: "Group") -> bool:
+        return all(
+            _hashes(ours) == _hashes(theirs)
+            for ours in self.finished
+            for theirs in other.finished
+            if ours.seed == theirs.seed or self.exact or other.exact
+        )
+
+    def difference(self, other: "Group", metric: str) -> Estimate | None:
+        """None where a run failed, since the seeds that survive are no fair sample, or where the requests differ."""
+        ours, theirs = self.sample(metric), other.sample(metric)
+        if self.failed or other.failed or not (ours and theirs and self.same_requests(other)):
+            return None
+        paired = ours.minus(theirs)
+        return paired.estimate() if paired else None
+
+
+def _hashes(run: Result) -> tuple[object, ...]:
+    return run.input.get("hash"), {name: file.get("hash") for name, file in run.files.items() if name != "trace"}
+
+
+def verdict(difference: Estimate | None, metric: str) -> str | None:
+    """None where nothing can be claimed."""
+    if difference is None or difference.sign is None:
+        return None
+    if not difference.sign:
+        return NO_CLEAR_DIFFERENCE
+    if not METRICS[metric].better:
+        return "more" if difference.sign > 0 else "less"
+    return "better" if difference.sign == METRICS[metric].better else "worse"
+
+
+class Point:
+    """One value of each swept key, and the runs there."""
+
+    def __init__(self, swept: Mapping[str, Any], groups: Sequence[Group], against: str | None) -> None:
+        self.swept, self.groups = dict(swept), {group.label: group for group in groups}
+        self.title = " ".join(f"{key}={show_value(value)}" for key, value in swept.items())
+        whole = [group for group in groups if not group.failed]
+        best = sorted(whole, key=lambda group: -group.mean("hit_ratio"))
+        self.baseline: Group | None
+        if against is not None:
+            self.baseline, self.reason = self.groups.get(against), "as asked"
+        elif classic := [group for group in best if group.kind == "classic"]:
+            self.baseline, self.reason = classic[0], "the classic policy with the highest hit ratio"
+        else:
+            self.baseline = min(whole, key=lambda group: group.kind == "oracle", default=None)
+            self.reason = "as no classic policy finished" if len(whole) < len(groups) else "as no policy is classic"
+        self.reference = next((group for group in best if group.kind == "oracle" and self._ahead(group)), None)
+        """The oracle with the highest hit ratio, if it is ahead of the baseline."""
+
+    def _ahead(self, group: Group) -> bool:
+        lead = self.difference(group, "hit_ratio")
+        return lead is not None and lead.mean > 0 and lead.sign != 0
+
+    def difference(self, group: Group, metric: str) -> Estimate | None:
+        if self.baseline is None or group is self.baseline:
+            return None
+        return group.difference(self.baseline, metric)
+
+    def closed(self, group: Group) -> float | None:
+        """The share of the way from the baseline's hit ratio to the reference's, or to 1 if there is no reference."""
+        gain = self.difference(group, "hit_ratio")
+        if gain is None or self.baseline is None:
+            return None
+        lead = self.difference(self.reference, "hit_ratio") if self.reference else None
+        distance = lead.mean if lead else 1 - self.baseline.mean("hit_ratio")
+        return gain.mean / distance if distance else None
+
+
+def points_of(results: Sequence[Result], against: str | None) -> list[Point]:
+    """In the order of the runs. A run without one of the swept keys belongs to every value of that key."""
+    settings = [frozenset((key, show_value(value)) for key, value in run.swept.items()) for run in results]
+    members: dict[frozenset[tuple[str, str]], list[Result]] = {}
+    for setting, run in zip(settings, results, strict=True):
+        members.setdefault(setting, []).append(run)
+    labels, points = list(dict.fromkeys(run.label for run in results)), []
+    for setting, theirs in members.items():
+        if not any(setting < other for other in members):
+            runs = [run for other in members if other <= setting for run in members[other]]
+            groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
+            points.append(Point(theirs[0].swept, [_checked(group) for group in groups if group.runs], against))
+    return points
+
+
+def _checked(group: Group) -> Group:
+    if len({run.seed for run in group.runs}) < len(group.runs):
+        fault = "the same seed twice"
+    elif any(run.config | {"seed": 0} != group.finished[0].config | {"seed": 0} for run in group.finished):
+        fault = "different settings"
+    else:
+        return group
+    raise InputError(f"the runs labelled '{group.label}' have {fault}. Give them different `label` or `swept` values.")

@@ -1,0 +1,74 @@
+"""Each number that can be compared: its name in a table, its unit, and which way is better."""
+
+from dataclasses import dataclass
+
+from cachebench.results.result import Result
+
+HIGHER, LOWER, NEITHER = 1, -1, 0
+RUNTIME = "runtime_s"
+_UNITS = {
+    "B": (("B", 1.0), ("kB", 1e3), ("MB", 1e6), ("GB", 1e9), ("TB", 1e12), ("PB", 1e15)),
+    "s": (("ms", 1e-3), ("s", 1.0)),
+    "J": (("mJ", 1e-3), ("J", 1.0), ("kJ", 1e3), ("MJ", 1e6), ("GJ", 1e9)),
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    better: int
+    """1 if higher is better, -1 if lower is, and 0 if neither."""
+    unit: str = ""
+    modelled: bool = False
+
+    @property
+    def units(self) -> dict[str, float]:
+        """The size of each unit in which the metric may be written, smallest first."""
+        return dict(_UNITS.get(self.unit, ()))
+
+    def unit_for(self, largest: float) -> tuple[str, float]:
+        """The unit, and its size, in which values up to `largest` read well."""
+        units = _UNITS.get(self.unit, (("", 1.0),))
+        return next((one for one in reversed(units) if one[1] <= abs(largest)), units[0])
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("hit_ratio", "hit ratio", HIGHER),
+        Metric("backhaul_bytes", "backhaul", LOWER, "B"),
+        Metric("delay_mean_s", "mean delay", LOWER, "s", modelled=True),
+        Metric("energy_j", "energy", LOWER, "J", modelled=True),
+        Metric("utility", "utility", HIGHER, modelled=True),
+        Metric(RUNTIME, "runtime", LOWER, "s"),
+        Metric("hits", "hits", HIGHER),
+        Metric("local_hit_ratio", "local hit ratio", HIGHER),
+        Metric("byte_hit_ratio", "byte hit ratio", HIGHER),
+        Metric("satisfaction", "satisfaction", HIGHER),
+        Metric("delay_p95_s", "95th percentile of delay", LOWER, "s", modelled=True),
+        Metric("delay_p99_s", "99th percentile of delay", LOWER, "s", modelled=True),
+        Metric("deadline_miss_ratio", "deadline miss ratio", LOWER, modelled=True),
+        Metric("prefetch_unused_ratio", "unused share of prefetches", LOWER),
+        # Prefetching is a means: its price is in the backhaul and the energy.
+        Metric("prefetch_bytes", "prefetched", NEITHER, "B"),
+        Metric("prefetch_energy_j", "energy of prefetches", NEITHER, "J", modelled=True),
+        Metric("download_delay_mean_s", "mean delay of downloads", LOWER, "s", modelled=True),
+        Metric("download_energy_j", "energy of downloads", LOWER, "J", modelled=True),
+        Metric("task_delay_mean_s", "mean delay of tasks", LOWER, "s", modelled=True),
+        Metric("task_energy_j", "energy of tasks", LOWER, "J", modelled=True),
+        Metric("requests", "requests", NEITHER),
+        Metric("requested_bytes", "requested", NEITHER, "B"),
+        Metric("download_requests", "downloads", NEITHER),
+        Metric("task_requests", "tasks", NEITHER),
+    )
+}
+HEADLINE = tuple(METRICS.values())[:6]
+
+
+def value_of(result: Result, name: str) -> float | None:
+    """None if the run failed or has no such number, as satisfaction without ratings."""
+    if result.status != "ok":
+        return None
+    value: float | None = result.timing.get("total_s") if name == RUNTIME else result.metrics.get(name)
+    return value

@@ -1,0 +1,44 @@
+"""The command lines that repeat stored runs."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cachebench.results.result import Result
+
+_BARE = re.compile(r"(?!(?i:null|true|false|inf|nan)$)[A-Za-z_][\w.\-]*|\d[\d.]*(%|[A-DF-Za-df-z][A-Za-z]*)", re.ASCII)
+
+
+def override_word(key: str, *values: Any) -> str:
+    """`key=value`, or a sweep over several, such that Hydra's grammar gives the same values back."""
+    return f"{key}={','.join(map(_hydra, values))}"
+
+
+def _hydra(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, int | float):
+        return str(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_hydra(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_hydra, value)) + "]"
+    text = str(value)
+    if _BARE.fullmatch(text):
+        return text
+    # Backslashes are special only before a quote.
+    return "'" + re.sub(r"(\\*)('|\Z)", lambda match: match[1] * 2 + (match[2] and "\\'"), text) + "'"
+
+
+def commands(results: Sequence[Result]) -> list[str]:
+    """For a POSIX shell, in the folder where the runs were started: one line a comparison or single run."""
+    return list(dict.fromkeys(shlex.join(["cachebench", *(one.command or _run_words(one))]) for one in results))
+
+
+def _run_words(result: Result) -> list[str]:
+    words = ["run", *(override_word(key, value) for key, value in result.overrides.items())]
+    for name, file in result.files.items():
+        path = str(file.get("path") or f"{name.upper()}_FILE")
+        words += [f"--{name}={path}"] if path.startswith("-") else [f"--{name}", path]
+    return words

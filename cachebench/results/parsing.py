@@ -1,0 +1,55 @@
+"""Turns a stored run back into a `Result`, checking all that the tables and figures rely on."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import MISSING, fields
+from typing import Any, get_args, get_origin, get_type_hints
+
+from cachebench.errors import InputError
+from cachebench.results.result import Result
+
+_FIELDS = [one for one in fields(Result) if one.name != "columns"]
+_TYPES = get_type_hints(Result)
+_BREAKDOWNS = ("served_by", "energy_by_cause_j", "delay_percentiles_s")
+_ALWAYS = ("requests", "hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j")
+
+
+def parse_run(entry: Any, where: str) -> Result:
+    """Keys that an older version did not write take their defaults, and those of a newer one are left out."""
+    if not isinstance(entry, dict):
+        raise InputError(f"{where} is not an object.")
+    for one in _FIELDS:
+        if one.name not in entry and one.default is MISSING and one.default_factory is MISSING:
+            raise InputError(f"{where} has no '{one.name}'.")
+        if one.name in entry and not _fits(entry[one.name], _TYPES[one.name]):
+            raise InputError(f"{where} has a bad '{one.name}'.")
+    stored: dict[str, Any] = {"machine": {}} | {one.name: entry[one.name] for one in _FIELDS if one.name in entry}
+    result = Result(**stored)
+    if fault := next(_faults(result), None):
+        raise InputError(f"{where} has a missing or bad '{fault}'.")
+    return result
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is dict:
+        return isinstance(value, dict) and all(_fits(part, parts[1]) for part in value.values())
+    if origin is list:
+        return isinstance(value, list) and all(_fits(part, parts[0]) for part in value)
+    if parts:
+        return any(_fits(value, part) for part in parts)
+    if hint is float:
+        return type(value) in (int, float) and abs(value) < math.inf
+    return hint is Any or type(value) is hint
+
+
+def _faults(result: Result) -> Iterator[str]:
+    if result.status not in ("ok", "failed"):
+        yield "status"
+    if result.status == "ok":
+        yield from (name for name in _ALWAYS if result.metrics.get(name) is None)
+        if not _fits(result.input.get("requests"), int):
+            yield "input.requests"
+    for name, value in result.metrics.items():
+        if not _fits(value, dict[str, float] if name in _BREAKDOWNS else float | None):
+            yield name
