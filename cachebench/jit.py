@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import caching, cgutils
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -46,6 +46,19 @@ def allocating_kernel(function: F) -> F:
     return _Kernel(function, {"error_model": "numpy"})  # type: ignore[return-value]
 
 
+class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Names each compiled version after its argument types and processor.
+
+    numba numbers them, so two processes that compile different versions at once can leave one's code under the other's
+    entry.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        name = self._data_name(int(hashlib.sha256(repr(key).encode()).hexdigest()[:12], 16))
+        self._save_data(name, data)
+        self._save_index(self._load_index() | {key: name})
+
+
 class _Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         self.function, self.options = function, options
@@ -53,7 +66,9 @@ class _Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        return numba.njit(cache=True, nogil=True, **self.options)(keyed(self.function))
+        compiled = numba.njit(cache=True, nogil=True, **self.options)(keyed(self.function))
+        compiled._cache._cache_file.__class__ = _CacheFile
+        return compiled
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled(*args)
