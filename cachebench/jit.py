@@ -21,12 +21,15 @@ BARE = {"_nrt": False, "error_model": "numpy"}
 def inline(function: F) -> F:
     """Lets compiled code call a function that does not allocate. Python still sees the plain function."""
     register_jitable(forceinline=True, **BARE)(function)
+    # A function that is sent to a worker by value has to be registered again there.
+    vars(function)["jitable"] = inline
     return function
 
 
 def checked(function: F) -> F:
     """Like `inline`, and an index out of range raises. This is for the helpers of compiled updaters."""
     register_jitable(forceinline=True, boundscheck=True, **BARE)(function)
+    vars(function)["jitable"] = checked
     return function
 
 

@@ -1,6 +1,7 @@
 """Adds up outcomes, in a pass of its own after each block of requests."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -76,12 +77,15 @@ class Tally:
             table["backhaul_bytes"] += backhaul_bytes
             table[energy] += energy_j
 
-    def delay_quantile(self, share: float) -> float:
-        """The least delay that this share of the requests do not exceed, to within 0.05%."""
+    def delay_quantiles(self, shares: Sequence[float]) -> list[float]:
+        """The least delay that each share of the requests do not exceed, to within 0.05%."""
         counts = self._histogram.cumsum()
-        found = int(np.searchsorted(counts, math.ceil(round(share * counts[-1], 6))))
+        found = np.searchsorted(counts, np.ceil(np.round(np.multiply(shares, counts[-1]), 6))).astype(np.int32)
         middle = (found << _DROPPED_BITS) + (1 << (_DROPPED_BITS - 1))
-        return float(np.int32(middle).view(np.float32)) if found else 0.0
+        return [float(delay_s) for delay_s in np.where(found > 0, middle.view(np.float32), 0)]
+
+    def delay_quantile(self, share: float) -> float:
+        return self.delay_quantiles([share])[0]
 
 
 @kernel
