@@ -1,21 +1,36 @@
 """Builds the world of a run from its inputs. Runs that share a `Source` share the reading and the preparation."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
+import xxhash
+
+from cachebench.arrays import Array
 from cachebench.background import meanwhile
+from cachebench.config.scenario import check_inputs, is_set
 from cachebench.config.schema import STAGES, Config
+from cachebench.config.terms import TRAINING_KEYS
 from cachebench.config.units import parse_capacity
 from cachebench.engine.limits import Limits, resolve_limits
+from cachebench.errors import InputError
 from cachebench.inputs import Inputs
 from cachebench.network.network import Network
+from cachebench.network.sites import SitedNetwork
+from cachebench.network.tracks.coverage import cover
+from cachebench.network.tracks.fixes import Fixes
+from cachebench.network.tracks.joining import join
+from cachebench.network.tracks.network import TrackedNetwork
+from cachebench.network.tracks.timetable import Timetable
 from cachebench.registry import Registry
 from cachebench.workload.loading import generate_trace, hash_input, read_trace
 from cachebench.workload.prepare import Workload, prepare
 from cachebench.workload.trace import Trace
 
-_AFTER_PREPARING = {"policy", *STAGES, "capacity", "vehicle_capacity", "warmup", "slot", "prefetch_budget"}
+T = TypeVar("T")
+_AFTER_PREPARING = {"policy", *STAGES, "capacity", "vehicle_capacity", "warmup", "slot", "prefetch_budget", *TRAINING_KEYS}
 
 
 @dataclass(frozen=True)
@@ -26,41 +41,111 @@ class World:
     network: Network
     limits: Limits
     input: dict[str, Any]
-    """What results.json records of the inputs."""
+    """What results.json records of the inputs. `files` has the path and hash of each that was given."""
     seed_matters: bool
+    """False only where no seed could change this world."""
+
+
+def hash_path(path: Path) -> str:
+    """The hash that `World.input` records for an input that is this one file."""
+    return hash_input(Trace(np.zeros(0), files=(path,)))
 
 
 class Source:
-    """Keeps the trace that it last read and the workload that it last prepared."""
+    """Keeps the latest of each thing that it reads or prepares.
+
+    A copy or a pickle has all that, and needs the files only for other settings of the readers.
+    """
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self._read: tuple[object, Trace] | None = None
-        self._prepared: tuple[object, Workload, str] | None = None
+        self._kept: dict[str, tuple[object, Any]] = {}
 
     def world(self, config: Config, registry: Registry) -> World:
         """Raises `InputError`."""
+        scenario, seed, tracked = config.scenario, config.run.seed, self.inputs.mobility is not None
+        check_inputs(scenario, config.scenario_name, config.overrides, traced=config.traced, tracked=tracked)
+        if self.inputs.features is not None and not config.traced:
+            raise InputError("--features describes the items of a trace. Give --trace PATH too.")
+        tracks = self._tracks(config) if tracked else None
+
+        seed_matters = not config.traced or scenario.has_radio
         key = {name: value for name, value in config.resolved.items() if name not in _AFTER_PREPARING}
-        key["objects"] = parse_capacity("capacity", config.run.capacity).unit == "count"
-        if self._prepared is None or self._prepared[0] != key:
-            self._prepared = None
-            trace = self._trace(config, registry)
-            hashing = meanwhile(len(trace.item), hash_input, trace)
-            self._prepared = key, prepare(trace, config), hashing.result()
-        _, workload, input_hash = self._prepared
-        path = self.inputs.trace
+        key |= {"objects": parse_capacity("capacity", config.run.capacity).unit == "count", "seed": seed * seed_matters}
+        workload, input_hash, hashes = self._keep("workload", key, lambda: self._prepare(config, registry, tracked))
+
+        edges = scenario.edges if is_set("edges", config.overrides) else None
+        if tracks:
+            network = self._on_tracks(config, workload, tracks[0], edges)
+            hashes = hashes | {"mobility": tracks[1]}
+        else:
+            network = Network(scenario, seed) if workload.site is None else SitedNetwork(scenario, seed, workload, edges)
+        paths = {name: str(value) if isinstance(value, Path) else None for name, value in vars(self.inputs).items()}
+        files = {name: {"path": paths[name], "hash": hashes[name]} for name in paths if name in hashes}
         return World(
-            workload,
-            Network(config.scenario, config.run.seed),
-            resolve_limits(config, workload),
-            {"path": str(path) if isinstance(path, Path) else None, "hash": input_hash, "requests": len(workload.item)},
-            seed_matters=not config.traced or config.scenario.layout != "point",
+            replace(workload, notes=(*workload.notes, *(tracks[0].notes if tracks else ()), *network.notes)),
+            network,
+            resolve_limits(config, workload, network.vehicles),
+            {"path": paths["trace"], "hash": input_hash, "requests": len(workload.item), "files": files},
+            seed_matters,
         )
 
-    def _trace(self, config: Config, registry: Registry) -> Trace:
+    def _keep(self, name: str, key: object, make: Callable[[], T]) -> T:
+        if name not in self._kept or self._kept[name][0] != key:
+            # The old value goes first, to free its memory. Copies share the dict, so it is never changed in place.
+            self._kept = {other: kept for other, kept in self._kept.items() if other != name}
+            made = make()
+            self._kept = self._kept | {name: (key, made)}
+        value: T = self._kept[name][1]
+        return value
+
+    def _prepare(self, config: Config, registry: Registry, tracked: bool) -> tuple[Workload, str, dict[str, str]]:
         if self.inputs.trace is None:
-            return generate_trace(config.workload, config.run.seed)
+            trace = generate_trace(config.workload, config.run.seed)
+            return prepare(trace, config, tracked), hash_input(trace), {}
         settings = config.workload.settings
-        if self._read is None or self._read[0] != settings:
-            self._read = settings, read_trace(self.inputs.trace, settings, registry, self.inputs.features)
-        return self._read[1]
+        trace = self._keep("trace", settings, lambda: read_trace(self.inputs.trace, settings, registry, self.inputs.features))
+        hashed = self._kept.get("hashes", [None])[0] == settings
+        hashing = None if hashed else meanwhile(len(trace.item), self._hash, trace)
+        workload = prepare(trace, config, tracked)
+        input_hash, hashes = self._keep("hashes", settings, hashing.result) if hashing else self._kept["hashes"][1]
+        return workload, input_hash, hashes
+
+    def _hash(self, trace: Trace) -> tuple[str, dict[str, str]]:
+        """Of the trace with its features, and of each alone."""
+        whole, features = hash_input(trace), self.inputs.features
+        if features is None:
+            return whole, {"trace": whole}
+        alone = replace(trace, files=tuple(file for file in trace.files if file is not features), items=None)
+        assert trace.items and trace.items.features is not None
+        described = hash_path(features) if isinstance(features, Path) else _hash_arrays(trace.items.ids, trace.items.features)
+        return whole, {"trace": hash_input(alone), "features": described}
+
+    def _tracks(self, config: Config) -> tuple[Fixes, str]:
+        source, settings = self.inputs.mobility, config.scenario.tracks
+
+        def read() -> tuple[Fixes, str]:
+            from cachebench.network.tracks.reading import read_tracks  # It imports polars, which is slow.
+
+            fixes = read_tracks(source, settings)
+            if isinstance(source, Path):
+                return fixes, hash_path(source)
+            return fixes, _hash_arrays(fixes.track, fixes.time_s, fixes.xy, fixes.is_person, fixes.names.astype(str))
+
+        return self._keep("tracks", (settings.columns, settings.coordinates, settings.time_unit, settings.decimal), read)
+
+    def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
+        scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]
+        timing = read, scenario.tick_s, settings.absent_s, settings.departed_s
+        timetable = self._keep("timetable", timing, lambda: Timetable(fixes, settings, scenario.tick_s))
+        layout = settings.edge_xy, edges, scenario.edge_spacing_m
+        coverage = self._keep("coverage", (read, layout), lambda: cover(fixes, *layout))
+        joined = join(workload, config.traced, fixes, timetable, settings.join, scenario.tick_s)
+        return TrackedNetwork(scenario, config.run.seed, timetable, coverage, joined)
+
+
+def _hash_arrays(*arrays: Array) -> str:
+    digest = xxhash.xxh3_128()
+    for array in arrays:
+        digest.update(array.tobytes())
+    return f"xxh3:{digest.hexdigest()}"

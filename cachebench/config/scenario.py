@@ -1,9 +1,14 @@
 """The types and ranges of a scenario's settings. Their values and meanings are in conf/scenario/."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from cachebench.config.ranges import among, between, positive
 from cachebench.errors import InputError
+
+MAX_EDGES, MAX_TERMINALS = 10_000, 1_000_000
+# What tracks take the place of, by each name that it can be given.
+_RING_ROAD = ("vehicles", "pedestrians", "speed", "speed_kmh", "speed_spread", "walking_kmh", "roadside_m")
 
 
 @dataclass(kw_only=True)
@@ -66,13 +71,28 @@ class PresenceSettings:
 
 
 @dataclass(kw_only=True)
+class TrackSettings:
+    """Only a run with `--mobility` has these."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    coordinates: str | None = among("metres", "meters", "degrees", default=None)
+    time_unit: str | None = None
+    decimal: str | None = None
+    absent_s: float | None = positive(1e9, default=None)
+    departed_s: float | None = positive(1e9, default=None)
+    join: str | None = among("ids", "seats", default=None)
+    edge_xy: list[list[float]] = field(default_factory=list)
+    homes: int = between(1, 1_000_000, default=100)
+
+
+@dataclass(kw_only=True)
 class ScenarioSettings:
     description: str
-    layout: str = among("point", "ring", "regions")
+    layout: str = among("point", "sites", "ring", "regions")
     instant_fetch: bool
-    edges: int = between(1, 10_000)
-    vehicles: int = between(0, 1_000_000)
-    pedestrians: int = between(0, 1_000_000)
+    edges: int = between(1, MAX_EDGES)
+    vehicles: int = between(0, MAX_TERMINALS)
+    pedestrians: int = between(0, MAX_TERMINALS)
     edge_spacing_m: float = between(10, 100_000)
     roadside_m: float = between(0, 1000)
     speed_kmh: float = between(0, 1000)
@@ -80,9 +100,20 @@ class ScenarioSettings:
     walking_kmh: float = between(0, 1000)
     tick_s: float = between(0.001, 86_400)
     presence: PresenceSettings = field(default_factory=PresenceSettings)
+    tracks: TrackSettings = field(default_factory=TrackSettings)
     radio: RadioSettings
     costs: CostSettings
     demand: DemandSettings
+
+    @property
+    def has_radio(self) -> bool:
+        """Without one there are no terminals and no tasks, and nothing is drawn from the seed."""
+        return self.layout in ("ring", "regions")
+
+
+def is_set(name: str, overrides: Collection[str]) -> bool:
+    """Whether the user has given this setting of the scenario."""
+    return name in overrides or f"scenario.{name}" in overrides
 
 
 def check_scenario(scenario: ScenarioSettings, name: str, task_share: float | None) -> None:
@@ -92,7 +123,11 @@ def check_scenario(scenario: ScenarioSettings, name: str, task_share: float | No
             f"scenario '{name}' is one cache, with no road and no tasks. "
             "Use scenario=vehicular to set edges, vehicles, pedestrians or task_share."
         )
-    if scenario.layout != "point" and not terminals:
+    if scenario.layout == "sites" and (terminals or task_share):
+        raise InputError(
+            f"scenario '{name}' has no road and no tasks. Use scenario=fog to set pedestrians or task_share."
+        )
+    if scenario.has_radio and not terminals:
         raise InputError("vehicles and pedestrians are both 0, so nobody could make a request.")
     if scenario.layout == "regions":
         _check_regions(scenario, name)
@@ -100,6 +135,29 @@ def check_scenario(scenario: ScenarioSettings, name: str, task_share: float | No
         raise InputError(f"in scenario '{name}' everyone is always present. Use scenario=fog to set scenario.presence.")
     if scenario.demand.deadline_min_s > scenario.demand.deadline_max_s:
         raise InputError("scenario.demand.deadline_min_s must not exceed deadline_max_s.")
+
+
+def check_inputs(
+    scenario: ScenarioSettings, name: str, overrides: Collection[str], *, traced: bool, tracked: bool
+) -> None:
+    """Refuses an input that the scenario has no use for, and a setting that the inputs leave without effect."""
+    tracks = scenario.tracks
+    if scenario.layout == "sites" and not traced:
+        raise InputError(f"scenario '{name}' takes its sites from a trace's location column. Give --trace PATH.")
+    if not tracked:
+        if tracks != TrackSettings():
+            raise InputError("scenario.tracks applies only to a run with tracks. Give --mobility PATH.")
+        return
+    if scenario.layout != "ring":
+        raise InputError(f"scenario '{name}' has no road, so --mobility means nothing there. Use scenario=vehicular.")
+    if idle := [key for key in _RING_ROAD if is_set(key, overrides)]:
+        raise InputError(f"{idle[0]} has no effect with --mobility, since the tracks say who moves where. Leave it out.")
+    if tracks.join == "ids" and not traced:
+        raise InputError("scenario.tracks.join=ids needs a trace with users. Give --trace PATH, or leave it out.")
+    if tracks.edge_xy and is_set("edges", overrides):
+        raise InputError("give either edges or scenario.tracks.edge_xy, not both.")
+    if len(tracks.edge_xy) > MAX_EDGES or any(len(xy) != 2 for xy in tracks.edge_xy):
+        raise InputError(f"scenario.tracks.edge_xy must be up to {MAX_EDGES:,} pairs, as in [[0,0],[800,50]].")
 
 
 def _check_regions(scenario: ScenarioSettings, name: str) -> None:

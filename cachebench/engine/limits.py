@@ -25,13 +25,13 @@ class Limits:
         return np.repeat([self.capacity_bytes, self.vehicle_capacity_bytes], [edges, vehicles])
 
 
-def resolve_limits(config: Config, workload: Workload) -> Limits:
+def resolve_limits(config: Config, workload: Workload, vehicles: int) -> Limits:
     run, requests = config.run, len(workload.item)
     capacity = _capacity_bytes("capacity", run.capacity, workload)
     if not capacity:
         raise InputError(f"capacity={run.capacity} holds less than one object here. Raise it, as in capacity=100.")
     vehicle_capacity = (
-        _capacity_bytes("vehicle_capacity", run.vehicle_capacity, workload) if config.scenario.vehicles else 0
+        _capacity_bytes("vehicle_capacity", run.vehicle_capacity, workload) if vehicles else 0
     )
     warmup = units.parse_warmup(run.warmup)
     warmup_requests = int(warmup.value * (requests if warmup.unit == "share" else 1))
@@ -51,4 +51,5 @@ def _capacity_bytes(key: str, text: str, workload: Workload) -> int:
     if amount.unit == "count" and amount.value and not workload.equal_sizes:
         raise InputError(f"{key}={text} counts objects, but capacity does not. Give both as objects, or neither.")
     scale = {"count": unit_bytes, "bytes": 1}.get(amount.unit) or int(workload.catalogue.size_bytes.sum())
-    return min(int(amount.value * scale), units.MAX_BYTES) // unit_bytes * unit_bytes
+    least = unit_bytes if amount.unit == "share" and amount.value else 0
+    return max(min(int(amount.value * scale), units.MAX_BYTES) // unit_bytes * unit_bytes, least)

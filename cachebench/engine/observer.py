@@ -54,7 +54,8 @@ class Observer:
         # The rules are checked against these, never against the policy's copies.
         self.size_bytes = workload.catalogue.size_bytes.astype(np.int64)
         self.available_s = np.where(workload.catalogue.cycles > 0, np.inf, -np.inf)
-        self.links = np.zeros(0, LINK)
+        self.links, self.present = np.zeros(0, LINK), np.zeros(0, np.bool_)
+        self._last_request = np.zeros(0, np.int64)
 
     @property
     def known_items(self) -> int:
@@ -68,8 +69,9 @@ class Observer:
         state, run = self._machine.state, self._machine.run
         requests = self._new_requests()
         self._reveal_items(now_s, requests)
-        self._reveal_users(requests)
+        self._reveal_users(now_s, requests)
         self.links, xy, velocity = self._network.snapshot(now_s)
+        ids, self.present = self._network.attendance(now_s)
         links = self.links.copy()
         held = state.rows[np.flatnonzero(state.rows["state"][: run["rows_used"] + 1] == RESIDENT)]
         mean_delay_s, mean_energy_j = self._uncached / self.shown
@@ -86,7 +88,8 @@ class Observer:
                 xy=xy,
                 velocity=velocity,
                 peers=links["stop_peer"] - links["first_peer"],
-                present=self._network.present(now_s),
+                id=ids,
+                present=self.present.copy(),
             ),
             contents=_frozen(Contents, held, size_bytes=held["size"] * run["unit_bytes"]),
             used_bytes=read_only(state.caches["used"] * run["unit_bytes"]),
@@ -104,7 +107,8 @@ class Observer:
         first, self.shown = self.shown, self.shown + len(outcomes)
         self._uncached += outcomes["uncached_delay_s"].sum(), outcomes["uncached_energy_j"].sum()
         columns = {name: getattr(self._workload, name)[first : self.shown].copy() for name in _REQUEST_COLUMNS}
-        return _frozen(Requests, outcomes, details, **columns)
+        due_s, usual_s = self._workload.due_s[first : self.shown], self._workload.catalogue.deadline_s[columns["item"]]
+        return _frozen(Requests, outcomes, details, deadline_s=np.where(np.isnan(due_s), usual_s, due_s), **columns)
 
     def _reveal_items(self, now_s: float, requests: Requests) -> None:
         catalogue, first = self._workload.catalogue, self._items.count
@@ -124,7 +128,12 @@ class Observer:
         np.minimum.at(self.available_s, requests.item[computed], (requests.time_s + requests.delay_s)[computed])
         shown = self._items.columns()
         shown["size_bytes"][item], shown["available_s"][item] = self.size_bytes[item], self.available_s[item]
+        shown["deadline_s"][item] = requests.deadline_s[::-1][last]
 
-    def _reveal_users(self, requests: Requests) -> None:
+    def _reveal_users(self, now_s: float, requests: Requests) -> None:
         new = np.arange(self._users.count, requests.user.max(initial=-1) + 1)
         self._users.append(terminal=self._network.terminal_of(new), features=self._workload.user_features[new])
+        if self._network.users_move:
+            self._last_request = grown(self._last_request, self._users.count)
+            np.maximum.at(self._last_request, requests.user, np.arange(self.shown - len(requests), self.shown))
+            self._users.columns()["terminal"][:] = self._network.locate(now_s, self._last_request[: self._users.count])

@@ -11,7 +11,9 @@ from cachebench.engine.limits import Limits
 from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
 from cachebench.engine.tally import Tally, slot_of
+from cachebench.engine.turnover import Turnover
 from cachebench.network.network import Network
+from cachebench.network.tracks.network import TrackedNetwork
 from cachebench.stages import Observation, Plan, Scores
 from cachebench.workload.prepare import Workload
 
@@ -41,6 +43,7 @@ class Simulation:
         self.tally = Tally(self.machine.columns, limits.slot_s)
         self._observer = Observer(workload, network, self.machine, terms.energy_weight) if observed else None
         self._links = network.links(workload.time_s, workload.user, 0)
+        self._turnover = Turnover(network, self.machine) if isinstance(network, TrackedNetwork) else None
         self._served = self._earned_bytes = self._spent_bytes = 0
         self._min_requests = 0
         self._steps = self._run()
@@ -60,6 +63,8 @@ class Simulation:
                 break
             idle, next_s = 0, time_s[self._served]
             while (slot + idle) * slot_s <= next_s and self._served - observer.shown >= self._min_requests:
+                if self._turnover:
+                    self._turnover.see_off((slot + idle) * slot_s)
                 yield observer.observe((slot + idle) * slot_s, self._allowance_bytes)
                 idle = 2 * idle or 2
         self._serve_until(len(time_s))
@@ -78,6 +83,8 @@ class Simulation:
             if first == self._links.stop:
                 self._links = self._network.links(workload.time_s, workload.user, first)
             self._served = min(stop, first + BLOCK, self._links.stop, warmup if first < warmup else stop)
+            if self._turnover:
+                self._served = self._turnover.admit(workload.time_s, self._links, first, self._served)
             outcomes, details = self.machine.serve(self._links, first, self._served)
             self._earned_bytes += self.tally.add(first, outcomes, scored=first >= warmup)
             if self._observer:
@@ -97,10 +104,14 @@ class Simulation:
         if scores is not None:
             machine.set_scores(now_s, scores, seen.delay_price, seen.energy_price)
         if len(wanted := plan.prefetch):
-            size_bytes = np.where(held := machine.holds(wanted), 0, observer.size_bytes[wanted.item])
+            terminal = wanted.cache - self._network.edges
+            reachable = (terminal < 0) | observer.present[np.maximum(terminal, 0)]
+            size_bytes = np.where((held := machine.holds(wanted)) | ~reachable, 0, observer.size_bytes[wanted.item])
             exists = held | (observer.available_s[wanted.item] <= now_s)
             rules.check_prefetches(wanted, size_bytes, exists, self._capacity_bytes, self._allowance_bytes)
             self._spent_bytes += (spent := int(size_bytes.sum()))
+            if self._turnover:
+                self._turnover.stock(now_s, terminal[reachable & (terminal >= 0)])
             backhaul_bytes, energy_j = machine.prefetch(now_s, observer.links, wanted, size_bytes)
             self.tally.add_prefetches(spent, backhaul_bytes, energy_j, self._served > self._limits.warmup_requests)
         machine.set_task_rule(plan.tasks)

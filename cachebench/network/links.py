@@ -34,9 +34,12 @@ class Links(NamedTuple):
 
 @allocating_kernel
 def find_links(
-    radio: Radio, edge_xy: Array, vehicles: int, xy: Array, frame: Array, terminal: Array, first_request: int
+    radio: Radio, edge_xy: Array, vehicles: int, xy: Array, present: Array, frame: Array, terminal: Array, first_request: int
 ) -> tuple[Array, Array]:
-    """Links for terminals at `xy[frame, terminal]`. A negative `first_request` asks for rates without fast fading."""
+    """Links for terminals at `xy[frame, terminal]`. A negative `first_request` asks for rates without fast fading.
+
+    A terminal that is not `present[frame, terminal]` has no nearby vehicles, and is nobody's.
+    """
     links, peers, count = np.zeros(len(terminal), LINK), np.zeros(vehicles + 1, PEER), 0
     # Vehicles hang in chains from a grid that wraps around, whose squares are as wide as the radio's range.
     side = max(3, int(2 * math.sqrt(vehicles)))
@@ -47,8 +50,9 @@ def find_links(
         if i == 0 or frame[i] != frame[i - 1]:
             heads[:] = -1
             for other in range(vehicles):
-                square = math.floor(here[other, 0] / width) % side, math.floor(here[other, 1] / width) % side
-                after[other], heads[square] = heads[square], other
+                if present[frame[i], other]:
+                    square = math.floor(here[other, 0] / width) % side, math.floor(here[other, 1] / width) % side
+                    after[other], heads[square] = heads[square], other
         link, x, y = links[i], here[terminal[i], 0], here[terminal[i], 1]
         link.terminal, link.cell = terminal[i], _nearest(edge_xy, x, y)
         link.vehicle = len(edge_xy) + terminal[i] if terminal[i] < vehicles else -1
@@ -60,7 +64,9 @@ def find_links(
 
         if count + vehicles > len(peers):
             peers = np.concatenate((peers, peers))
-        link.first_peer = count
+        link.first_peer = link.stop_peer = count
+        if not present[frame[i], terminal[i]]:
+            continue
         for column in range(math.floor(x / width) - 1, math.floor(x / width) + 2):
             for row in range(math.floor(y / width) - 1, math.floor(y / width) + 2):
                 other = heads[column % side, row % side]

@@ -19,6 +19,12 @@ class Mobility(Protocol):
         """(times, terminals, 2) in metres."""
 
 
+def padded(neighbours: list[list[int]]) -> Array:
+    """Each edge node's neighbours, as `Mobility.neighbours` holds them."""
+    width = max(map(len, neighbours))
+    return np.array([row + [-1] * (width - len(row)) for row in neighbours], np.int32)
+
+
 class RingRoad:
     """A two-way ring road with evenly spaced edge nodes, on which everyone keeps a steady speed.
 

@@ -15,13 +15,17 @@ from cachebench.network.radio import make_radio
 from cachebench.network.regions import ABSENT, Regions
 
 # Bounds on one batch of links, which keep it in the processor's caches.
-_MAX_REQUESTS = 1 << 14
+MAX_REQUESTS = 1 << 14
 _MAX_POSITIONS = 1 << 18
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
 
 
 class Network:
     """Caches are numbered edge nodes first, then vehicles. Without mobility everyone shares one fixed link."""
+
+    users_move = False
+    """Whether users change terminals, so that only `locate` can say where they are."""
+    notes: tuple[str, ...] = ()
 
     def __init__(self, scenario: ScenarioSettings, seed: int, mobility: Mobility | None = None) -> None:
         self.costs = Costs(**asdict(scenario.costs))
@@ -30,50 +34,68 @@ class Network:
         self.edges, self.vehicles = scenario.edges, scenario.vehicles
         self.terminals = max(1, scenario.vehicles + scenario.pedestrians)
         self._tick_s = scenario.tick_s
-        layout = _LAYOUTS.get(scenario.layout)
-        self._mobility = mobility or (layout(scenario, seed) if layout else None)
-        self.edge_xy = self._mobility.edge_xy if self._mobility else np.zeros((1, 2))
-        self.neighbours = self._mobility.neighbours if self._mobility else np.zeros((1, 0), np.int32)
+        self._mobility = mobility or self._lay_out(scenario, seed)
+        self.edge_xy = self._mobility.edge_xy if self._mobility else np.zeros((self.edges, 2))
+        self.neighbours = self._mobility.neighbours if self._mobility else np.zeros((self.edges, 0), np.int32)
         self._seats = stream(seed, "seats").permutation(self.terminals)
-        self._fixed = np.zeros(1, LINK)
+        self._fixed = np.zeros(self.edges, LINK)
         self._fixed["down_bps"] = self._fixed["up_bps"] = self.costs.access_bps
+        self._fixed["cell"] = self._fixed["terminal"] = np.arange(self.edges)
         self._fixed["vehicle"] = -1
+
+    def _lay_out(self, scenario: ScenarioSettings, seed: int) -> Mobility | None:
+        layout = _LAYOUTS.get(scenario.layout)
+        return layout(scenario, seed) if layout else None
 
     def terminal_of(self, user: Array) -> Array:
         """Users take the terminals in a seeded order as they appear, and share them once all are taken."""
         terminal: Array = self._seats[user % self.terminals]
         return terminal
 
+    def locate(self, time_s: float, last_request: Array) -> Array:
+        """The terminals of users 0, 1, 2, ..., given the number of each one's latest request."""
+        return self.terminal_of(np.arange(len(last_request)))
+
     def links(self, time_s: Array, user: Array, first: int) -> Links:
         """Links for a batch of the workload's requests, starting at number `first`."""
         if self._mobility is None:
             return Links(self._fixed, np.zeros(0, PEER), first, len(time_s), 0)
-        ticks, frame = np.unique(self._tick(time_s[first : first + _MAX_REQUESTS]), return_inverse=True)
-        ticks = ticks[: max(1, _MAX_POSITIONS // self.terminals)]
-        frame = frame[frame < len(ticks)]
-        stop = first + len(frame)
-        xy, terminal = self._mobility.positions(ticks), self.terminal_of(user[first:stop])
-        link, peers = find_links(self.radio, self.edge_xy, self.vehicles, xy, frame, terminal, first)
-        return Links(link, peers, first, stop, 1)
+        ticks, frame = self._frames(time_s, first)
+        xy = self._mobility.positions(ticks * self._tick_s)
+        return self._links(xy, None, frame, self.terminal_of(user[first : first + len(frame)]), first)
 
     def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
         """Every terminal's link without fast fading, its position, and its velocity over the last tick."""
         if self._mobility is None:
-            return self._fixed, np.zeros((1, 2)), np.zeros((1, 2))
+            return self._fixed, np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
         # A change of region is a jump, and says nothing of where anyone is heading.
         ago_s = [0] if isinstance(self._mobility, Regions) else [0, self._tick_s]
-        xy = self._mobility.positions(self._tick(np.array([time_s])) - ago_s)
+        xy = self._mobility.positions(self.ticks(np.array([time_s])) * self._tick_s - ago_s)
+        return self._everyones_links(xy, None), xy[0], (xy[0] - xy[-1]) / self._tick_s
+
+    def attendance(self, time_s: float) -> tuple[Array, Array]:
+        """Each terminal's id, and whether it is present."""
+        present = np.ones(self.terminals, np.bool_)
+        if isinstance(self._mobility, Regions):
+            present = self._mobility.regions(self.ticks(np.array([time_s])) * self._tick_s)[0] != ABSENT
+        return np.arange(self.terminals), present
+
+    def ticks(self, time_s: Array) -> Array:
+        tick: Array = np.floor(time_s / self._tick_s).astype(np.int64)
+        return tick
+
+    def _frames(self, time_s: Array, first: int) -> tuple[Array, Array]:
+        """The ticks of the next batch of requests, and the place among them of each request's."""
+        tick = self.ticks(time_s[first : first + MAX_REQUESTS])
+        starts = np.diff(tick, prepend=tick[0] - 1) > 0
+        ticks, frame = tick[starts][: max(1, _MAX_POSITIONS // self.terminals)], starts.cumsum() - 1
+        return ticks, frame[: np.searchsorted(frame, len(ticks))]
+
+    def _links(self, xy: Array, present: Array | None, frame: Array, terminal: Array, first: int) -> Links:
+        present = np.ones(xy.shape[:2], np.bool_) if present is None else present
+        link, peers = find_links(self.radio, self.edge_xy, self.vehicles, xy, present, frame, terminal, first)
+        return Links(link, peers, first, first + len(frame), 1)
+
+    def _everyones_links(self, xy: Array, present: Array | None) -> Array:
         everyone = np.arange(self.terminals)
-        link, _ = find_links(self.radio, self.edge_xy, self.vehicles, xy, np.zeros_like(everyone), everyone, -1)
-        return link, xy[0], (xy[0] - xy[-1]) / self._tick_s
-
-    def present(self, time_s: float) -> Array:
-        """Whether each terminal is present. Only regions have absent ones."""
-        if not isinstance(self._mobility, Regions):
-            return np.ones(self.terminals, np.bool_)
-        present: Array = self._mobility.regions(self._tick(np.array([time_s])))[0] != ABSENT
-        return present
-
-    def _tick(self, time_s: Array) -> Array:
-        start: Array = np.floor(time_s / self._tick_s) * self._tick_s
-        return start
+        return self._links(xy, present, np.zeros_like(everyone), everyone, -1).link

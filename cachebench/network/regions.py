@@ -9,6 +9,7 @@ from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import mix, stream, uniform
 from cachebench.jit import allocating_kernel
+from cachebench.network.mobility import padded
 
 ABSENT = -1
 _STEPS = ((0, -1), (-1, 0), (1, 0), (0, 1))
@@ -27,6 +28,14 @@ class _Crowd(NamedTuple):
     stay_key: int
 
 
+def square_grid(edges: int, spacing_m: float) -> tuple[Array, Array]:
+    """The places of access points that fill a square row by row, and their neighbours."""
+    columns = math.ceil(math.sqrt(edges))
+    grid = {(edge % columns, edge // columns): edge for edge in range(edges)}
+    beside = [[grid[x + east, y + north] for east, north in _STEPS if (x + east, y + north) in grid] for x, y in grid]
+    return spacing_m * np.array(list(grid), float), padded(beside)
+
+
 class Regions:
     """A period is one tick. Who is where is a function of the seed and the period, so idle years cost nothing.
 
@@ -35,15 +44,7 @@ class Regions:
 
     def __init__(self, scenario: ScenarioSettings, seed: int) -> None:
         edges, terminals, presence = scenario.edges, scenario.pedestrians, scenario.presence
-        columns = math.ceil(math.sqrt(edges))
-        grid = {(edge % columns, edge // columns): edge for edge in range(edges)}
-        self.edge_xy = scenario.edge_spacing_m * np.array(list(grid), float)
-        beside = [
-            [grid[x + east, y + north] for east, north in _STEPS if (x + east, y + north) in grid] for x, y in grid
-        ]
-        width = max(map(len, beside))
-        self.neighbours = np.array([row + [-1] * (width - len(row)) for row in beside], np.int32)
-
+        self.edge_xy, self.neighbours = square_grid(edges, scenario.edge_spacing_m)
         rng = stream(seed, "mobility")
         self._period_s = scenario.tick_s
         self._spot = scenario.edge_spacing_m * rng.uniform(-0.5, 0.5, (terminals, 2))

@@ -12,6 +12,13 @@ from cachebench.arrays import Array
 from cachebench.network.costs import Cost
 
 
+def slots_of(time_s: Array, slot_s: float) -> Array:
+    """Each k with k * slot_s <= time_s < (k + 1) * slot_s, exactly as floats compare, and so as the engine counts."""
+    slot = np.floor(time_s / slot_s)
+    exact: Array = (slot - (time_s < slot * slot_s) + (time_s >= (slot + 1) * slot_s)).astype(np.int64)
+    return exact
+
+
 @dataclass(frozen=True)
 class Requests:
     """The requests since the last plan, in order, and how each went. Every array has shape (n,)."""
@@ -25,6 +32,8 @@ class Requests:
     """From 0 to 1. This and the next two are NaN where the workload has none."""
     use_time_s: Array
     use_count: Array
+    deadline_s: Array
+    """The request's own, or else its item's."""
     cell: Array
     vehicle: Array
     """The cache of the requester's vehicle, or -1."""
@@ -50,7 +59,7 @@ class Requests:
 
     def busy_slots(self, slot_s: float) -> int:
         """How many slots these requests fall in."""
-        return len(np.unique(self.time_s // slot_s))
+        return len(np.unique(slots_of(self.time_s, slot_s)))
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ class Evictions:
     item: Array
     copy_decision: Array
     cause_decision: Array
-    """The request or prefetch that needed the room, or -1 for a drop."""
+    """The request or prefetch that needed the room, or -1 for a drop or a departed vehicle."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ class Items:
     cycles: Array
     """0 for a download."""
     deadline_s: Array
+    """That of its latest request, where requests have their own."""
     known_s: Array
     """When it was published, or else first requested."""
     available_s: Array
@@ -90,6 +100,7 @@ class Users:
     """The users who have made a request, by number."""
 
     terminal: Array
+    """Where each is now. On tracks and at sites this changes, and is updated in place."""
     features: Array
     """(users, d), where d may be 0."""
 
@@ -99,8 +110,13 @@ class Users:
 
 @dataclass(frozen=True)
 class Terminals:
-    """The vehicles, in the order of their caches, and then the pedestrians, as they are now."""
+    """The vehicles, in the order of their caches, and then the pedestrians, as they are now.
 
+    On tracks, each row is a berth, which a new arrival takes once it is vacant. Last come the homes of absent users.
+    """
+
+    id: Array
+    """Of who is in this row, or -1 for nobody. A new one has an empty cache, and an id is never used again."""
     cache: Array
     """-1 for a pedestrian."""
     cell: Array
@@ -114,7 +130,10 @@ class Terminals:
     peers: Array
     """How many other vehicles are in radio range."""
     present: Array
-    """False for one that is in no region in this period. Its requests are served at its home node, which is `cell`."""
+    """False for one that is in no region or off its track, and for a vacant berth or a home. `cell` is then its home.
+
+    An absent vehicle serves nobody, and an order to prefetch to it is void: nothing is sent, and nothing is spent.
+    """
 
 
 @dataclass(frozen=True)

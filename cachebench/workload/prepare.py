@@ -1,5 +1,6 @@
 """Completes a trace into the workload that the engine replays. No rule here reads a later request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from cachebench.config.units import parse_bytes, parse_capacity, show_bytes
 from cachebench.dice import stream
 from cachebench.errors import InputError
 from cachebench.jit import kernel
+from cachebench.workload.numbering import number_ids
 from cachebench.workload.ordering import in_time_order, number
 from cachebench.workload.trace import Attributes, Trace, TrueRates
 
@@ -57,9 +59,12 @@ class Workload:
     """What the source itself had, of: time, size, user, rating, use_time, use_count; and "tasks" if there are any."""
     true_rates: TrueRates | None
     notes: tuple[str, ...]
+    site: Array | None = None
+    """Where the scenario uses the trace's locations: each request's, numbered in the order of their names."""
+    user_names: Mapping[int, str] | None = None
 
 
-def prepare(trace: Trace, config: Config) -> Workload:
+def prepare(trace: Trace, config: Config, tracked: bool = False) -> Workload:
     run, count = config.run, len(trace.item)
     notes = list(trace.notes)
     # Most files are in order, so numbering starts before that is known.
@@ -72,7 +77,8 @@ def prepare(trace: Trace, config: Config) -> Workload:
     item, first, items = numbering.result()
     if items.published_s is not None and (items.published_s[item] > time_s).any():
         raise InputError("an item is requested before it is published.")
-    user, users = _users(trace, config, notes)
+    site = _sites(trace, config, notes)
+    user, users = _users(trace, site, config, tracked, notes)
 
     unit_bytes = object_bytes = parse_bytes("object_size", run.object_size)
     equal_sizes = trace.size_bytes is None or parse_capacity("capacity", run.capacity).unit == "count"
@@ -89,25 +95,26 @@ def prepare(trace: Trace, config: Config) -> Workload:
         raise InputError("the largest size times the number of requests exceeds 4 EiB. Are the sizes in bytes?")
 
     demand = config.scenario.demand
-    task_share = (0 if config.traced else demand.task_share) if run.task_share is None else run.task_share
-    input_bytes, cycles = _constant(0, len(items.ids)), _constant(0.0, len(items.ids))
-    if task_share:
-        is_task = stream(run.seed, "tasks").random(len(items.ids)) < task_share
+    cycles = _random_cycles(config, first_bytes, notes) if trace.cycles is None else _own_cycles(trace.cycles, item, first, config, notes)
+    input_bytes = _constant(0, len(items.ids))
+    if cycles is not None:
+        is_task = cycles > 0
         input_bytes = first_bytes * is_task
-        effort = stream(run.seed, "cycles").lognormal(0, demand.cycles_spread, len(is_task))
-        cycles = 8 * demand.cycles_per_bit * effort * input_bytes
         if not equal_sizes:
             size_bytes = _with_results(size_bytes, is_task[item], demand.result_ratio)
             first_bytes = _with_results(first_bytes, is_task, demand.result_ratio)
     # A trace's deadlines are the same for every seed, so that one run of it in one cache is the whole answer.
     deadlines = stream(0 if config.traced else run.seed, "deadlines")
     deadline_s = deadlines.uniform(demand.deadline_min_s, demand.deadline_max_s, len(items.ids))
-    if config.traced:
-        notes.append(f"Deadlines are drawn from {demand.deadline_min_s:g} to {demand.deadline_max_s:g} s.")
-        notes += [f"A random {task_share:.0%} of the items are treated as computing tasks."] if task_share else []
+    due_s = _column(None if trace.deadline_s is None else np.where(trace.deadline_s > 0, trace.deadline_s, np.nan), np.nan, count)
+    drawn = f"drawn from {demand.deadline_min_s:g} to {demand.deadline_max_s:g} s"
+    if config.traced and trace.deadline_s is None:
+        notes.append(f"Deadlines are {drawn}.")
+    elif config.traced and (without := np.count_nonzero(np.isnan(due_s))):
+        notes.append(f"{without:,} requests have no deadline. Each takes its item's, {drawn}.")
 
     columns = {"time": trace.time_s, "size": trace.size_bytes, "user": trace.user, "rating": trace.rating}
-    columns |= {"use_time": trace.use_time_s, "use_count": trace.use_count, "tasks": cycles if task_share else None}
+    columns |= {"use_time": trace.use_time_s, "use_count": trace.use_count, "tasks": cycles}
     return Workload(
         time_s=time_s,
         item=item,
@@ -116,9 +123,9 @@ def prepare(trace: Trace, config: Config) -> Workload:
         rating=_column(None if trace.rating is None else trace.rating / np.float64(trace.rating_top), np.nan, count),
         use_time_s=_column(trace.use_time_s, np.nan, count),
         use_count=_column(trace.use_count, np.nan, count),
-        due_s=_column(trace.deadline_s, np.nan, count),
+        due_s=due_s,
         catalogue=Catalogue(
-            items.ids, first_bytes, input_bytes, cycles, deadline_s, _features(items), items.published_s
+            items.ids, first_bytes, input_bytes, _column(cycles, 0.0, len(items.ids)), deadline_s, _features(items), items.published_s
         ),
         user_ids=users.ids,
         user_features=_features(users),
@@ -127,6 +134,8 @@ def prepare(trace: Trace, config: Config) -> Workload:
         has=frozenset(name for name, column in columns.items() if column is not None),
         true_rates=trace.true_rates,
         notes=tuple(notes),
+        site=site,
+        user_names=trace.user_names,
     )
 
 
@@ -146,19 +155,74 @@ def _with_results(size_bytes: Array, is_task: Array, result_ratio: float) -> Arr
     return np.where(is_task, np.ceil(size_bytes * result_ratio).astype(np.int64), size_bytes)
 
 
-def _users(trace: Trace, config: Config, notes: list[str]) -> tuple[Array, Attributes]:
-    ids, terminals = trace.user, config.scenario.vehicles + config.scenario.pedestrians
-    in_regions = config.scenario.layout == "regions"
-    if ids is None:
+def _random_cycles(config: Config, first_bytes: Array, notes: list[str]) -> Array | None:
+    run, demand = config.run, config.scenario.demand
+    share = (0 if config.traced else demand.task_share) if run.task_share is None else run.task_share
+    if not share:
+        return None
+    if config.traced:
+        notes.append(f"A random {share:.0%} of the items are treated as computing tasks.")
+    is_task = stream(run.seed, "tasks").random(len(first_bytes)) < share
+    effort = stream(run.seed, "cycles").lognormal(0, demand.cycles_spread, len(is_task))
+    cycles: Array = 8 * demand.cycles_per_bit * effort * (first_bytes * is_task)
+    return cycles
+
+
+def _own_cycles(given: Array, item: Array, first: Array | None, config: Config, notes: list[str]) -> Array | None:
+    """By item, from its first request."""
+    if config.run.task_share:
+        raise InputError("the trace has tasks of its own. Leave out task_share, or ignore them: columns.cycles=none.")
+    if not config.scenario.has_radio or config.run.task_share == 0:
+        remedy = "Leave out task_share" if config.scenario.has_radio else "Use scenario=vehicular"
+        notes.append(f"The cycles are not used, and every request is a download. {remedy} to compute the tasks.")
+        return None
+    if first is None:
+        raise InputError("cycles cannot be combined with publication times: they would be known before any request.")
+    given = np.nan_to_num(given.astype(np.float64))
+    cycles: Array = given[first]
+    notes.append(
+        f"{np.count_nonzero(cycles):,} items have cycles, and are computing tasks. Their sizes are taken for their "
+        f"inputs, and a result for {100 * config.scenario.demand.result_ratio:g}% of that where sizes count."
+    )
+    if differing := np.count_nonzero(cycles[item] != given):
+        notes.append(f"{differing:,} requests give other cycles than their item's first request, whose cycles hold.")
+    return cycles if cycles.any() else None
+
+
+def _sites(trace: Trace, config: Config, notes: list[str]) -> Array | None:
+    layout, name = config.scenario.layout, config.scenario_name
+    if trace.location is None:
+        if layout == "sites":
+            raise InputError(f"scenario '{name}' needs a location column. Name it: columns.location=NAME.")
+        return None
+    if layout in ("point", "ring"):
+        notes.append(f"Scenario '{name}' does not use the locations. scenario=sites or fog gives each its own cache.")
+        return None
+    # Numbers by first appearance would tell a policy in which order the sites will wake.
+    site, ids, _ = number_ids(trace.location)
+    names = ids if trace.location_names is None else [trace.location_names[one] for one in ids.tolist()]
+    ranked: Array = np.argsort(np.argsort(names)).astype(np.int32)[site]
+    return ranked
+
+
+def _users(trace: Trace, site: Array | None, config: Config, tracked: bool, notes: list[str]) -> tuple[Array, Attributes]:
+    scenario, ids, count = config.scenario, trace.user, len(trace.item)
+    terminals, in_regions = scenario.vehicles + scenario.pedestrians, scenario.layout == "regions"
+    if ids is None and site is not None:
+        crowd = max(scenario.presence.greatest, 1)
+        who = f"one of its site's {crowd:,} people, at random" if crowd > 1 else "its site's one user"
+        notes.append(f"There are no users, so each request comes from {who}.")
+        ids = site.astype(np.int64) * crowd + stream(config.run.seed, "users").integers(crowd, size=count)
+    elif ids is None:
         if not terminals:
-            return _constant(np.int32(0), len(trace.item)), Attributes(np.zeros(1, np.int64))
-        who = "pedestrian" if in_regions else "vehicle or pedestrian"
+            return _constant(np.int32(0), count), Attributes(np.zeros(1, np.int64))
+        who = f"one of {terminals:,} users" if tracked else "pedestrian" if in_regions else "vehicle or pedestrian"
         notes.append(f"There are no users, so each request comes from a random {who}.")
-        ids = stream(config.run.seed, "users").integers(terminals, size=len(trace.item))
-    elif terminals and config.traced:
+        ids = stream(config.run.seed, "users").integers(terminals, size=count)
+    elif terminals and config.traced and site is None and not tracked:
         whom = "pedestrians" if in_regions else "vehicles and pedestrians"
         notes.append(f"There are no positions, so users are dealt at random to the {whom}.")
-    if in_regions and config.traced:
+    if in_regions and config.traced and site is None:
         notes.append("Who is present is drawn from the seed, and an absent requester is served at a home access point.")
     user, _, users = number(ids, trace.users)
     return user, users

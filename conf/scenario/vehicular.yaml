@@ -11,6 +11,17 @@ speed_spread: 0.045   # standard deviation over the mean; speeds are cut at two 
 walking_kmh: 5
 tick_s: 1             # positions change this often
 
+tracks:  # these apply with --mobility, which replaces the ring road
+  columns: {}        # role to column name, as in scenario.tracks.columns.id=taxi
+  coordinates: null  # of x and y: metres or degrees; null judges by the file
+  time_unit: null    # of a table's numeric times
+  decimal: null      # a table's decimal mark: point or comma
+  absent_s: null     # without a fix; null is one period for SUMO, and else three usual intervals
+  departed_s: null   # without a fix, after which a cache is lost; null is absent_s, but at least 600 outside SUMO
+  join: null         # of users and tracks: ids or seats; null is ids where ids and clock are shared
+  edge_xy: []        # edge nodes in the file's coordinates; none lays them out to cover the tracks
+  homes: 100         # spots near the edge nodes, at which absent requesters are served
+
 radio:
   bandwidth_hz: 1.0e6  # of each link
   noise_dbm: -114

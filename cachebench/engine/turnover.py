@@ -1,0 +1,52 @@
+"""Clears what a terminal leaves behind when it departs from its track, before anyone else can meet it."""
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.engine.machine import Machine
+from cachebench.jit import kernel
+from cachebench.network.links import Links
+from cachebench.network.tracks.network import NEVER, TrackedNetwork
+
+
+class Turnover:
+    """It follows only terminals that have requested or been sent something. The others have nothing to clear."""
+
+    def __init__(self, network: TrackedNetwork, machine: Machine) -> None:
+        self._network, self._machine = network, machine
+        self._leaves = np.full(network.terminals, NEVER)
+        """By terminal, the tick at which it must be cleared."""
+        self._batch: tuple[Array, ...] = ()
+
+    def see_off(self, now_s: float) -> None:
+        gone = np.flatnonzero(self._leaves <= self._network.ticks(np.array(now_s)))
+        self._leaves[gone] = NEVER
+        edges = self._network.edges
+        self._machine.state.cpu_free_s[edges + gone] = -np.inf
+        if len(vehicles := gone[gone < self._network.vehicles]):
+            self._machine.clear(now_s, edges + vehicles)
+
+    def admit(self, time_s: Array, links: Links, first: int, stop: int) -> int:
+        """Gets ready for request `first`, and returns how far towards `stop` the engine can go before a departure."""
+        if first == links.first:
+            tick, terminal = self._network.ticks(time_s[first : links.stop]), links.link["terminal"].copy()
+            self._batch = tick, terminal, self._network.leaving(terminal, tick)
+        self.see_off(time_s[first])
+        tick, terminal, leaving = (column[first - links.first : stop - links.first] for column in self._batch)
+        return first + _follow(self._leaves, tick, terminal, leaving)
+
+    def stock(self, now_s: float, terminal: Array) -> None:
+        """These vehicles are being sent prefetches."""
+        self._leaves[terminal] = self._network.leaving(terminal, self._network.ticks(np.array([now_s])))
+
+
+@kernel
+def _follow(leaves: Array, tick: Array, terminal: Array, leaving: Array) -> int:
+    """Notes when each requester leaves, and counts the requests that come before anyone does."""
+    soonest = leaves.min()
+    for i in range(len(tick)):
+        if tick[i] >= soonest:
+            return i
+        leaves[terminal[i]] = leaving[i]
+        soonest = min(soonest, leaving[i])
+    return len(tick)

@@ -1,0 +1,83 @@
+"""A network whose edge nodes are the locations of a trace: each request is served at its own."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.config.scenario import MAX_EDGES, MAX_TERMINALS, ScenarioSettings
+from cachebench.dice import stream
+from cachebench.errors import InputError
+from cachebench.network.links import PEER, Links
+from cachebench.network.network import MAX_REQUESTS, Network
+from cachebench.network.regions import square_grid
+from cachebench.workload.prepare import Workload
+
+
+@dataclass(frozen=True)
+class _Standing:
+    edge_xy: Array
+    neighbours: Array
+    xy: Array
+
+    def positions(self, time_s: Array) -> Array:
+        return np.repeat(self.xy[None], len(time_s), axis=0)
+
+
+class SitedNetwork(Network):
+    """Without a radio, each site is one terminal on a fixed link.
+
+    With one, each has a crowd of spots, of which a user takes the same at any site. A second row of terminals, at the
+    same spots, stands for those who have made no request for a stay, and so count as absent.
+    """
+
+    users_move = True
+
+    def __init__(self, scenario: ScenarioSettings, seed: int, workload: Workload, edges: int | None) -> None:
+        assert workload.site is not None
+        self._site, self._time_s, sites = workload.site, workload.time_s, int(workload.site.max()) + 1
+        if edges is None and sites > MAX_EDGES:
+            raise InputError(
+                f"the trace has {sites:,} locations, and the limit is {MAX_EDGES:,} edge nodes. "
+                "Let them share with edges=N, or choose another column: columns.location=NAME."
+            )
+        edges = edges or sites
+        if edges > sites:
+            raise InputError(f"edges={edges}, but the trace has {sites:,} locations. Lower it, or leave it out.")
+        self._crowd = max(scenario.presence.greatest, 1)
+        self._spots, self._stay_s = edges * self._crowd, scenario.presence.stay_periods * scenario.tick_s
+        if self._spots > MAX_TERMINALS:
+            raise InputError(f"{edges:,} sites hold over {MAX_TERMINALS:,} people. Lower scenario.presence.greatest.")
+        shared = f"The {sites:,} locations share {edges:,} edge nodes, in turn by name."
+        self.notes = (f"Each of the {sites:,} locations has its own edge node." if edges == sites else shared,)
+        standing = None
+        if scenario.has_radio:
+            edge_xy, neighbours = square_grid(edges, scenario.edge_spacing_m)
+            spot = scenario.edge_spacing_m * stream(seed, "mobility").uniform(-0.5, 0.5, (self._spots, 2))
+            standing = _Standing(edge_xy, neighbours, np.tile(edge_xy.repeat(self._crowd, axis=0) + spot, (2, 1)))
+            self.notes += (
+                "The edge nodes fill a grid by name, which makes their neighbours. "
+                f"A user is present at the site of their latest request for {self._stay_s:g} s.",
+            )
+        super().__init__(replace(scenario, edges=edges, pedestrians=self._spots * (2 if standing else 1)), seed, standing)
+
+    def locate(self, time_s: float, last_request: Array) -> Array:
+        terminal = self._terminal(self._site[last_request], np.arange(len(last_request)))
+        if self._mobility:
+            terminal += self._spots * (time_s - self._time_s[last_request] > self._stay_s)
+        return terminal
+
+    def links(self, time_s: Array, user: Array, first: int) -> Links:
+        batch = slice(first, first + MAX_REQUESTS)
+        terminal = self._terminal(self._site[batch], user[batch])
+        if self._mobility is None:
+            return Links(self._fixed.take(terminal), np.zeros(0, PEER), first, first + len(terminal), 1)
+        return self._links(self._mobility.positions(np.zeros(1)), None, np.zeros_like(terminal), terminal, first)
+
+    def attendance(self, time_s: float) -> tuple[Array, Array]:
+        everyone = np.arange(self.terminals)
+        return everyone, everyone < self._spots
+
+    def _terminal(self, site: Array, user: Array) -> Array:
+        terminal: Array = (site % self.edges * self._crowd + user % self._crowd).astype(np.int64)
+        return terminal

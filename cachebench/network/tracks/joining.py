@@ -1,0 +1,60 @@
+"""Decides, once before the run, how a workload's users and clock relate to those of the tracks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.errors import InputError
+from cachebench.network.tracks.fixes import Fixes
+from cachebench.network.tracks.timetable import Timetable
+from cachebench.workload.prepare import Workload
+
+_JOIN = "scenario.tracks.join"
+
+
+class Join(NamedTuple):
+    track_of_user: Array | None
+    """-1 for a user who has none. None where users take seats."""
+    origin: int
+    """The tick of the run at which the tracks begin."""
+    repeats: bool
+    notes: tuple[str, ...]
+
+
+def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, rule: str | None, tick_s: float) -> Join:
+    first, last = (int(np.floor(workload.time_s[at] / tick_s)) for at in (0, -1))
+    start, stop = timetable.origin, timetable.origin + timetable.length
+    same_clock = traced and "time" in workload.has and first < stop and last >= start
+    track = _tracks_of(workload, fixes) if traced and "user" in workload.has and rule != "seats" else np.zeros(0, int)
+    named = np.count_nonzero(track >= 0)
+    matching = f"{named:,} of the {len(track):,} users have a track with their id"
+    if rule == "ids" and not named:
+        raise InputError(
+            f"{_JOIN}=ids, but no user of the trace has the id of a track, such as {str(fixes.names[0])!r}. "
+            "Check columns.user, or leave it out."
+        )
+    # Small numbers serve as ids everywhere, so a few matches, or matches at another time, may well be chance.
+    by_ids = rule == "ids" or (named > 0 and same_clock and 2 * named >= min(len(track), len(fixes.names)))
+    if by_ids:
+        notes = [f"Users are joined to tracks by id: {matching}. Whoever is off track is served at a seeded home."]
+    else:
+        notes = ["Users take seeded seats among the vehicles and persons that are on the tracks at each moment."]
+        notes += [f"{matching}, which is taken for chance. If it is not, set {_JOIN}=ids."] * bool(named)
+
+    origin, repeats = start if same_clock else first, not (by_ids and same_clock)
+    clock = "The tracks keep their own clock" if same_clock else "The tracks are moved to start at the first request"
+    laps = (last - origin) // timetable.length - (first - origin) // timetable.length + 1
+    if repeats and laps > 1:
+        clock += f", and play {laps:,} times, with new vehicles every {timetable.length * tick_s:,.10g} s"
+    elif not repeats and (first < start or last >= stop):
+        outside = len(workload.time_s) - np.diff(np.searchsorted(workload.time_s, [start * tick_s, stop * tick_s]))[0]
+        clock += f", on which {outside:,} requests come before or after them"
+    return Join(track if by_ids else None, origin, repeats, (*notes, f"{clock}."))
+
+
+def _tracks_of(workload: Workload, fixes: Fixes) -> Array:
+    """Where a vehicle and a person have one id, it is the vehicle's."""
+    tracks = {name: track for track, name in reversed(list(enumerate(fixes.names.tolist())))}
+    ids, names = workload.user_ids.tolist(), workload.user_names or {}
+    return np.array([tracks.get(names.get(one, str(one)), -1) for one in ids], np.int64)

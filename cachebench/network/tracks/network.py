@@ -1,0 +1,114 @@
+"""A network whose vehicles and pedestrians follow tracks, and so arrive and depart."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.config.scenario import ScenarioSettings
+from cachebench.dice import mix, stream
+from cachebench.jit import allocating_kernel
+from cachebench.network.links import Links
+from cachebench.network.network import Network
+from cachebench.network.tracks.coverage import Coverage
+from cachebench.network.tracks.joining import Join
+from cachebench.network.tracks.timetable import Timetable, look_at
+
+NEVER = np.iinfo(np.int64).max
+
+
+class TrackedNetwork(Network):
+    """The terminals are the timetable's berths, and then the homes. Where a user is never depends on a request."""
+
+    users_move = True
+
+    def __init__(
+        self, scenario: ScenarioSettings, seed: int, timetable: Timetable, coverage: Coverage, join: Join
+    ) -> None:
+        edges, berths, self._homes = len(coverage.edge_xy), timetable.berths, scenario.tracks.homes
+        on_foot = berths - timetable.vehicles + self._homes
+        super().__init__(replace(scenario, edges=edges, vehicles=timetable.vehicles, pedestrians=on_foot), seed)
+        self.edge_xy, self.neighbours = coverage.edge_xy, coverage.neighbours
+        self._timetable, self._join = timetable, join
+        absence = f"absent after {timetable.absent_s:g} s without a fix"
+        loss = "then" if timetable.absent_s == timetable.departed_s else f"after {timetable.departed_s:g} s"
+        self.notes = (
+            f"At most {timetable.vehicles:,} vehicles are there at once. One is {absence}, and {loss} loses its cache.",
+            *coverage.notes,
+            *join.notes,
+        )
+
+        rng = stream(seed, "homes")
+        self._key = int(rng.integers(2**62))
+        home_xy = self.edge_xy[rng.permutation(edges)[np.arange(self._homes) % edges]]
+        home_xy += scenario.edge_spacing_m * rng.uniform(-0.5, 0.5, home_xy.shape)
+        self._parked_xy = np.vstack([home_xy[np.arange(berths) % self._homes], home_xy])
+        self._order = stream(seed, "seats").permutation(berths)
+        self._strides = 1 + np.flatnonzero(np.gcd(np.arange(1, berths + 1), berths) == 1)
+
+    def _lay_out(self, scenario: ScenarioSettings, seed: int) -> None:
+        return None
+
+    def locate(self, time_s: float, last_request: Array) -> Array:
+        ticks, user = self.ticks(np.array([time_s])), np.arange(len(last_request), dtype=np.int32)
+        return self._terminals(ticks, self._look(ticks)[0] >= 0, np.zeros(len(user), np.int64), user)
+
+    def links(self, time_s: Array, user: Array, first: int) -> Links:
+        ticks, frame = self._frames(time_s, first)
+        row, xy = self._look(ticks)
+        terminal = self._terminals(ticks, present := row >= 0, frame, user[first : first + len(frame)])
+        return self._links(xy, present, frame, terminal, first)
+
+    def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
+        """A velocity is that between the last two fixes."""
+        row, xy = self._look(self.ticks(np.array([time_s])))
+        velocity = np.where(row[0, :, None] >= 0, self._timetable.velocity[row[0]], 0)
+        return self._everyones_links(xy, row >= 0), xy[0], velocity
+
+    def attendance(self, time_s: float) -> tuple[Array, Array]:
+        ticks, timetable = self.ticks(np.array([time_s])), self._timetable
+        lap, tick = self._in_lap(ticks)
+        stay = timetable.stay_in(np.arange(self.terminals), tick)
+        return np.where(stay >= 0, lap * len(timetable.start) + stay, -1), self._look(ticks)[0][0] >= 0
+
+    def leaving(self, terminal: Array, ticks: Array) -> Array:
+        """The tick at which each terminal's present holder departs. Only the engine may ask."""
+        timetable, tick = self._timetable, self._in_lap(ticks)[1]
+        stay = timetable.stay_in(terminal, tick)
+        stop = np.minimum(timetable.stop[stay], timetable.length if self._join.repeats else NEVER)
+        return np.where(stay >= 0, ticks + stop - tick, NEVER)
+
+    def _in_lap(self, ticks: Array) -> tuple[Array, Array]:
+        since = ticks - self._join.origin
+        return np.divmod(since, self._timetable.length) if self._join.repeats else (np.zeros_like(since), since)
+
+    def _look(self, ticks: Array) -> tuple[Array, Array]:
+        return look_at(self._timetable.rows, self._in_lap(ticks)[1], self._parked_xy)
+
+    def _terminals(self, ticks: Array, present: Array, frame: Array, user: Array) -> Array:
+        timetable, tracks = self._timetable, self._join.track_of_user
+        if tracks is None:
+            berth = _take_seats(self._order, self._strides, self._key, present, frame, user)
+        else:
+            stay = timetable.stay_of(tracks[user], self._in_lap(ticks)[1][frame])
+            berth = np.where((stay >= 0) & present[frame, timetable.berth[stay]], timetable.berth[stay], -1)
+        return np.where(berth >= 0, berth, timetable.berths + user.astype(np.int64) % self._homes)
+
+
+@allocating_kernel
+def _take_seats(order: Array, strides: Array, key: int, present: Array, frame: Array, user: Array) -> Array:
+    """Each user goes through the berths in an order of their own, to the first that has someone present; or else -1.
+
+    First choices differ until all are given out, and a stride that is coprime to their number passes every berth.
+    """
+    berth, anyone = np.full(len(user), -1), False
+    for i in range(len(user)):
+        here = present[frame[i]]
+        if i == 0 or frame[i] != frame[i - 1]:
+            anyone = here.any()
+        if anyone:
+            at, stride = user[i] % len(order), strides[mix(key, user[i]) % np.uint64(len(strides))]
+            while not here[order[at]]:
+                at = (at + stride) % len(order)
+            berth[i] = order[at]
+    return berth

@@ -1,0 +1,50 @@
+"""Turns longitudes and latitudes into metres east and north, on the plane that touches the Earth amid them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cachebench.arrays import Array
+
+# The WGS 84 ellipsoid.
+_RADIUS_M, _FLATTENING = 6_378_137.0, 1 / 298.257223563
+_SQUARED_ECCENTRICITY = _FLATTENING * (2 - _FLATTENING)
+REACH_M = 1_000_000
+"""This far from the centre, lengths on the plane are up to 1.3% short."""
+
+
+def could_be_degrees(xy: Array) -> Array:
+    """Some sources count longitudes from 0 to 360."""
+    inside: Array = (xy[:, 0] >= -180) & (xy[:, 0] <= 360) & (np.abs(xy[:, 1]) <= 90)
+    return inside
+
+
+@dataclass(frozen=True)
+class Plane:
+    longitude: float
+    latitude: float
+
+    @classmethod
+    def amid(cls, degrees: Array) -> "Plane":
+        """Medians, so that stray fixes do not move it; in space, so that the 180th meridian does not."""
+        x, y, z = np.median(_in_space(degrees), axis=1)
+        latitude = np.arctan2(z, np.hypot(x, y) * (1 - _SQUARED_ECCENTRICITY))
+        return cls(float(np.degrees(np.arctan2(y, x))), float(np.degrees(latitude)))
+
+    def project(self, degrees: Array) -> tuple[Array, Array]:
+        """(n, 2) in metres, and whether each point is within reach."""
+        centre = np.array([[self.longitude, self.latitude]])
+        x, y, z = offset = _in_space(degrees) - _in_space(centre)
+        longitude, latitude = np.radians(centre[0])
+        east = np.cos(longitude) * y - np.sin(longitude) * x
+        north = np.cos(latitude) * z - np.sin(latitude) * (np.cos(longitude) * x + np.sin(longitude) * y)
+        return np.column_stack([east, north]), np.linalg.norm(offset, axis=0) <= REACH_M
+
+
+def _in_space(degrees: Array) -> Array:
+    """(3, n) metres from the Earth's centre."""
+    longitude, latitude = np.radians(degrees.T)
+    normal_m = _RADIUS_M / np.sqrt(1 - _SQUARED_ECCENTRICITY * np.sin(latitude) ** 2)
+    ring_m = normal_m * np.cos(latitude)
+    height_m = normal_m * (1 - _SQUARED_ECCENTRICITY) * np.sin(latitude)
+    return np.stack([ring_m * np.cos(longitude), ring_m * np.sin(longitude), height_m])

@@ -1,0 +1,6 @@
+defaults:
+  - single
+  - _self_
+
+description: A cache for each location in the trace, each on its own before the origin
+layout: sites
