@@ -30,7 +30,16 @@ from cachebench.workload.prepare import Workload, prepare
 from cachebench.workload.trace import Trace
 
 T = TypeVar("T")
-_AFTER_PREPARING = {"policy", *STAGES, "capacity", "vehicle_capacity", "warmup", "slot", "prefetch_budget", *TRAINING_KEYS}
+_AFTER_PREPARING = {
+    "policy",
+    *STAGES,
+    "capacity",
+    "vehicle_capacity",
+    "warmup",
+    "slot",
+    "prefetch_budget",
+    *TRAINING_KEYS,
+}
 
 
 @dataclass(frozen=True)
@@ -79,13 +88,15 @@ class Source:
             network = self._on_tracks(config, workload, tracks[0], edges)
             hashes = hashes | {"mobility": tracks[1]}
         else:
-            network = Network(scenario, seed) if workload.site is None else SitedNetwork(scenario, seed, workload, edges)
+            network = (
+                Network(scenario, seed) if workload.site is None else SitedNetwork(scenario, seed, workload, edges)
+            )
         paths = {name: str(value) if isinstance(value, Path) else None for name, value in vars(self.inputs).items()}
         files = {name: {"path": paths[name], "hash": hashes[name]} for name in paths if name in hashes}
         return World(
             replace(workload, notes=(*workload.notes, *(tracks[0].notes if tracks else ()), *network.notes)),
             network,
-            resolve_limits(config, workload, network.vehicles),
+            resolve_limits(config, workload, network.edges, network.vehicles),
             {"path": paths["trace"], "hash": input_hash, "requests": len(workload.item), "files": files},
             seed_matters,
         )
@@ -104,7 +115,9 @@ class Source:
             trace = generate_trace(config.workload, config.run.seed)
             return prepare(trace, config, tracked), hash_input(trace), {}
         settings = config.workload.settings
-        trace = self._keep("trace", settings, lambda: read_trace(self.inputs.trace, settings, registry, self.inputs.features))
+        trace = self._keep(
+            "trace", settings, lambda: read_trace(self.inputs.trace, settings, registry, self.inputs.features)
+        )
         hashed = self._kept.get("hashes", [None])[0] == settings
         hashing = None if hashed else meanwhile(len(trace.item), self._hash, trace)
         workload = prepare(trace, config, tracked)
@@ -118,7 +131,9 @@ class Source:
             return whole, {"trace": whole}
         alone = replace(trace, files=tuple(file for file in trace.files if file is not features), items=None)
         assert trace.items and trace.items.features is not None
-        described = hash_path(features) if isinstance(features, Path) else _hash_arrays(trace.items.ids, trace.items.features)
+        described = (
+            hash_path(features) if isinstance(features, Path) else _hash_arrays(trace.items.ids, trace.items.features)
+        )
         return whole, {"trace": hash_input(alone), "features": described}
 
     def _tracks(self, config: Config) -> tuple[Fixes, str]:
@@ -132,7 +147,9 @@ class Source:
                 return fixes, hash_path(source)
             return fixes, _hash_arrays(fixes.track, fixes.time_s, fixes.xy, fixes.is_person, fixes.names.astype(str))
 
-        return self._keep("tracks", (settings.columns, settings.coordinates, settings.time_unit, settings.decimal), read)
+        return self._keep(
+            "tracks", (settings.columns, settings.coordinates, settings.time_unit, settings.decimal), read
+        )
 
     def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
         scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]

@@ -151,7 +151,9 @@ def check_inputs(
     if scenario.layout != "ring":
         raise InputError(f"scenario '{name}' has no road, so --mobility means nothing there. Use scenario=vehicular.")
     if idle := [key for key in _RING_ROAD if is_set(key, overrides)]:
-        raise InputError(f"{idle[0]} has no effect with --mobility, since the tracks say who moves where. Leave it out.")
+        raise InputError(
+            f"{idle[0]} has no effect with --mobility, since the tracks say who moves where. Leave it out."
+        )
     if tracks.join == "ids" and not traced:
         raise InputError("scenario.tracks.join=ids needs a trace with users. Give --trace PATH, or leave it out.")
     if tracks.edge_xy and is_set("edges", overrides):

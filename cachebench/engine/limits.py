@@ -19,20 +19,21 @@ class Limits:
     vehicle_capacity_bytes: int
     warmup_requests: int
     slot_s: float
+    edges: int = 1
+    """As the network has them, which on tracks and at sites is not what the settings say."""
+    vehicles: int = 0
 
     def capacities(self, edges: int, vehicles: int) -> Array:
         """In bytes, by cache."""
         return np.repeat([self.capacity_bytes, self.vehicle_capacity_bytes], [edges, vehicles])
 
 
-def resolve_limits(config: Config, workload: Workload, vehicles: int) -> Limits:
+def resolve_limits(config: Config, workload: Workload, edges: int, vehicles: int) -> Limits:
     run, requests = config.run, len(workload.item)
     capacity = _capacity_bytes("capacity", run.capacity, workload)
     if not capacity:
         raise InputError(f"capacity={run.capacity} holds less than one object here. Raise it, as in capacity=100.")
-    vehicle_capacity = (
-        _capacity_bytes("vehicle_capacity", run.vehicle_capacity, workload) if vehicles else 0
-    )
+    vehicle_capacity = _capacity_bytes("vehicle_capacity", run.vehicle_capacity, workload) if vehicles else 0
     warmup = units.parse_warmup(run.warmup)
     warmup_requests = int(warmup.value * (requests if warmup.unit == "share" else 1))
     if warmup_requests >= requests:
@@ -43,7 +44,7 @@ def resolve_limits(config: Config, workload: Workload, vehicles: int) -> Limits:
         raise InputError(
             f"times near {workload.time_s[-1]:g} s are too large for {slot_s:g} s slots. Are they seconds?"
         )
-    return Limits(capacity, vehicle_capacity, warmup_requests, slot_s)
+    return Limits(capacity, vehicle_capacity, warmup_requests, slot_s, edges, vehicles)
 
 
 def _capacity_bytes(key: str, text: str, workload: Workload) -> int:

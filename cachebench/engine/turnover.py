@@ -33,7 +33,7 @@ class Turnover:
             self._batch = tick, terminal, self._network.leaving(terminal, tick)
         self.see_off(time_s[first])
         tick, terminal, leaving = (column[first - links.first : stop - links.first] for column in self._batch)
-        return first + _follow(self._leaves, tick, terminal, leaving)
+        return first + _follow(self._leaves, self._leaves.min(), tick, terminal, leaving)
 
     def stock(self, now_s: float, terminal: Array) -> None:
         """These vehicles are being sent prefetches."""
@@ -41,9 +41,8 @@ class Turnover:
 
 
 @kernel
-def _follow(leaves: Array, tick: Array, terminal: Array, leaving: Array) -> int:
+def _follow(leaves: Array, soonest: int, tick: Array, terminal: Array, leaving: Array) -> int:
     """Notes when each requester leaves, and counts the requests that come before anyone does."""
-    soonest = leaves.min()
     for i in range(len(tick)):
         if tick[i] >= soonest:
             return i

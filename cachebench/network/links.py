@@ -34,7 +34,14 @@ class Links(NamedTuple):
 
 @allocating_kernel
 def find_links(
-    radio: Radio, edge_xy: Array, vehicles: int, xy: Array, present: Array, frame: Array, terminal: Array, first_request: int
+    radio: Radio,
+    edge_xy: Array,
+    vehicles: int,
+    xy: Array,
+    present: Array,
+    frame: Array,
+    terminal: Array,
+    first_request: int,
 ) -> tuple[Array, Array]:
     """Links for terminals at `xy[frame, terminal]`. A negative `first_request` asks for rates without fast fading.
 

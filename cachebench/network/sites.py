@@ -14,7 +14,7 @@ from cachebench.network.regions import square_grid
 from cachebench.workload.prepare import Workload
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Standing:
     edge_xy: Array
     neighbours: Array
@@ -59,7 +59,9 @@ class SitedNetwork(Network):
                 "The edge nodes fill a grid by name, which makes their neighbours. "
                 f"A user is present at the site of their latest request for {self._stay_s:g} s.",
             )
-        super().__init__(replace(scenario, edges=edges, pedestrians=self._spots * (2 if standing else 1)), seed, standing)
+        super().__init__(
+            replace(scenario, edges=edges, pedestrians=self._spots * (2 if standing else 1)), seed, standing
+        )
 
     def locate(self, time_s: float, last_request: Array) -> Array:
         terminal = self._terminal(self._site[last_request], np.arange(len(last_request)))

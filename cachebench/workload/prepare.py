@@ -95,7 +95,11 @@ def prepare(trace: Trace, config: Config, tracked: bool = False) -> Workload:
         raise InputError("the largest size times the number of requests exceeds 4 EiB. Are the sizes in bytes?")
 
     demand = config.scenario.demand
-    cycles = _random_cycles(config, first_bytes, notes) if trace.cycles is None else _own_cycles(trace.cycles, item, first, config, notes)
+    cycles = (
+        _random_cycles(config, first_bytes, notes)
+        if trace.cycles is None
+        else _own_cycles(trace.cycles, item, first, config, notes)
+    )
     input_bytes = _constant(0, len(items.ids))
     if cycles is not None:
         is_task = cycles > 0
@@ -106,7 +110,9 @@ def prepare(trace: Trace, config: Config, tracked: bool = False) -> Workload:
     # A trace's deadlines are the same for every seed, so that one run of it in one cache is the whole answer.
     deadlines = stream(0 if config.traced else run.seed, "deadlines")
     deadline_s = deadlines.uniform(demand.deadline_min_s, demand.deadline_max_s, len(items.ids))
-    due_s = _column(None if trace.deadline_s is None else np.where(trace.deadline_s > 0, trace.deadline_s, np.nan), np.nan, count)
+    due_s = _column(
+        None if trace.deadline_s is None else np.where(trace.deadline_s > 0, trace.deadline_s, np.nan), np.nan, count
+    )
     drawn = f"drawn from {demand.deadline_min_s:g} to {demand.deadline_max_s:g} s"
     if config.traced and trace.deadline_s is None:
         notes.append(f"Deadlines are {drawn}.")
@@ -125,7 +131,13 @@ def prepare(trace: Trace, config: Config, tracked: bool = False) -> Workload:
         use_count=_column(trace.use_count, np.nan, count),
         due_s=due_s,
         catalogue=Catalogue(
-            items.ids, first_bytes, input_bytes, _column(cycles, 0.0, len(items.ids)), deadline_s, _features(items), items.published_s
+            items.ids,
+            first_bytes,
+            input_bytes,
+            _column(cycles, 0.0, len(items.ids)),
+            deadline_s,
+            _features(items),
+            items.published_s,
         ),
         user_ids=users.ids,
         user_features=_features(users),
@@ -205,7 +217,9 @@ def _sites(trace: Trace, config: Config, notes: list[str]) -> Array | None:
     return ranked
 
 
-def _users(trace: Trace, site: Array | None, config: Config, tracked: bool, notes: list[str]) -> tuple[Array, Attributes]:
+def _users(
+    trace: Trace, site: Array | None, config: Config, tracked: bool, notes: list[str]
+) -> tuple[Array, Attributes]:
     scenario, ids, count = config.scenario, trace.user, len(trace.item)
     terminals, in_regions = scenario.vehicles + scenario.pedestrians, scenario.layout == "regions"
     if ids is None and site is not None:

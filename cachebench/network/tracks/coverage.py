@@ -86,7 +86,9 @@ def _clustered(xy: Array, edges: int) -> Array:
         side_m *= max(1.5, (len(patches[0]) / _MOST_PATCHES) ** 0.5)
     centre, count = patches
     if len(centre) < edges:
-        raise InputError(f"edges={edges}, but the tracks visit only {len(centre):,} places {side_m:g} m wide. Lower it.")
+        raise InputError(
+            f"edges={edges}, but the tracks visit only {len(centre):,} places {side_m:g} m wide. Lower it."
+        )
     chosen, squared = [int(count.argmax())], np.full(len(centre), np.inf)
     x, y = centre.T.copy()
     while len(chosen) < edges:

@@ -39,10 +39,10 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
         if xml := is_xml(source):
             if settings.columns or settings.time_unit or settings.decimal:
                 raise InputError(f"{source} is XML, so a table's settings in scenario.tracks do not apply.")
-            columns, notes = read_xml(source), []
+            columns, notes = read_xml(source), list[str]()
         else:
             columns, notes = read_table(source, settings.columns)
-        return _to_fixes(columns, settings, xml or is_sumo(columns), [f"Tracks: {n[0].lower()}{n[1:]}" for n in notes])
+        return _to_fixes(columns, settings, xml or is_sumo(columns), [f"In the tracks: {note}" for note in notes])
 
 
 @contextmanager
@@ -60,7 +60,9 @@ def _own_settings() -> Iterator[None]:
 def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bool, notes: list[str]) -> Fixes:
     source, in_degrees = columns["time"].source, "longitude" in columns and "latitude" in columns
     if (count := len(columns["time"].cells)) > MAX_FIXES:
-        raise InputError(f"{source} has {count:,} fixes, and the limit is {MAX_FIXES:,}. Use a part, or fewer a second.")
+        raise InputError(
+            f"{source} has {count:,} fixes, and the limit is {MAX_FIXES:,}. Use a part, or fewer a second."
+        )
     axes = [columns[role] for role in (("longitude", "latitude") if in_degrees else ("x", "y"))]
     if in_degrees and settings.coordinates not in (None, "degrees"):
         raise InputError(f"{source}: {axes[0].name!r} is taken for degrees. For metres, set {SETTING}.x and .y.")
@@ -69,7 +71,8 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
     track, names, is_person = _tracks(columns["id"], columns.get("kind"))
 
     # `row` holds the rows that are kept, in order. Sorting by place too makes the file's order of no account.
-    row = pl.DataFrame({"track": track, "time": time_s, "x": xy[:, 0], "y": xy[:, 1]}).select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
+    keys = pl.DataFrame({"track": track, "time": time_s, "x": xy[:, 0], "y": xy[:, 1]})
+    row = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
     row = _without(row, np.isnan(xy[row]).any(axis=1), "have no position", source, notes)
     if settings.coordinates or in_degrees:
         in_degrees = settings.coordinates in (None, "degrees")
@@ -147,7 +150,11 @@ def _tracks(column: Column, kind: Column | None) -> tuple[Array, Array, Array]:
     distinct, code = np.unique(codes, return_inverse=True)
     names = pl.Series(distinct).cast(pl.String) if spelling is None else spelling.text.gather(distinct)
     rank = names.rank("ordinal").to_numpy().astype(np.int64) - 1
-    walks = 0 if kind is None else kind.text.str.strip_chars().str.to_lowercase().is_in(_ON_FOOT).fill_null(False).to_numpy()
+    walks = (
+        0
+        if kind is None
+        else kind.text.str.strip_chars().str.to_lowercase().is_in(_ON_FOOT).fill_null(False).to_numpy()
+    )
     return rank[code] + len(names) * walks, np.tile(names.sort().to_numpy(), 2), np.repeat([False, True], len(names))
 
 
