@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -17,9 +18,12 @@ def describe_machine() -> dict[str, Any]:
 def _described() -> dict[str, Any]:
     from llvmlite.binding import get_host_cpu_name
 
+    # Hosted CI runners are clones that share one name, so the name alone would take them all for one machine.
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    identity = os.fsencode(platform.node()) + (boot.read_bytes() if os.access(boot, os.R_OK) else b"")
     return {
-        # Results get published, so they hold a hash of the host's name and not the name.
-        "host": xxhash.xxh3_64_hexdigest(platform.node().encode(errors="replace")),
+        # Results get published, so they hold a hash and not the name.
+        "host": xxhash.xxh3_64_hexdigest(identity),
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": get_host_cpu_name(),
         "cores": os.cpu_count(),

@@ -44,6 +44,8 @@ class Result:
     """The words after `cachebench` that repeat the run's comparison. A single run has none."""
     machine: dict[str, Any] = field(default_factory=describe_machine)
     """Where the run was timed."""
+    fingerprint: str = ""
+    """A digest of the settings, inputs and code, by which an interrupted comparison knows the runs it can keep."""
     training: dict[str, Any] | None = None
     """What the policy learned from before the run, and whether it went on learning. None if it learned only online."""
     status: str = "ok"

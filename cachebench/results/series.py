@@ -1,12 +1,20 @@
 """A run over time: a row for each busy slot, with what its stages logged."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.engine.tally import Tally
+
+if TYPE_CHECKING:
+    from cachebench.engine.tally import Tally
 
 Logs = dict[str, list[tuple[int, float]]]
 _COPIED = ("requests", "hits", "scored_requests", "requested_bytes", "backhaul_bytes", "prefetch_bytes", "energy_j")
+COLUMNS = ("time_s", *_COPIED, "delay_mean_s")
+"""Those that every finished run has."""
 
 
 def series_columns(tally: Tally, logs: Logs) -> dict[str, Array]:

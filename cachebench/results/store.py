@@ -7,12 +7,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.results.parsing import parse_run
 from cachebench.results.result import Result
+from cachebench.results.series import COLUMNS
 
 FORMAT = 1
-RESULTS, SERIES = "results.json", "series.parquet"
+RESULTS, SERIES, UNFINISHED = "results.json", "series.parquet", "unfinished"
 
 
 def to_json(results: Sequence[Result]) -> str:
@@ -25,6 +27,10 @@ def check_writable(folder: Path) -> None:
     try:
         if any((folder / name).exists() for name in (RESULTS, SERIES)):
             raise InputError(f"{folder} already holds results, which are never overwritten. Choose another --out.")
+        if (folder / UNFINISHED).is_dir():
+            raise InputError(
+                f"{folder} holds an unfinished comparison. Repeat its command to resume, or choose another --out."
+            )
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
@@ -66,12 +72,14 @@ def _claim(wanted: Path) -> Path:
 def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]:
     """The runs stored in a folder. With `series=False`, only results.json is read. Raises `InputError`."""
     folder = Path(folder)
-    if folder.name == RESULTS and folder.is_file():
-        folder = folder.parent
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name the folder that holds {RESULTS}.")
     path = folder / RESULTS
     try:
         document = json.loads(path.read_bytes())
     except FileNotFoundError:
+        if (folder / UNFINISHED).is_dir():
+            raise InputError(f"{folder} holds an unfinished comparison. Repeat its command to finish it.") from None
         raise InputError(f"{folder} holds no {RESULTS}. Name the --out folder of a finished run or compare.") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
@@ -87,34 +95,32 @@ def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]
         raise InputError(f"{path} holds no runs.")
     results = [parse_run(entry, f"{path} is damaged: run {run}") for run, entry in enumerate(document["runs"])]
     if series:
-        _attach_series(results, folder / SERIES)
+        for run, result in enumerate(results):
+            result.columns = read_series(folder, run, result)
     return results
 
 
-def _attach_series(results: Sequence[Result], path: Path) -> None:
+def read_series(folder: Path, run: int, result: Result) -> dict[str, Array]:
+    """The columns of one run, which is `result`, without holding those of the others. Raises `InputError`."""
     import polars
 
+    path = folder / SERIES
+    if result.status != "ok":
+        return result.columns
     try:
-        # An open file, because polars would take the brackets and stars in a path for a pattern.
-        with path.open("rb") as handle:
-            table = polars.read_parquet(handle)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
-    except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
-        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
-    if not {"run", "time_s", "requests", "hits"} <= set(table.columns) or not all(
-        dtype.is_numeric() for dtype in table.dtypes
-    ):
-        raise InputError(f"{path} was not written by cachebench: it needs numbers for run, time_s, requests and hits.")
-    parts = table.partition_by("run", as_dict=True, include_key=False)
-    for run, result in enumerate(results):
-        part = parts.get((run,), table.clear())
-        if result.status == "ok" and part["requests"].sum() != result.input["requests"]:
-            raise InputError(f"{path} does not belong with {RESULTS}: they disagree on the requests of run {run}.")
-        if part.height:
-            # The other runs' logs are columns of this one too, but empty.
-            theirs = [one for one in part if one.name in result.logs or one.null_count() < part.height]
-            result.columns = {one.name: one.to_numpy(writable=True) for one in theirs}
+        table = polars.scan_parquet(path.absolute(), glob=False).filter(polars.col("run") == run).drop("run").collect()
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. It is written with {RESULTS}; copy the whole folder.") from None
+    except (OSError, polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
+        raise InputError(f"{path} is damaged or cannot be read: {str(error).splitlines()[0]}") from None
+    whole = {one.name for one in table if one.dtype.is_numeric() and not one.null_count()}
+    if missing := [name for name in COLUMNS if name not in whole]:
+        raise InputError(f"{path} is damaged: run {run} lacks numbers for {missing[0]}.")
+    if table["requests"].sum() != result.input["requests"]:
+        raise InputError(f"{path} does not belong with {RESULTS}: they disagree on the requests of run {run}.")
+    # The other runs' logs are columns of this one too, but empty.
+    theirs = [one for one in table if one.dtype.is_numeric() and (one.name in whole or one.name in result.logs)]
+    return {one.name: one.to_numpy(writable=True) for one in theirs}
 
 
 def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
