@@ -19,6 +19,7 @@ def run(
     mobility: Any = None,
     features: Any = None,
     out: str | os.PathLike[str] | None = None,
+    save_weights: str | os.PathLike[str] | None = None,
     plugins: Iterable[object] = (),
     **overrides: Any,
 ) -> Result:
@@ -40,7 +41,8 @@ def run(
     if out is not None:
         store.check_writable(Path(out))
     source = Source(Inputs(trace, mobility, features))
-    result, failure = execute(({} if policy is None else {"policy": policy}) | overrides, source, registry)
+    overrides = ({} if policy is None else {"policy": policy}) | overrides
+    result, failure = execute(overrides, source, registry, save_to=None if save_weights is None else Path(save_weights))
     if out is not None and (folder := store.save([result], Path(out))) != Path(out):
         warnings.warn(f"another run took {out} meanwhile, so the results are in {folder}", stacklevel=2)
     if failure:

@@ -3,13 +3,15 @@
 import platform
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from cachebench.config.compose import compose
+from cachebench.config.schema import Config
 from cachebench.engine.clock import Clock
 from cachebench.engine.replay import Replay
 from cachebench.errors import PolicyError
@@ -17,7 +19,8 @@ from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.results.result import Result
 from cachebench.results.series import series_columns, summarise_logs
-from cachebench.source import Source
+from cachebench.source import Source, World
+from cachebench.training import SavedWeights, Training, check_training, read_weights
 
 _LIBRARIES = ("numpy", "numba", "hydra-core", "scikit-learn", "torch", "torch-geometric")
 _version = cache(version)
@@ -28,26 +31,58 @@ def execute(
     source: Source,
     registry: Registry,
     say: Callable[[str], None] | None = None,
+    *,
+    save_to: Path | None = None,
+) -> tuple[Result, PolicyError | None]:
+    """Composes a run and performs it."""
+    return perform(compose(overrides, registry, **source.inputs.given), source, registry, say, save_to=save_to)
+
+
+def validate(config: Config, world: World, weights: SavedWeights | None = None) -> None:
+    """Raises the `InputError` that `perform` would for its training, as far as is known before any is done."""
+    check_training(config, weights)
+    Training(config, world, weights)
+
+
+def perform(
+    config: Config,
+    source: Source,
+    registry: Registry,
+    say: Callable[[str], None] | None = None,
+    *,
+    weights: SavedWeights | None = None,
+    save_to: Path | None = None,
 ) -> tuple[Result, PolicyError | None]:
     """Raises `InputError`. A policy's failure is returned, beside a result that records it.
 
-    With `say`, which is given lines for the user, a long run also shows a progress bar on a terminal.
+    With `say`, which is given lines for the user, a long run also shows a progress bar on a terminal. `weights` stands
+    for the file that the setting of that name gives, which this machine may not have.
     """
-    clock, tell = Clock(), say or (lambda line: None)
+    clock, tell, failure = Clock(), say or (lambda line: None), None
+    bar = partial(tqdm, delay=2, leave=False, disable=None if say else True)
     with clock.watching_compiler(lambda: tell("Compiling. This happens once, after an install or an edit.")):
-        config = compose(overrides, registry, **source.inputs.given)
+        with clock.timing("setup"):
+            if weights is None and config.run.weights is not None:
+                weights = read_weights(config.run.weights)
+            check_training(config, weights, save_to)
         with clock.timing("workload"):
             world = source.world(config, registry)
         workload, limits = world.workload, world.limits
-        replay = Replay(config, workload, world.network, limits, clock)
-        failure, requests = None, len(workload.item)
-        with tqdm(
-            total=requests, unit=" requests", unit_scale=True, delay=2, leave=False, disable=None if say else True
-        ) as bar:
-            try:
-                replay.run(bar.update)
-            except PolicyError as error:
-                failure = error
+        with clock.timing("setup"):
+            training = Training(config, world, weights)
+        replay = Replay(config, workload, world.network, limits, clock, training.arrays)
+        try:
+            if config.run.train_episodes:
+                with clock.timing("training"), bar(total=config.run.train_episodes, unit=" episodes") as episodes:
+                    training.play(source, registry, episodes.update)
+                if save_to:
+                    training.save(save_to)
+            with bar(total=len(workload.item), unit=" requests", unit_scale=True) as requests:
+                replay.run(requests.update)
+            if save_to and not config.run.train_episodes:
+                training.save(save_to, after=replay)
+        except PolicyError as error:
+            failure = error
     result = Result(
         policy=config.policy,
         kind=config.kind,
@@ -58,8 +93,9 @@ def execute(
         limits=asdict(limits),
         input=world.input,
         versions={"python": platform.python_version(), **registry.versions, **{n: _version(n) for n in _LIBRARIES}},
-        notes=[*workload.notes, *replay.notes],
-        seed_matters=world.seed_matters or replay.drew_dice,
+        notes=[*workload.notes, *training.notes(), *replay.notes],
+        seed_matters=world.seed_matters or replay.drew_dice or training.drew_dice,
+        training=training.record(),
         logs=summarise_logs(replay.logs),
     )
     if failure:

@@ -2,42 +2,60 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cachebench.arrays import Array, read_only
-from cachebench.config.schema import SLOT_STAGES, Config, Stage
+from cachebench.config.schema import SLOT_STAGES, Config
 from cachebench.dice import is_fresh, stream
 from cachebench.engine import rules
 from cachebench.engine.adapters import connect
 from cachebench.engine.clock import Clock
 from cachebench.engine.limits import Limits
 from cachebench.engine.simulation import Simulation
-from cachebench.errors import PolicyError, blaming
+from cachebench.errors import InputError, PolicyError, blaming
 from cachebench.network import radio
 from cachebench.network.network import Network
 from cachebench.registry import load
-from cachebench.stages import Forecast, Future, Observation, Plan, Scores, Setup
+from cachebench.stages import Forecast, Future, Misfit, Observation, Plan, Scores, Setup, Weights
 from cachebench.workload.prepare import Workload
 
 
+class Turn(NamedTuple):
+    """What the placer decides from."""
+
+    seen: Observation
+    forecast: Forecast
+    scores: Scores
+
+
 class Replay:
-    """One policy on one workload. `run` raises `PolicyError` if a plugin fails."""
+    """One policy on one workload. It raises `PolicyError` if a plugin fails.
+
+    `run` does it all. To make the plans yourself, call `start`, and then `advance` and `apply` in turn.
+    """
 
     simulation: Simulation
 
-    def __init__(self, config: Config, workload: Workload, network: Network, limits: Limits, clock: Clock) -> None:
-        self._config, self._workload, self._network, self._limits, self._clock = (
-            config,
-            workload,
-            network,
-            limits,
-            clock,
-        )
-        self._stages: dict[str, Any] = {}
+    def __init__(
+        self,
+        config: Config,
+        workload: Workload,
+        network: Network,
+        limits: Limits,
+        clock: Clock,
+        weights: Mapping[str, Mapping[str, Array]] | None = None,
+        episode: int = 0,
+    ) -> None:
+        """`weights` are by stage. A training `episode` counts from 1, has dice of its own, and is never frozen."""
+        self._config, self._workload, self._network, self._limits = config, workload, network, limits
+        self._clock, self._weights, self._episode = clock, {} if weights is None else weights, episode
+        self._frozen = config.run.frozen and not episode
+        self.stages: dict[str, Any] = {}
+        """The slot stages, once built."""
         self._cursor = [0]
         self._dice: dict[str, np.random.Generator] = {}
         self.notes: list[str] = []
@@ -50,65 +68,100 @@ class Replay:
         return any(not is_fresh(rng, self._config.run.seed, name) for name, rng in self._dice.items())
 
     def run(self, progress: Callable[[int], object] = lambda served: None) -> None:
+        self.start(progress)
+        with self.threads():
+            while turn := self.advance():
+                self.apply(turn, self._call("placer", "place", *turn) if "placer" in self.stages else Plan())
+        if self._frozen:
+            for group, arrays in self.weights().items():
+                with self._judging(group):
+                    rules.check_unchanged(self._weights.get(group, {}), arrays)
+
+    def start(self, progress: Callable[[int], object] = lambda served: None) -> None:
         config = self._config
         with self._clock.timing("setup"):
-            planners = [stage for group, stage in config.stages.items() if group in SLOT_STAGES]
-            for stage in planners:
-                with blaming(str(stage), input_errors_pass=True):
-                    load(stage.component)
-        with _threads(config.run.threads, needed=bool(planners)):
-            with self._clock.timing("setup"):
-                self._build(planners, progress)
-            while True:
-                with self._clock.timing("engine"):
-                    seen = self.simulation.advance(self._min_requests())
-                if seen is None:
-                    return
-                self._cursor[0] = self.simulation.tally.slots - 1
-                self._plan(seen)
+            kinds = {}
+            for group in filter(config.stages.__contains__, SLOT_STAGES):
+                with self._blaming(group, building=True):
+                    kinds[group] = load(config.stages[group].component)
+            with self.threads():
+                for group, kind in kinds.items():
+                    with self._blaming(group, building=True):
+                        self.stages[group] = kind(config.stages[group].settings, self._setup(group))
+                with self._fitting("updater"):
+                    self._updater = connect(config.stages["updater"], self._setup("updater"))
+                self.simulation = Simulation(
+                    self._workload, self._network, self._limits, config.run, self._updater, bool(kinds), progress
+                )
 
-    def _build(self, planners: list[Stage], progress: Callable[[int], object]) -> None:
-        for stage in planners:
-            with blaming(str(stage), input_errors_pass=True):
-                self._stages[stage.group] = load(stage.component)(stage.settings, self._setup(stage))
-        stage = self._config.stages["updater"]
-        updater = connect(stage, self._setup(stage))
-        self.simulation = Simulation(
-            self._workload,
-            self._network,
-            self._limits,
-            self._config.run,
-            updater,
-            bool(planners),
-            progress,
-        )
+    def threads(self) -> AbstractContextManager[None]:
+        """The stages must be called within this, and it knows only of the libraries that `start` has imported."""
+        return _threads(self._config.run.threads) if self._config.stages.keys() & SLOT_STAGES else nullcontext()
+
+    def advance(self) -> Turn | None:
+        """Serves requests up to the next plan, then forecasts and scores. Returns None once the last is served."""
+        with self._clock.timing("engine"):
+            seen = self.simulation.advance(self._min_requests())
+        if seen is None:
+            return None
+        self._cursor[0] = self.simulation.tally.slots - 1
+        bounds = len(seen.used_bytes), len(seen.items)
+        forecast, scores = Forecast(), Scores()
+        if "predictor" in self.stages:
+            forecast = self._call("predictor", "predict", seen)
+            with self._judging("predictor"):
+                forecast = rules.check_table(forecast, Forecast, "the forecast", *bounds)
+        if "scorer" in self.stages:
+            scores = self._call("scorer", "score", seen, forecast)
+            with self._judging("scorer"):
+                scores = rules.check_table(scores, Scores, "the scores", *bounds)
+        return Turn(seen, forecast, scores)
+
+    def apply(self, turn: Turn, plan: Plan) -> None:
+        with self._judging("placer"), self._clock.timing("engine"):
+            self.simulation.apply(turn.seen, plan, turn.scores if "scorer" in self.stages else None)
+
+    def weights(self) -> dict[str, dict[str, Array]]:
+        """Of each stage that has any, laid over those that it was given. An updater's are those of all its caches."""
+        found: dict[str, dict[str, Array]] = {}
+        built = [*self.stages.items(), *(("updater", one) for one in getattr(self._updater, "built", ()))]
+        for group, stage in built:
+            if callable(getattr(stage, "weights", None)):
+                with self._blaming(group):
+                    arrays = stage.weights()
+                with self._judging(group):
+                    found.setdefault(group, dict(self._weights.get(group, {}))).update(rules.check_weights(arrays))
+        return found
 
     def _min_requests(self) -> int:
         waits = [0]
-        for group, stage in self._stages.items():
-            with blaming(str(self._config.stages[group])):
+        for group, stage in self.stages.items():
+            with self._blaming(group):
                 waits.append(int(stage.min_requests))
         return max(waits)
 
-    def _plan(self, seen: Observation) -> None:
-        bounds = len(seen.used_bytes), len(seen.items)
-        forecast, scores, plan = Forecast(), None, Plan()
-        if "predictor" in self._stages:
-            with self._judging("predictor"):
-                forecast = rules.check_table(
-                    self._call("predictor", "predict", seen), Forecast, "the forecast", *bounds
-                )
-        if "scorer" in self._stages:
-            with self._judging("scorer"):
-                scores = rules.check_table(self._call("scorer", "score", seen, forecast), Scores, "the scores", *bounds)
-        if "placer" in self._stages:
-            plan = self._call("placer", "place", seen, forecast, Scores() if scores is None else scores)
-        with self._judging("placer"), self._clock.timing("engine"):
-            self.simulation.apply(seen, plan, scores)
-
     def _call(self, group: str, method: str, *args: Any) -> Any:
-        with self._clock.timing(group), blaming(str(self._config.stages[group])):
-            return getattr(self._stages[group], method)(*args)
+        with self._clock.timing(group), self._blaming(group):
+            return getattr(self.stages[group], method)(*args)
+
+    @contextmanager
+    def _blaming(self, group: str, building: bool = False) -> Iterator[None]:
+        with self._fitting(group), blaming(str(self._config.stages[group]), input_errors_pass=building):
+            yield
+
+    @contextmanager
+    def _fitting(self, group: str) -> Iterator[None]:
+        """A stage may build its model late, and so find only in mid-run that its weights do not fit."""
+        try:
+            yield
+        except (Misfit, PolicyError) as error:
+            if not isinstance(misfit := error if isinstance(error, Misfit) else error.__cause__, Misfit):
+                raise
+            whose = f"in {self._config.run.weights}" if self._config.run.weights else "from the last episode"
+            raise InputError(
+                f"the weights {whose} do not fit {self._config.stages[group]}: {misfit}. "
+                "Train on a workload with the same columns and features."
+            ) from None
 
     @contextmanager
     def _judging(self, group: str) -> Iterator[None]:
@@ -117,8 +170,9 @@ class Replay:
         except rules.Illegal as illegal:
             raise PolicyError(f"{self._config.stages[group]} {illegal}") from None
 
-    def _setup(self, stage: Stage) -> Setup:
-        run, network, limits = self._config.run, self._network, self._limits
+    def _setup(self, group: str) -> Setup:
+        stage, run, network, limits = self._config.stages[group], self._config.run, self._network, self._limits
+        dice = f"policy/{group}/episode {self._episode}" if self._episode else f"policy/{group}"
         half_range_db = radio.v2v_snr_db(network.radio, network.radio.v2v_range_m / 2)
         # Closures over plain containers, because a bound method would lead back to the workload.
         logs, notes, cursor = self.logs, self.notes, self._cursor
@@ -136,10 +190,12 @@ class Replay:
             policy_offloads=run.offloading == "policy",
             has=self._workload.has,
             device=run.device,
-            rng=self._dice.setdefault(name := f"policy/{stage.group}", stream(run.seed, name)),
-            log=lambda name, value: logs[f"{stage.group}.{name}"].append((cursor[0], float(value))),
+            rng=self._dice.setdefault(dice, stream(run.seed, dice)),
+            log=lambda name, value: logs[f"{group}.{name}"].append((cursor[0], float(value))),
             note=lambda text: notes.append(f"{stage}: {text}"),
             future=self._future() if stage.component.oracle else None,
+            weights=Weights(self._weights.get(group)),
+            frozen=self._frozen,
         )
 
     def _future(self) -> Future:
@@ -156,11 +212,8 @@ class Replay:
 
 
 @contextmanager
-def _threads(count: int, needed: bool) -> Iterator[None]:
+def _threads(count: int) -> Iterator[None]:
     """Fixes the thread counts of the numerical libraries that the stages have imported."""
-    if not needed:
-        yield
-        return
     from threadpoolctl import threadpool_limits
 
     torch: Any = sys.modules.get("torch")

@@ -34,12 +34,16 @@ def _expect(value: Any, kind: type) -> None:
         raise Illegal(f"returned {type(value).__name__} where a {kind.__name__} belongs.")
 
 
-def _array(values: Any, what: str, shape: tuple[int, ...] | None, kinds: str, dtype: Any) -> Array:
-    """Without a `shape`, any one-dimensional array will do."""
+def _as_array(values: Any, what: str) -> Array:
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
         raise Illegal(f"gave {what} that is no array: {error}") from None
+
+
+def _array(values: Any, what: str, shape: tuple[int, ...] | None, kinds: str, dtype: Any) -> Array:
+    """Without a `shape`, any one-dimensional array will do."""
+    array = _as_array(values, what)
     shape = (array.size,) if shape is None else shape
     if array.shape != shape:
         raise Illegal(f"gave {what} with shape {array.shape}; it must have shape {shape}.")
@@ -150,3 +154,23 @@ def check_prefetches(
             f"overspent its allowance: it prefetched {ordered.sum():,} bytes with {int(allowance):,} left; "
             "stay within seen.allowance_bytes."
         )
+
+
+def check_weights(weights: Mapping[str, Any]) -> dict[str, Array]:
+    if not isinstance(weights, Mapping) or not all(isinstance(name, str) for name in weights):
+        raise Illegal(f"returned {type(weights).__name__} from weights(); return a dict of arrays by name.")
+    checked = {}
+    for name, values in weights.items():
+        array = _as_array(values, f"the weights '{name}'")
+        if array.dtype.kind not in "biuf" or array.itemsize > 8:
+            raise Illegal(f"gave the weights '{name}' as {array.dtype}; they must be arrays of real numbers.")
+        if np.isnan(array).any():
+            raise Illegal(f"gave the weights '{name}' with a NaN; its training has diverged.")
+        checked[name] = array.copy(order="C")
+    return checked
+
+
+def check_unchanged(given: Mapping[str, Array], weights: Mapping[str, Array]) -> None:
+    for name, array in weights.items():
+        if name not in given or not np.array_equal(given[name], array):
+            raise Illegal(f"changed its weights '{name}' in a frozen run; do not learn while setup.frozen is true.")

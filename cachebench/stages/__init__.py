@@ -15,6 +15,7 @@ from cachebench.stages.observation import Contents, Evictions, Items, Observatio
 from cachebench.stages.protocols import Placer, Predictor, Scorer
 from cachebench.stages.served import Served
 from cachebench.stages.setup import Future, Setup
+from cachebench.stages.slots import slot_of
 from cachebench.stages.weights import Misfit, Weights
 
 __all__ = [
@@ -42,4 +43,5 @@ __all__ = [
     "Terminals",
     "Users",
     "Weights",
+    "slot_of",
 ]

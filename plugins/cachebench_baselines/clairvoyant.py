@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
-from cachebench.stages import Forecast, Observation
+from cachebench.stages import Forecast, Observation, slot_of
 from cachebench_baselines.counts import Table, audiences
 from cachebench_baselines.decay import Decay
 from cachebench_baselines.settings import ClairvoyantSettings
@@ -11,13 +11,13 @@ from cachebench_baselines.settings import ClairvoyantSettings
 
 class Clairvoyant(Decay):
     settings: ClairvoyantSettings
+    tunable = (*Decay.tunable, "background")
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
         future, first, slot_s = self.setup.future, self.counts.clock, self.setup.slot_s
         assert future
-        coming = slice(
-            first, max(first + 1, np.searchsorted(future.time_s, (future.time_s[first] // slot_s + 1) * slot_s))
-        )
+        end_s = (slot_of(float(future.time_s[first]), slot_s) + 1) * slot_s
+        coming = slice(first, np.searchsorted(future.time_s, end_s))
         cache, item = audiences(future.cell[coming], future.vehicle[coming], future.item[coming])
         # Even an oracle can place only the items that are known.
         self._coming = pair_keys(cache, item)[item < len(seen.items)]

@@ -24,19 +24,19 @@ class _Rates:
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._per_slot = setup, RunningRatio()
-        self._activity, self._mixture = DecayedSums(), Mixture(len(HALF_LIVES))
+        self._activity, self.mixture = DecayedSums(), Mixture(len(HALF_LIVES))
         self._shares: Array | None = None
 
     def update(self, seen: Observation, clock: int) -> Array:
         requests, terminals, setup = seen.requests, np.arange(len(seen.terminals.cell)), self._setup
         terminal = seen.users.terminal[requests.user]
-        if self._shares is not None:
-            self._mixture.update(self._shares[terminal])
+        if self._shares is not None and not setup.frozen:
+            self.mixture.update(self._shares[terminal])
         self._activity.reserve(len(terminals))
         self._activity.add(terminal, np.arange(clock - len(terminal), clock) + 1)
         self._shares = self._activity.read(terminals, clock) / self._activity.totals(clock)
         rate = self._per_slot.update(len(requests), requests.busy_slots(setup.slot_s))
-        share = self._shares @ self._mixture.weights
+        share = self._shares @ self.mixture.weights
         in_cells = np.bincount(coming_cells(seen, setup), share, setup.edges)
         return rate * np.concatenate([in_cells, share[: setup.caches - setup.edges]])
 
@@ -45,6 +45,7 @@ class Decay(Predictor):
     """Subclasses add candidates in `wanted`, and change the result in `refine`."""
 
     settings: DecaySettings
+    tunable: tuple[str, ...] = ("candidates", "min_requests", "adaptation")
 
     def __init__(self, settings: DecaySettings, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -53,10 +54,16 @@ class Decay(Predictor):
         self.mixtures = [Mixture(COMPONENTS, settings.adaptation, least=1e-6) for _ in ("edge nodes", "vehicles")]
         self._table: Table | None = None
         self._popular = NOTHING
+        self._learned = {"edges": self.mixtures[0], "vehicles": self.mixtures[1], "activity": self._rates.mixture}
+        for name, stored in setup.weights.restore(Decay.weights(self)).items():
+            self._learned[name].weights = stored
+
+    def weights(self) -> dict[str, Array]:
+        return {name: mixture.weights for name, mixture in self._learned.items()}
 
     def predict(self, seen: Observation) -> Forecast:
         requests, edges = seen.requests, self.setup.edges
-        if self._table:
+        if self._table and not self.setup.frozen:
             cache, item = audiences(requests.cell, requests.vehicle, requests.item)
             row, shares = positions(self._table.keys, pair_keys(cache, item)), self.counts.overall(seen, item)
             shares[row >= 0] = self._table.shares[row[row >= 0]]

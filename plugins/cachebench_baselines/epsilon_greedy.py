@@ -11,6 +11,7 @@ from cachebench_baselines.settings import EpsilonGreedySettings
 
 class EpsilonGreedy(Decay):
     settings: EpsilonGreedySettings
+    tunable = (*Decay.tunable, "epsilon")
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
         """Any known item can be explored, not only the candidates."""

@@ -4,14 +4,17 @@ The features are decayed counts over all caches and in this one, the item's age 
 followed what this cache's audience has just requested. It has a Poisson loss, and is refitted as the run goes.
 """
 
+from typing import Any
+
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cachebench.arrays import Array, pair_keys, positions, split_keys
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench_baselines.corequests import CoRequests
-from cachebench_baselines.counts import Table, audiences
+from cachebench_baselines.counts import COMPONENTS, Table, audiences
 from cachebench_baselines.decay import NOTHING, Decay
+from cachebench_baselines.forest import Forest
 from cachebench_baselines.settings import GbdtSettings
 
 _FIRST_FIT_REQUESTS = 500
@@ -19,17 +22,29 @@ _FIRST_FIT_REQUESTS = 500
 _CONTEXT = 16, 3
 # Nearly all pairs get no request. They are sampled at this many times their expected count, and weighted back.
 _SAMPLING, _LEAST_CHANCE = 4, 0.002
+_FEATURES = COMPONENTS + 6
 
 
 class Gbdt(Decay):
     settings: GbdtSettings
+    tunable = (*Decay.tunable, "trust", "refit_requests", "samples", "trees", "leaves", "learning_rate")
 
     def __init__(self, settings: GbdtSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
-        self._corequests, self._model = CoRequests(), None
+        self._corequests = CoRequests()
+        self._model: Any = None
         self._asked: tuple[Table, Array, Array] | None = None
         self._samples: list[Array] = []
         self._next_fit, self._known = _FIRST_FIT_REQUESTS, 0
+        if "samples" in setup.weights:
+            self._model, self._next_fit = Forest.restore(setup.weights, _FEATURES), settings.refit_requests
+            self._samples = [] if setup.frozen else [setup.weights["samples"]]
+
+    def weights(self) -> dict[str, Array]:
+        """The trees, fitted once more, and their examples, without which the next fit would forget this episode."""
+        if not (self._samples and self._fit()):
+            return super().weights()
+        return super().weights() | Forest.of(self._model).weights() | {"samples": self._samples[0].astype(np.float32)}
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
         self._corequests.add(seen)
@@ -43,7 +58,8 @@ class Gbdt(Decay):
         self._collect(seen)
         if self.counts.clock >= self._next_fit and self._samples:
             self._next_fit = self.counts.clock + min(self.counts.clock // 2, self.settings.refit_requests)
-            self._fit()
+            if self._fit():
+                self.setup.log("samples", len(self._samples[0]))
         # The floor leaves something to multiply for an item that nobody has requested yet.
         prior = share + 0.02 / len(seen.items)
         features = self._features(seen, table, prior)
@@ -64,7 +80,7 @@ class Gbdt(Decay):
         return np.column_stack([ratios, followed, prior, idle, age_s, table.cache >= self.setup.edges])
 
     def _collect(self, seen: Observation) -> None:
-        if self._asked is None:
+        if self._asked is None or self.setup.frozen:
             return
         (table, features, prior), requests = self._asked, seen.requests
         cache, item = audiences(requests.cell, requests.vehicle, requests.item)
@@ -77,10 +93,10 @@ class Gbdt(Decay):
             np.column_stack([features[kept], count[kept] / expected[kept], expected[kept] / chance[kept]])
         )
 
-    def _fit(self) -> None:
+    def _fit(self) -> bool:
         s, samples = self.settings, np.concatenate(self._samples)[-self.settings.samples :]
         self._samples = [samples]
-        if samples[:, -2].any():
+        if requested := bool(samples[:, -2].any()):
             self._model = HistGradientBoostingRegressor(
                 loss="poisson",
                 max_iter=s.trees,
@@ -91,4 +107,4 @@ class Gbdt(Decay):
                 early_stopping=False,
                 random_state=int(self.setup.rng.integers(2**31)),
             ).fit(samples[:, :-2], samples[:, -2], samples[:, -1])
-            self.setup.log("samples", len(samples))
+        return requested

@@ -15,6 +15,7 @@ from cachebench_baselines.settings import ThompsonSettings
 
 class Thompson(Decay):
     settings: ThompsonSettings
+    tunable = (*Decay.tunable, "confidence")
 
     def refine(self, seen: Observation, table: Table, share: Array, rate: Array, after_request: Array) -> Forecast:
         weights = self.mixtures[0].weights[OVERALL]

@@ -20,6 +20,10 @@ _COPIES_A_REQUEST = 64
 
 class FmTensor(Predictor):
     settings: FmTensorSettings
+    tunable = (
+        *("tensor", "ratings", "repeat_decay", "horizon", "audience", "candidates", "min_requests"),
+        *("clicks.personal", "clicks.start_sd", "clicks.retrain_loss", "clicks.retrain_samples", "clicks.rate"),
+    )
 
     def __init__(self, settings: FmTensorSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -36,6 +40,10 @@ class FmTensor(Predictor):
             setup.note("There are no ratings, so no tensor is fitted and every item counts as top-rated.")
         if "user" not in setup.has:
             setup.note("There are no users, so the machines have no tastes to learn.")
+
+    def weights(self) -> dict[str, Array]:
+        """The users' own machines and the tensor go by user and item number, so each episode fits them afresh."""
+        return self._clicks.weights() if self._clicks else {}
 
     def predict(self, seen: Observation) -> Forecast:
         requests, before = seen.requests, self._offer

@@ -1,8 +1,18 @@
 """The types and ranges of the three stages' settings. Their values and meanings are in conf/."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cachebench import Component, InputError
 from cachebench.config import among, between, positive
+
+
+def _refuse_placer(stages: Mapping[str, Component], setting: str, remedy: str) -> None:
+    if (placer := stages.get("placer")) and placer.needs:
+        raise InputError(
+            f"placer '{placer.name}' weighs expected requests against what a prefetch costs, and with {setting} the "
+            f"scores are not request counts. Use placer=none, or {remedy}."
+        )
 
 
 @dataclass
@@ -47,12 +57,20 @@ class FmTensorSettings:
     candidates: int = between(1, 1_000_000)
     min_requests: int = between(1)
 
+    def check_mix(self, stages: Mapping[str, Component]) -> None:
+        if self.output != "requests":
+            _refuse_placer(stages, f"predictor.output={self.output}", "predictor.output=requests")
+
 
 @dataclass
 class RpsaSettings:
     clicks: bool
     per_request: bool
     neighbour_weight: float = between(0, 1)
+
+    def check_mix(self, stages: Mapping[str, Component]) -> None:
+        if not self.clicks:
+            _refuse_placer(stages, "scorer.clicks=false", "scorer.clicks=true")
 
 
 @dataclass

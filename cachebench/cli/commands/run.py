@@ -3,6 +3,7 @@
 import argparse
 import sys
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, say, show
@@ -18,12 +19,14 @@ overrides (a leading + is optional):
   warmup                              0, 1000 (requests) or 50%
   slot                                5s, 60s or 1h between plans
   prefetch_budget, energy_weight, offloading, seed, device, threads
+  train_episodes, train_on, frozen    train first, on other seeds or on the warmup; stop learning when scored
   edges, vehicles, pedestrians, speed, task_share, items, requests, users, zipf
   any setting of a group              predictor.width=64, scenario.costs.backhaul_bps=1e8
 
 examples:
   cachebench run +policy=tgn_ddpg
   cachebench run policy=lru capacity=1000 --trace requests.csv
+  cachebench run policy=gbdt train_episodes=3 frozen=true --save-weights gbdt.safetensors
 """
 
 
@@ -32,6 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="KEY=VALUE")
     add_inputs(parser)
     add_outputs(parser)
+    parser.add_argument("--weights", metavar="PATH", help="a file of weights for the policy to start from")
+    parser.add_argument("--save-weights", type=Path, metavar="PATH", help="a new file for the weights that it learns")
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
@@ -40,13 +45,15 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.runner import execute
     from cachebench.source import Source
 
-    overrides = parse_overrides(args.words)
+    overrides = parse_overrides(args.words) | ({} if args.weights is None else {"weights": args.weights})
     folder = args.out or new_folder()
     store.check_writable(args.out or folder / "new")
     with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
-        result, failure = execute(overrides, Source(inputs_of(args)), registry, say)
+        result, failure = execute(overrides, Source(inputs_of(args)), registry, say, save_to=args.save_weights)
     for note in result.notes:
         say(f"note: {note}")
+    if result.training and result.training["saved"]:
+        say(f"Weights are in {result.training['saved']['path']}")
     if failure:
         say(f"error: {failure}")
     # Saving comes first, because printing fails on a closed pipe.

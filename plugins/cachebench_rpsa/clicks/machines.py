@@ -30,14 +30,16 @@ class _Rules(NamedTuple):
     personal: fm.Ftrl
     retrain_loss: float
     retrain_samples: int
+    frozen: bool
 
 
 class Machines:
-    def __init__(self, settings: ClickSettings, features: int, rng: np.random.Generator) -> None:
+    def __init__(self, settings: ClickSettings, features: int, rng: np.random.Generator, frozen: bool = False) -> None:
+        """Only the pooled machine can be `frozen`: the others know nothing before their users come."""
         s = self._settings = settings
         self._features, self._rng = features, rng
         pooled, personal = (fm.Ftrl(rate, s.smoothing, s.l1, s.l2) for rate in (s.pooled_rate, s.rate))
-        self._rules = _Rules(pooled, personal, s.retrain_loss if s.personal else np.inf, s.retrain_samples)
+        self._rules = _Rules(pooled, personal, s.retrain_loss if s.personal else np.inf, s.retrain_samples, frozen)
         self.pooled = fm.new_machines(1, features, s.rank, s.start_sd, pooled, rng)
         self.personal, self.accounts = self.pooled[:0], np.zeros(0, _ACCOUNT)
         self._waiting, self._waiting_x = np.zeros(_RING, _WAITING), np.zeros((_RING, features))
@@ -79,7 +81,8 @@ def _learn(
     for k, user in enumerate(samples.user):
         x, label, number = samples.x[k], samples.label[k], first + k
         shared = fm.logit(pooled[fm.THETA], x, slope)
-        fm.update(pooled, slope, fm.sigmoid(shared) - label, rules.pooled)
+        if not rules.frozen:
+            fm.update(pooled, slope, fm.sigmoid(shared) - label, rules.pooled)
 
         machine, account, entry = personal[user], accounts[user], waiting[number % _RING]
         entry.pooled_logit, entry.label, entry.previous, account.latest = shared, label, account.latest, number

@@ -20,9 +20,21 @@ _BATCH = 2048
 class Clicks:
     def __init__(self, settings: FmTensorSettings, setup: Setup, features: int) -> None:
         self._settings, self._setup = settings, setup
-        self.machines = Machines(settings.clicks, features + POPULARITY_FEATURES * settings.popularity, setup.rng)
+        features += POPULARITY_FEATURES * settings.popularity
+        self.machines = Machines(settings.clicks, features, setup.rng, setup.frozen)
         self.history, self._decay, self._returns = History(), RepeatDecay(settings.repeat_decay), Returns()
         self._offered, self._coverage, self._not_returns = RunningRatio(), 1.0, 1.0
+        fresh = self.weights()
+        for name, stored in setup.weights.restore(fresh).items():
+            fresh[name][...] = stored
+
+    def weights(self) -> dict[str, Array]:
+        return {
+            "pooled_machine": self.machines.pooled,
+            "repeats": self._decay.counts,
+            "returns.excess": self._returns.excess,
+            "returns.exposure": self._returns.exposure,
+        }
 
     def learn(self, seen: Observation, offer: Offer | None, seating: Seating | None) -> None:
         """`offer` and `seating` are those of the last forecast, so no sample's features know of its own request."""
@@ -47,9 +59,10 @@ class Clicks:
         users = np.unique(pairs.user)
         earlier, at = self.history.earlier(users, items), (np.searchsorted(users, pairs.user), pairs.column)
         repeated = earlier.times[at] > 0
-        self._decay.learn(repeated)
-        seated = positions(seating.users, pairs.user[:, 0]) >= 0
-        self._returns.learn(len(item), earlier.age[at][repeated[:, 0] & seated, 0])
+        if not self._setup.frozen:
+            self._decay.learn(repeated)
+            seated = positions(seating.users, pairs.user[:, 0]) >= 0
+            self._returns.learn(len(item), earlier.age[at][repeated[:, 0] & seated, 0])
 
         # Negatives are thinned by the decay, as the clicks have been, so the machines learn the undecayed chance.
         label, used = np.zeros_like(repeated), rng.random(repeated.shape) < self._decay.omega ** earlier.times[at]

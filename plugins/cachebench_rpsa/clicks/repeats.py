@@ -13,18 +13,18 @@ class RepeatDecay:
     """Omega, fitted as the odds that a request is a repeat over the odds that a negative is, and at most 1."""
 
     def __init__(self, fixed: float | None) -> None:
-        self._fixed, self._counts = fixed, np.zeros((2, 2))
+        self._fixed, self.counts = fixed, np.zeros((2, 2))
 
     def learn(self, repeated: Array) -> None:
         """(requests, 1 + negatives): whether each pair had been requested before."""
-        self._counts *= _KEEP ** len(repeated)
-        self._counts += [np.bincount(part.ravel(), minlength=2) for part in (repeated[:, 0], repeated[:, 1:])]
+        self.counts *= _KEEP ** len(repeated)
+        self.counts += [np.bincount(part.ravel(), minlength=2) for part in (repeated[:, 0], repeated[:, 1:])]
 
     @property
     def omega(self) -> float:
         if self._fixed is not None:
             return self._fixed
-        (fresh, repeats), (fresh_negatives, repeated_negatives) = self._counts
+        (fresh, repeats), (fresh_negatives, repeated_negatives) = self.counts
         return min(1.0, float((repeats + 0.5) / (repeated_negatives * (fresh + 1) / (fresh_negatives + 1) + 1)))
 
 
@@ -32,19 +32,19 @@ class Returns:
     """The share of all requests that a (user, item) pair draws beyond the click model's, by octave of its age."""
 
     def __init__(self) -> None:
-        self._excess, self._exposure, self._pairs, self._expected = np.zeros((4, _AGES))
+        self.excess, self.exposure, self._pairs, self._expected = np.zeros((4, _AGES))
 
     def learn(self, requests: int, age: Array) -> None:
         """`age` is that of each request that was a return, as it stood at the last forecast."""
         keep = _KEEP**requests
-        self._excess = keep * self._excess + np.bincount(_octave(age), minlength=_AGES) - requests * self._expected
-        self._exposure = keep * self._exposure + requests * self._pairs
+        self.excess = keep * self.excess + np.bincount(_octave(age), minlength=_AGES) - requests * self._expected
+        self.exposure = keep * self.exposure + requests * self._pairs
 
     def forecast(self, age: Array, expected: Array) -> Array:
         """`expected` is the share that the click model gives each pair."""
         octave = _octave(age)
         self._pairs[:], self._expected[:] = np.bincount(octave, minlength=_AGES), np.bincount(octave, expected, _AGES)
-        shares: Array = (np.maximum(self._excess, 0) / (self._exposure + 100))[octave]
+        shares: Array = (np.maximum(self.excess, 0) / (self.exposure + 100))[octave]
         return shares
 
 

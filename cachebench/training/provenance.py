@@ -1,0 +1,96 @@
+"""What weights were trained on, and whether a run would score any of it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cachebench.config.schema import Config
+from cachebench.errors import InputError
+from cachebench.source import World
+from cachebench.training.fingerprint import Fingerprint, Pattern
+from cachebench.workload.prepare import Workload
+
+FIRST_TRAINING_SEED = 10**9
+# A generated workload is known by its seed, and needs phrases only in case it has been exported as a trace.
+_TRACE_PHRASES, _GENERATED_PHRASES = 1024, 16
+
+
+@dataclass
+class Material:
+    """The first `requests` requests of a workload."""
+
+    workload: str
+    seed: int | None
+    """None for a trace."""
+    path: str | None
+    hash: str
+    """Of the whole input, as in results.json."""
+    requests: int
+    part: str
+    """Either `all` or `warmup`."""
+    episodes: int
+    fingerprint: Fingerprint
+    last_seed: int | None = None
+    """Where all that is known is that the seeds lay from `seed` to this. There is then no hash and no count."""
+
+    def __str__(self) -> str:
+        if self.last_seed is not None:
+            return f"seeds from {self.seed:,} to {self.last_seed:,}"
+        name = (self.path or "a trace") if self.seed is None else f"seed {self.seed} of workload '{self.workload}'"
+        return f"{'all' if self.part == 'all' else 'the first'} {self.requests:,} requests of {name}"
+
+    def summary(self, source: str) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "fingerprint"} | {"source": source}
+
+
+def pattern_of(workload: Workload, requests: int | None = None) -> Pattern:
+    return Pattern(workload.item[:requests], workload.time_s[:requests] if "time" in workload.has else None)
+
+
+def material_of(config: Config, world: World, *, warmup: bool, episodes: int = 1) -> Material:
+    requests = world.limits.warmup_requests if warmup else len(world.workload.item)
+    return Material(
+        workload=config.workload.component.name,
+        seed=None if config.traced else config.run.seed,
+        path=world.input["path"],
+        hash=world.input["hash"],
+        requests=requests,
+        part="warmup" if warmup else "all",
+        episodes=episodes,
+        fingerprint=pattern_of(world.workload, requests).fingerprint(
+            _TRACE_PHRASES if config.traced else _GENERATED_PHRASES
+        ),
+    )
+
+
+def check_seed(materials: Iterable[Material], config: Config) -> None:
+    """What can be refused without the workload."""
+    for material in materials:
+        if _same_seed(material, config) and material.part == "all":
+            raise _overlap(material, "Score another seed.")
+
+
+def check_apart(materials: Iterable[Material], config: Config, world: World, pattern: Pattern) -> None:
+    """Raises `InputError` if the run would score what was trained on. `pattern` is of `world`'s workload."""
+    warmup = world.limits.warmup_requests
+    for material in materials:
+        opens = pattern.starts_with(material.fingerprint, material.requests)
+        if opens and material.requests > warmup:
+            later = (
+                f", or set warmup={material.requests} or more" if material.requests < len(world.workload.item) else ""
+            )
+            raise _overlap(material, f"Score other requests{later}.")
+        if _same_seed(material, config) and not (opens and material.hash == world.input["hash"]):
+            raise _overlap(material, "Other settings draw on the same random numbers, so score another seed.")
+        if not opens and pattern.shares(material.fingerprint, warmup):
+            raise _overlap(material, "Some of them are in this trace: put those in the warm-up, or score another.")
+
+
+def _same_seed(material: Material, config: Config) -> bool:
+    if config.traced or material.seed is None:
+        return False
+    return material.seed <= config.run.seed <= (material.last_seed or material.seed)
+
+
+def _overlap(material: Material, remedy: str) -> InputError:
+    return InputError(f"the scored requests overlap the training, which was on {material}. {remedy}")
