@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from cachebench.analysis import formats
 from cachebench.analysis.grouping import points_of
+from cachebench.analysis.metrics import HEADLINE
 from cachebench.analysis.tables import Table, legend, point_tables, shown_metrics
 from cachebench.errors import InputError, unknown
 from cachebench.results import store
@@ -63,7 +64,12 @@ class Comparison:
         return [table for point in self.points for table in point_tables(point, metrics)], legend(self.points)
 
     def __repr__(self) -> str:
-        return formats.as_text(*self._tables)
+        # A terminal is narrow. Satisfaction gives way first, and then the difference in utility.
+        tables, notes = self._tables
+        for uncompared in ((), ("utility",)):
+            if max(map(formats.text_width, tables)) > formats.WIDTH:
+                tables = [table for point in self.points for table in point_tables(point, HEADLINE, uncompared)]
+        return formats.as_text(tables, notes)
 
     def _repr_html_(self) -> str:
         # The classes stop a notebook from reading text between dollar signs as mathematics.

@@ -33,11 +33,19 @@ def one_line(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
+def _widths(table: Table) -> list[int]:
+    return [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+
+
+def text_width(table: Table) -> int:
+    return sum(width + 2 for width in _widths(table)) - 2
+
+
 def as_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
     blocks = []
     for table in tables:
         rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        widths = _widths(table)
         rows.insert(1, ["-" * width for width in widths])
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         blocks.append([*_wrapped([table.title]), *lines, *_wrapped(table.notes)])
@@ -77,13 +85,15 @@ def _markdown_note(text: str) -> str:
     return re.sub(r"^(\d*)([-+]|(?<=\d)[.)])", r"\1\\\2", _markdown(text))
 
 
-def as_latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
+def as_latex(tables: Sequence[Table], notes: Sequence[str], *, wide: bool = True) -> str:
+    """A wide table spans both columns of a paper that has two."""
+    environment = "table*" if wide else "table"
     blocks = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
     for table in tables:
         header, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
         columns = "l" + ("r" if table.numeric else "l") * (len(table.header) - 1)
         lines = [
-            r"\begin{table*}[tp]",
+            rf"\begin{{{environment}}}[tp]",
             r"\centering\small",
             rf"\caption{{{latex(table.title or 'Results')}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -92,7 +102,7 @@ def as_latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
             r"\end{tabular}}",
             r"\par\smallskip\raggedright\footnotesize",
             *map(latex, (*table.notes, *notes)),
-            r"\end{table*}",
+            rf"\end{{{environment}}}",
         ]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks) + "\n"

@@ -27,9 +27,9 @@ def shown_metrics(points: Sequence[Point]) -> list[Metric]:
     return [*HEADLINE[:-1], *[METRICS["satisfaction"]] * rated, HEADLINE[-1]]
 
 
-def point_tables(point: Point, metrics: Sequence[Metric]) -> list[Table]:
+def point_tables(point: Point, metrics: Sequence[Metric], uncompared: Sequence[str] = ()) -> list[Table]:
     """The values, and then the differences if there are any."""
-    differences = _differences(point, [metric for metric in metrics if metric.name != RUNTIME])
+    differences = _differences(point, [metric for metric in metrics if metric.name not in (RUNTIME, *uncompared)])
     return [_values(point, metrics), *([differences] if differences else [])]
 
 
@@ -65,7 +65,7 @@ def _values(point: Point, metrics: Sequence[Metric]) -> Table:
         decimals = max(0, 3 - math.floor(math.log10(largest / size))) if unit and largest else 4
         decimals = 2 if metric.name == RUNTIME else decimals
         columns.append([_heading(metric, unit), *(_figure(one, size, decimals) for one in estimates)])
-    return Table(point.title, *_transposed(columns), notes=[line for group in groups for line in _failures(group)])
+    return Table(point.title, *_transposed(columns), notes=[line for group in groups for line in _remarks(group)])
 
 
 def _seeds(group: Group) -> str:
@@ -74,7 +74,11 @@ def _seeds(group: Group) -> str:
     return "any" if group.exact else str(len(group.runs))
 
 
-def _failures(group: Group) -> Iterator[str]:
+def _remarks(group: Group) -> Iterator[str]:
+    if training := next((run.training for run in group.finished if run.training), None):
+        history = ["was trained beforehand"] * bool(training.get("trained_on") or training.get("weights"))
+        history += ["did not learn during the run"] * bool(training.get("frozen"))
+        yield from [f"{group.name} {', and '.join(history)}."] * bool(history)
     seeds: dict[str | None, list[str]] = {}
     for run in group.failed:
         seeds.setdefault(run.error, []).append(str(run.seed))
@@ -104,11 +108,7 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
     title = f"{point.title}: against" if point.title else "Against"
     columns = [["policy", *(group.name for group in groups)]]
     for metric in metrics:
-        base = baseline.estimate(metric.name)
-        relative = bool(metric.unit and base and base.mean)
-        unit, size = (
-            ("%", abs(base.mean) / 100) if relative and base else (metric.unit or "points", 1 if metric.unit else 0.01)
-        )
+        unit, size = difference_unit(metric, baseline)
         cells = [_judged(point.difference(group, metric.name), metric, size) for group in groups]
         columns.append([_heading(metric, unit), *cells])
     shares = [point.closed(group) for group in groups]
@@ -124,6 +124,14 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
         elif not group.same_requests(baseline):
             notes.append(f"{group.name} is not compared, because it met other requests than {baseline.name}.")
     return Table(f"{title} {baseline.name}, {point.reason}", *_transposed(columns), notes=notes)
+
+
+def difference_unit(metric: Metric, baseline: Group) -> tuple[str, float]:
+    """Percentage points for a ratio, and otherwise percent of the baseline's mean unless that is zero."""
+    if not metric.unit:
+        return "points", 0.01
+    base = baseline.estimate(metric.name)
+    return ("%", abs(base.mean) / 100) if base and base.mean else (metric.unit, 1.0)
 
 
 def _judged(difference: Estimate | None, metric: Metric, size: float) -> str:

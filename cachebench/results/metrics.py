@@ -5,6 +5,8 @@ from typing import Any
 from cachebench.engine.tally import Tally
 from cachebench.stages import Served
 
+_PERCENTILES = (*range(1, 100), 99.2, 99.4, 99.5, 99.6, 99.7, 99.8, 99.9, 100)
+
 
 def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float) -> dict[str, Any]:
     paths, total = tally.by_path, dict(zip(tally.totals.dtype.names or (), tally.totals[0].item(), strict=True))
@@ -13,6 +15,9 @@ def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float
     delay_s, energy_j = float(paths["delay_s"].sum()), float(paths["energy_j"].sum()) + total["prefetch_energy_j"]
     delay_saved = 1 - delay_s / total["uncached_delay_s"]
     energy_saved = 1 - energy_j / total["uncached_energy_j"] if total["uncached_energy_j"] else 0.0
+    delays_s = tally.delay_quantiles([percent / 100 for percent in _PERCENTILES])
+    percentiles_s = dict(zip(map(str, _PERCENTILES), delays_s, strict=True))
+    by_cause_j = {path.name.lower(): float(paths["energy_j"][:, path].sum()) for path in Served}
     metrics = {
         "requests": requests,
         "hits": int(hits["requests"].sum()),
@@ -20,8 +25,8 @@ def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float
         "local_hit_ratio": int(local_hits["requests"].sum()) / requests,
         "byte_hit_ratio": int(hits["requested_bytes"].sum()) / requested_bytes,
         "delay_mean_s": delay_s / requests,
-        "delay_p95_s": tally.delay_quantile(0.95),
-        "delay_p99_s": tally.delay_quantile(0.99),
+        "delay_p95_s": percentiles_s["95"],
+        "delay_p99_s": percentiles_s["99"],
         "deadline_miss_ratio": total["deadline_misses"] / requests,
         "energy_j": energy_j,
         "requested_bytes": requested_bytes,
@@ -38,4 +43,6 @@ def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float
         metrics[f"{kind}_requests"] = count
         metrics[f"{kind}_delay_mean_s"] = float(theirs["delay_s"].sum()) / count if count else None
         metrics[f"{kind}_energy_j"] = float(theirs["energy_j"].sum())
+    metrics["energy_by_cause_j"] = by_cause_j | {"prefetching": total["prefetch_energy_j"]}
+    metrics["delay_percentiles_s"] = percentiles_s
     return metrics

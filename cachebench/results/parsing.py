@@ -11,7 +11,7 @@ from cachebench.results.result import Result
 _FIELDS = [one for one in fields(Result) if one.name != "columns"]
 _TYPES = get_type_hints(Result)
 _BREAKDOWNS = ("served_by", "energy_by_cause_j", "delay_percentiles_s")
-_ALWAYS = ("requests", "hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j")
+_ALWAYS = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j")
 
 
 def parse_run(entry: Any, where: str) -> Result:
@@ -50,6 +50,14 @@ def _faults(result: Result) -> Iterator[str]:
         yield from (name for name in _ALWAYS if result.metrics.get(name) is None)
         if not _fits(result.input.get("requests"), int):
             yield "input.requests"
+        if not _fits(result.limits.get("slot_s"), float) or result.limits["slot_s"] <= 0:
+            yield "limits.slot_s"
+        if not result.metrics.get("requests"):
+            yield "requests"
+    if not isinstance(result.config.get("workload", {}), dict):
+        yield "config.workload"
+    if not _fits(result.input.get("files", {}), dict[str, dict[str, Any]]):
+        yield "input.files"
     for name, value in result.metrics.items():
         if not _fits(value, dict[str, float] if name in _BREAKDOWNS else float | None):
             yield name

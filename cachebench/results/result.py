@@ -66,10 +66,15 @@ class Result:
         return polars.DataFrame(self.columns, nan_to_null=True)
 
     @property
+    def workload(self) -> str | None:
+        """The generator's name, or `trace`."""
+        name: str | None = self.config.get("workload", {}).get("name")
+        return name
+
+    @property
     def files(self) -> dict[str, dict[str, Any]]:
         """The path and hash of each input that was given, by its flag. A table in memory has no path."""
-        traced = self.config.get("workload", {}).get("name") == "trace"
-        trace = {"trace": {key: self.input.get(key) for key in ("path", "hash")}} if traced else {}
+        trace = {"trace": {key: self.input.get(key) for key in ("path", "hash")}} if self.workload == "trace" else {}
         return trace | dict(self.input.get("files", {}))
 
     def as_json(self) -> dict[str, Any]:

@@ -293,4 +293,8 @@ class Model:
             metrics[f"{kind}_requests"] = len(some)
             metrics[f"{kind}_delay_mean_s"] = sum(a.delay_s for a in some) / len(some) if some else None
             metrics[f"{kind}_energy_j"] = sum(a.energy_j for a in some)
+        by_way_j = {way: sum(a.energy_j for _, a in scored if a.way == way) for way in WAYS}
+        metrics["energy_by_cause_j"] = by_way_j | {"prefetching": prefetch_j}
+        per_mille = (*range(10, 1000, 10), 992, 994, 995, 996, 997, 998, 999, 1000)
+        metrics["delay_percentiles_s"] = {f"{k / 10:g}": delays[-(-k * count // 1000) - 1] for k in per_mille}
         return metrics

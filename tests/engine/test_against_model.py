@@ -170,7 +170,7 @@ def compare(case, **stages):
     assert engine.metrics.keys() == expected.keys()
     for name, value in expected.items():
         tolerance = 5e-4 if name.startswith("delay_p") else 1e-9
-        assert engine.metrics[name] == (approx(value, rel=tolerance) if isinstance(value, float) else value), name
+        assert engine.metrics[name] == (value if isinstance(value, int | None) else approx(value, rel=tolerance)), name
     return +twin.reached
 
 

@@ -1,0 +1,80 @@
+"""Stacked bars: where requests were served, what used the energy, and which stage took the time."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+from matplotlib.patches import Patch
+
+from cachebench.analysis.frames import interval_columns
+from cachebench.analysis.metrics import METRICS, RUNTIME
+from cachebench.reporting import chart
+from cachebench.reporting.chart import Chart
+from cachebench.reporting.style import FILLS, GREY, shortened
+from cachebench.reporting.view import View
+from cachebench.results.result import Result
+
+Parts = Callable[[Result], Mapping[str, float]]
+_TITLES = {"pending": "joined a fetch", "offloaded": "computed at edge", "engine": "engine and updater"}
+_STAGES = ("workload", "setup", "engine", "predictor", "scorer", "placer", "training")
+
+
+def breakdowns(view: View) -> Iterator[Chart]:
+    caption = "Where requests were served. Vehicles and edge nodes are hits; the rest are not."
+    yield _bars(view, _served, "served_by", "share", "Share of requests (%)", 0.01, caption)
+    unit, size = METRICS["energy_j"].unit_for(max(group.mean("energy_j") for group in view.groups))
+    caption = "Energy by cause: the way in which each request was served, and prefetching."
+    yield _bars(view, _energy, "energy_by_cause", "energy_j", f"Energy ({unit}, modelled)", size, caption)
+    caption = "Time by stage, with the mean runtime beside each bar. Compiling is left out."
+    yield _bars(view, _time, "time_by_stage", "time_s", "Share of runtime (%)", None, caption)
+
+
+def _served(run: Result) -> dict[str, float]:
+    return {way: count / run.metrics["requests"] for way, count in run.metrics.get("served_by", {}).items()}
+
+
+def _energy(run: Result) -> dict[str, float]:
+    coarse = {"downloads": "download_energy_j", "tasks": "task_energy_j", "prefetching": "prefetch_energy_j"}
+    return run.metrics.get("energy_by_cause_j") or {cause: run.metrics.get(key) or 0 for cause, key in coarse.items()}
+
+
+def _time(run: Result) -> dict[str, float]:
+    stages = {stage: run.timing.get(f"{stage}_s", 0.0) for stage in _STAGES}
+    return stages | {"other": max(run.timing.get("total_s", 0.0) - sum(stages.values()), 0.0)}
+
+
+def _part(parts: Parts, name: str, run: Result) -> float:
+    return parts(run).get(name, 0.0)
+
+
+def _bars(view: View, parts: Parts, file: str, column: str, title: str, size: float | None, caption: str) -> Chart:
+    """Without a `size` for the unit, each bar is stretched to 100%."""
+    names = list(dict.fromkeys(name for group in view.groups for run in group.runs for name in parts(run)))
+    means, rows = np.zeros((len(view.groups), len(names))), []
+    for row, group in enumerate(view.groups):
+        for place, name in enumerate(names):
+            sample = group.sample_of(partial(_part, parts, name), timed=size is None)
+            assert sample
+            means[row, place] = sample.estimate().mean
+            rows.append(view.about(group) | {"part": name} | interval_columns(column, sample.estimate()))
+    totals = means.sum(axis=1, keepdims=True)
+    lengths = means / size if size else 100 * means / np.where(totals > 0, totals, 1)
+    figure, axes = chart.canvas(chart.rows_height_in(len(view.groups)))
+    # A part keeps its colour whether or not the others occur.
+    fills = {name: FILLS[place % len(FILLS)] for place, name in enumerate(names)}
+    starts = lengths.cumsum(axis=1) - lengths
+    used = [place for place in range(len(names)) if lengths[:, place].any()]
+    for place in used:
+        fill = fills[names[place]]
+        axes.barh(range(len(lengths)), lengths[:, place], 0.72, starts[:, place], color=fill, ec="white", lw=0.3)
+    chart.name_rows(axes, view.looks_of(view.groups))
+    axes.set(xlabel=title, xlim=(0, (lengths.sum(axis=1).max() or 1) * (1.03 if column == "energy_j" else 1.0001)))
+    if size is None:
+        for row, group in enumerate(view.groups):
+            total = group.estimate(RUNTIME)
+            text = f"{total.mean:.{0 if total.mean >= 100 else 2}f} s" if total else ""
+            axes.text(101.5, row, text, fontsize=7, color=GREY, va="center")
+    if used:
+        titles = [shortened(_TITLES.get(names[place], names[place].replace("_", " "))) for place in used]
+        chart.add_legend(figure, [Patch(color=fills[names[place]], linewidth=0) for place in used], titles)
+    return chart.finish(file, caption, figure, rows)

@@ -1,0 +1,74 @@
+"""The page. It holds its figures and their files, runs no script, and lets the browser fetch nothing."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from cachebench.analysis import Comparison
+from cachebench.analysis.formats import as_html
+from cachebench.analysis.tables import Table, legend, point_tables, shown_metrics
+from cachebench.reporting.chart import Chart
+from cachebench.reporting.settings import provenance_tables
+from cachebench.reporting.view import View
+from cachebench.results.command import commands
+
+FIGURES = "figures"
+_MOST_NOTES = 30
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    charts: Sequence[Chart]
+    at: str = ""
+    """The end of the heading, where the figures show one swept point."""
+    note: str = ""
+
+
+def render(title: str, comparison: Comparison, view: View, sections: Sequence[Section], settings: list[Table]) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["html"] = lambda tables: Markup(as_html(tables, ()))
+    runs, metrics = comparison.runs, shown_metrics(view.points)
+    notes = list(dict.fromkeys(note for run in runs for note in run.notes))
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+        title=title,
+        summary=_summary(comparison, view),
+        runs=len(runs),
+        failed=comparison.failed,
+        view=view,
+        tables=[(point, point_tables(point, metrics)) for point in view.points],
+        legend=legend(view.points),
+        intervals=any(len(group.runs) > 1 for point in view.points for group in point.groups.values()),
+        sections=sections,
+        commands=commands(runs),
+        notes=notes[:_MOST_NOTES],
+        more_notes=len(notes[_MOST_NOTES:]),
+        provenance=provenance_tables(runs),
+        settings=settings,
+    )
+
+
+def _summary(comparison: Comparison, view: View) -> str:
+    runs = comparison.runs
+    workloads = (
+        run.files["trace"].get("path") or "a table in memory" if "trace" in run.files else run.workload for run in runs
+    )
+    parts = [
+        _counted(len(comparison.labels), "policy", "policies"),
+        *(f"{len(view.along(key))} values of {key}" for key in view.keys),
+        _counted(len({run.seed for run in runs}), "seed", "seeds"),
+        "scenario " + ", ".join(dict.fromkeys(run.scenario for run in runs)),
+        "workload " + ", ".join(dict.fromkeys(map(str, workloads))),
+    ]
+    return " · ".join(parts)
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"

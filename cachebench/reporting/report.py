@@ -1,0 +1,87 @@
+"""Puts a report together: reads the folder, draws the figures, and writes the files."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib.style
+
+from cachebench.analysis import Comparison
+from cachebench.analysis.formats import as_latex
+from cachebench.analysis.tables import shown_metrics
+from cachebench.errors import InputError
+from cachebench.reporting import breakdowns, delays, headlines, style
+from cachebench.reporting.chart import Chart
+from cachebench.reporting.page import FIGURES, Section, render
+from cachebench.reporting.settings import settings_tables
+from cachebench.reporting.timelines import MOST_LOGS, Timelines
+from cachebench.reporting.view import View
+from cachebench.results import store
+
+PAGE, SETTINGS = "report.html", "settings.tex"
+
+
+def write_report(folder: str | os.PathLike[str], against: str | None = None, at: Sequence[str] = ()) -> Path:
+    """Returns the page's path. `at` picks the swept point to show in detail, as in ["capacity=5%"].
+
+    Replaces the files of an earlier report. Raises `InputError`.
+    """
+    folder = Path(folder)
+    comparison = Comparison(store.load(folder, series=False), against)
+    view = View(comparison, at)
+    # The user's own matplotlib settings could hand their labels to TeX.
+    with matplotlib.style.context(["default", style.SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from font")
+        taken: set[str] = set()
+        sections = [
+            replace(section, charts=list(_named(section.charts, taken)))
+            for section in _sections(folder, comparison, view)
+        ]
+    charts = [chart for section in sections for chart in section.charts]
+    figures = {f"{one.name}.pdf": one.pdf for one in charts} | {f"{one.name}.csv": one.csv for one in charts}
+    settings = settings_tables(comparison.runs)
+    page = render(folder.resolve().name, comparison, view, sections, settings)
+    texts = {SETTINGS: as_latex(settings, (), wide=False), PAGE: page}
+    try:
+        if figures:
+            store.replace_files(folder / FIGURES, figures)
+        store.replace_files(folder, {name: text.encode(errors="replace") for name, text in texts.items()})
+    except OSError as error:
+        raise InputError(f"cannot write the report to {folder}: {error.strerror}.") from None
+    return folder / PAGE
+
+
+def _sections(folder: Path, comparison: Comparison, view: View) -> Iterator[Section]:
+    if not view.groups:
+        return
+    numbers = {id(run): number for number, run in enumerate(comparison.runs)}
+    # This comes first, so that a damaged file is found before any drawing.
+    timelines = Timelines(view, lambda run: store.read_series(folder, numbers[id(run)], run))
+    at = f", at {view.point.title}" if view.keys else ""
+    for key in view.keys:
+        yield Section(f"By {key}", list(headlines.against_key(view, key)))
+    if len(view.groups) > 1 and not view.keys:
+        yield Section("By policy", list(headlines.by_policy(view, shown_metrics(view.points))))
+    if len(view.groups) > 1 or view.keys:
+        yield Section("Trade-offs", [*headlines.hits_against_backhaul(view), *headlines.differences(view)])
+    yield Section("Over time", list(timelines.traffic()), at)
+    learning = list(timelines.learning())
+    note = "What the stages logged as they ran." if learning else "No stage of these policies logged a number."
+    if len(timelines.logs) > MOST_LOGS:
+        note += f" Only the first {MOST_LOGS} of {len(timelines.logs)} are drawn; series.parquet holds them all."
+    yield Section("Learning curves", learning, at, note)
+    yield Section("Delay", list(delays.distributions(view)), at)
+    yield Section("Breakdowns", list(breakdowns.breakdowns(view)), at)
+
+
+def _named(charts: Iterable[Chart], taken: set[str]) -> Iterator[Chart]:
+    """Plugins name what they log, so a file's name is made safe, and unlike any other even where case is ignored."""
+    for chart in charts:
+        name = stem = re.sub(r"[^a-z0-9]+", "_", chart.name.lower())[:80].strip("_")
+        while name in taken:
+            name = f"{stem}_{len(taken)}" if name == stem else f"{name}_"
+        taken.add(name)
+        yield replace(chart, name=name)

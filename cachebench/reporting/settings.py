@@ -1,0 +1,87 @@
+"""Tables of what was run: the policies, every setting, the inputs and the versions."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from cachebench.analysis.grouping import Group, show_value
+from cachebench.analysis.tables import MISSING, Table
+from cachebench.config.schema import STAGES
+from cachebench.results.result import Result
+
+_ROWS_A_PAGE, _MOST_VALUES = 44, 10
+
+
+def settings_tables(runs: Sequence[Result]) -> list[Table]:
+    labels = dict.fromkeys(run.label for run in runs)
+    groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
+    configs = {group.name: _merged(run.config for run in group.runs) for group in groups}
+    stages = [
+        [group.name, group.kind, *(configs[group.name].get(f"{stage}.name", MISSING) for stage in STAGES)]
+        for group in groups
+    ]
+    tables = [Table("Policies", ("policy", "kind", *STAGES), stages, numeric=False)]
+    seeds = ", ".join(map(str, sorted({run.seed for run in runs})))
+    shared = {"seed": seeds}
+    for key in dict.fromkeys(key for config in configs.values() for key in config):
+        if key != "seed" and key.partition(".")[0] not in ("policy", *STAGES):
+            shared[key] = _by_policy({name: config[key] for name, config in configs.items() if key in config})
+    scenario = {key.removeprefix("scenario."): shared.pop(key) for key in list(shared) if key.startswith("scenario.")}
+    tables += [*_paged("Settings of the runs and the workload", shared), *_paged("Settings of the scenario", scenario)]
+    for name, config in configs.items():
+        own = {key: text for key, text in config.items() if key.partition(".")[0] in STAGES and "." in key}
+        tables += _paged(f"Settings of {name}", {key: text for key, text in own.items() if not key.endswith(".name")})
+    return tables
+
+
+def provenance_tables(runs: Sequence[Result]) -> list[Table]:
+    files = dict.fromkeys(
+        (name, str(file.get("path") or "a table in memory"), str(file.get("hash")))
+        for run in runs
+        for name, file in run.files.items()
+    )
+    machines = dict.fromkeys(
+        f"{run.machine.get('system')}, {run.machine.get('cpu')}, {run.machine.get('cores')} cores"
+        for run in runs
+        if run.machine
+    )
+    software = _merged(run.versions for run in runs) | {"machine": "; ".join(machines) or "not recorded"}
+    inputs = [Table("Inputs", ("input", "path", "hash"), list(files), numeric=False)] if files else []
+    return [*inputs, Table("Versions and machine", ("name", "version"), list(software.items()), numeric=False)]
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None and key != "description":
+            yield prefix + key, _short(value)
+
+
+def _short(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) and float(f"{value:g}") == value else show_value(value)
+
+
+def _merged(configs: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Each key's values, in the order met."""
+    values: dict[str, dict[str, None]] = {}
+    for config in configs:
+        for key, text in _flat(config):
+            values.setdefault(key, {})[text] = None
+    return {key: _listed(list(texts)) for key, texts in values.items()}
+
+
+def _listed(texts: list[str]) -> str:
+    return ", ".join(texts if len(texts) <= _MOST_VALUES else [*texts[:3], "...", f"{texts[-1]} ({len(texts)} values)"])
+
+
+def _by_policy(texts: Mapping[str, str]) -> str:
+    """The usual value, and then the policies that have another."""
+    usual = max(texts.values(), key=list(texts.values()).count)
+    return "; ".join([usual, *(f"{name}: {text}" for name, text in texts.items() if text != usual)])
+
+
+def _paged(title: str, settings: Mapping[str, str]) -> Iterator[Table]:
+    rows = list(settings.items())
+    for first in range(0, len(rows), _ROWS_A_PAGE):
+        heading = f"{title}, continued" if first else title
+        yield Table(heading, ("setting", "value"), rows[first : first + _ROWS_A_PAGE], numeric=False)

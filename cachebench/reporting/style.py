@@ -1,0 +1,74 @@
+"""How figures look: sized for one column of a paper, with one colour and one marker for each policy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cachebench.analysis.formats import one_line
+from cachebench.analysis.grouping import Group
+
+# Okabe and Ito's colours without their yellow. Each later one was chosen as the furthest from all before it, in CIELAB,
+# for whichever of normal, protan, deutan and tritan vision tells them apart least.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
+    *("#663311", "#aacc77", "#444455", "#9988ff", "#551177", "#aa5544", "#ddaaaa"),
+    *("#3344aa", "#885588", "#77aa44", "#443322", "#aa3300", "#667777"),
+)
+# Their number shares no factor with that of the colours, so a pair recurs only after 220 policies.
+MARKERS = "os^DvP<X>hp"
+# For the parts of a bar: Paul Tol's light scheme and two greys, none of which is a policy's colour.
+FILLS = ("#77aadd", "#99ddff", "#44bb99", "#bbcc33", "#eedd88", "#ee8866", "#ffaabb", "#d0d0d0", "#707070")
+GREY = "#555555"
+_LONGEST_NAME = 34
+
+SETTINGS: dict[Any, Any] = {
+    "font.size": 8,
+    "legend.fontsize": 7,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "grid.color": "#e4e4e4",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.8,
+    "lines.markeredgewidth": 0.8,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.3,
+    "text.parse_math": False,  # Names are users' text, dollar signs and all.
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "svg.hashsalt": "cachebench",
+}
+
+
+@dataclass(frozen=True)
+class Look:
+    name: str
+    colour: str
+    marker: str
+    oracle: bool
+
+    @classmethod
+    def of(cls, group: Group, position: int) -> "Look":
+        name = shortened(group.label) + group.name.removeprefix(group.label)
+        return cls(name, COLOURS[position % len(COLOURS)], MARKERS[position % len(MARKERS)], group.kind == "oracle")
+
+    def pen(self, *, joined: bool = True, marked: bool = True) -> dict[str, Any]:
+        """Keywords for `Axes.plot`. An oracle is dashed and hollow."""
+        return {
+            "color": self.colour,
+            "marker": self.marker if marked else "",
+            "markerfacecolor": "white" if self.oracle else self.colour,
+            "linestyle": "none" if not joined else (0, (3, 1.5)) if self.oracle else "-",
+        }
+
+
+def shortened(text: str) -> str:
+    text, half = one_line(text), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"

@@ -1,0 +1,57 @@
+"""Which runs the figures show: one swept point in detail, and the lines through it along each swept key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cachebench.analysis import Comparison
+from cachebench.analysis.grouping import Group, Point, show_value
+from cachebench.errors import InputError, unknown
+from cachebench.reporting.style import Look
+
+
+class View:
+    def __init__(self, comparison: Comparison, at: Sequence[str] = ()) -> None:
+        """`at` holds words such as `capacity=5%`. A key that it leaves out takes its middle value."""
+        self.points = comparison.points
+        self.keys = [key for key in self.points[0].swept if len(_values(self.points, key)) > 1]
+        self.point = _chosen(self.points, at)
+        self.groups = drawn(self.point)
+        groups = {label: group for point in self.points for label, group in point.groups.items()}
+        self.looks = {label: Look.of(groups[label], position) for position, label in enumerate(comparison.labels)}
+
+    def along(self, key: str) -> list[Point]:
+        """The points that differ from the chosen one in this key alone."""
+        return [point for point in self.points if point.swept | {key: None} == self.point.swept | {key: None}]
+
+    def looks_of(self, groups: Sequence[Group]) -> list[Look]:
+        return [self.looks[group.label] for group in groups]
+
+    def about(self, group: Group, point: Point | None = None) -> dict[str, Any]:
+        """The first columns of a figure's data."""
+        return (point or self.point).swept | {"label": group.label, "kind": group.kind, "seeds": len(group.runs)}
+
+
+def drawn(point: Point) -> list[Group]:
+    """A policy with a failed run is left out, because a figure cannot show that its mean is of the survivors."""
+    return [group for group in point.groups.values() if not group.failed]
+
+
+def _values(points: Sequence[Point], key: str) -> list[str]:
+    return list(dict.fromkeys(show_value(point.swept.get(key)) for point in points))
+
+
+def _chosen(points: Sequence[Point], at: Sequence[str]) -> Point:
+    for word in at:
+        key, equals, value = word.lstrip("+").partition("=")
+        if not equals:
+            raise InputError(f"cannot read '{word}'. Write a swept key and one of its values, as in capacity=5%.")
+        if key not in points[0].swept:
+            raise unknown("swept key", key, points[0].swept)
+        if value not in _values(points, key):
+            raise unknown(f"value of {key}:", value, _values(points, key))
+        points = [point for point in points if show_value(point.swept.get(key)) == value]
+    points = [point for point in points if drawn(point)] or points
+    for key in points[0].swept:
+        values = _values(points, key)
+        points = [point for point in points if show_value(point.swept.get(key)) == values[(len(values) - 1) // 2]]
+    return points[0]
