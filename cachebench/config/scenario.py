@@ -142,8 +142,6 @@ def check_inputs(
 ) -> None:
     """Refuses an input that the scenario has no use for, and a setting that the inputs leave without effect."""
     tracks = scenario.tracks
-    if scenario.layout == "sites" and not traced:
-        raise InputError(f"scenario '{name}' takes its sites from a trace's location column. Give --trace PATH.")
     if not tracked:
         if tracks != TrackSettings():
             raise InputError("scenario.tracks applies only to a run with tracks. Give --mobility PATH.")

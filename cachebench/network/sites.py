@@ -35,7 +35,8 @@ class SitedNetwork(Network):
 
     def __init__(self, scenario: ScenarioSettings, seed: int, workload: Workload, edges: int | None) -> None:
         assert workload.site is not None
-        self._site, self._time_s, sites = workload.site, workload.time_s, int(workload.site.max()) + 1
+        self._site, self._time_s, located = workload.site, workload.time_s, "location" in workload.has
+        sites = int(workload.site.max()) + 1 if located else scenario.edges
         if edges is None and sites > MAX_EDGES:
             raise InputError(
                 f"the trace has {sites:,} locations, and the limit is {MAX_EDGES:,} edge nodes. "
@@ -49,7 +50,9 @@ class SitedNetwork(Network):
         if self._spots > MAX_TERMINALS:
             raise InputError(f"{edges:,} sites hold over {MAX_TERMINALS:,} people. Lower scenario.presence.greatest.")
         shared = f"The {sites:,} locations share {edges:,} edge nodes, in turn by name."
-        self.notes = (f"Each of the {sites:,} locations has its own edge node." if edges == sites else shared,)
+        self.notes = (
+            f"Each of the {sites:,} locations has its own edge node." if edges == sites else shared,
+        ) * located
         standing = None
         if scenario.has_radio:
             edge_xy, neighbours = square_grid(edges, scenario.edge_spacing_m)

@@ -56,11 +56,11 @@ class Workload:
     unit_bytes: int
     """The size of every object where all have one size, and else 1. Caches are measured in this unit."""
     has: frozenset[str]
-    """What the source itself had, of: time, size, user, rating, use_time, use_count; and "tasks" if there are any."""
+    """What the source itself had, of: time, size, user, rating, use_time, use_count, location, deadline; and tasks."""
     true_rates: TrueRates | None
     notes: tuple[str, ...]
     site: Array | None = None
-    """Where the scenario uses the trace's locations: each request's, numbered in the order of their names."""
+    """Where the scenario has sites: each request's. A trace's locations are numbered in the order of their names."""
     user_names: Mapping[int, str] | None = None
 
 
@@ -121,6 +121,7 @@ def prepare(trace: Trace, config: Config, tracked: bool = False) -> Workload:
 
     columns = {"time": trace.time_s, "size": trace.size_bytes, "user": trace.user, "rating": trace.rating}
     columns |= {"use_time": trace.use_time_s, "use_count": trace.use_count, "tasks": cycles}
+    columns |= {"location": trace.location, "deadline": trace.deadline_s}
     return Workload(
         time_s=time_s,
         item=item,
@@ -204,9 +205,7 @@ def _own_cycles(given: Array, item: Array, first: Array | None, config: Config, 
 def _sites(trace: Trace, config: Config, notes: list[str]) -> Array | None:
     layout, name = config.scenario.layout, config.scenario_name
     if trace.location is None:
-        if layout == "sites":
-            raise InputError(f"scenario '{name}' needs a location column. Name it: columns.location=NAME.")
-        return None
+        return _dealt_sites(trace, config, notes) if layout == "sites" else None
     if layout in ("point", "ring"):
         notes.append(f"Scenario '{name}' does not use the locations. scenario=sites or fog gives each its own cache.")
         return None
@@ -215,6 +214,20 @@ def _sites(trace: Trace, config: Config, notes: list[str]) -> Array | None:
     names = ids if trace.location_names is None else [trace.location_names[one] for one in ids.tolist()]
     ranked: Array = np.argsort(np.argsort(names)).astype(np.int32)[site]
     return ranked
+
+
+def _dealt_sites(trace: Trace, config: Config, notes: list[str]) -> Array:
+    edges = config.scenario.edges
+    rule = "each request goes to a random one of" if trace.user is None else "users are dealt in turn to"
+    advice = " If the trace has them, set columns.location=NAME." * config.traced
+    notes.append(f"There are no locations, so {rule} {edges:,} sites.{advice}")
+    if trace.user is None:
+        # Like a trace's deadlines, these are the same for every seed.
+        return stream(0 if config.traced else config.run.seed, "sites").integers(
+            edges, size=len(trace.item), dtype=np.int32
+        )
+    site: Array = number_ids(trace.user)[0] % np.int32(edges)
+    return site
 
 
 def _users(
