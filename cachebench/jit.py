@@ -39,9 +39,9 @@ def natural(value: int) -> int:
     return np.int64(np.uint32(value))  # type: ignore[return-value]
 
 
-def kernel(function: F) -> F:
-    """Compiles a function that Python calls, on its first call. It cannot allocate."""
-    return _Kernel(function, BARE)  # type: ignore[return-value]
+def kernel(function: F, **bound: Any) -> F:
+    """Compiles a function that Python calls, on its first call, with any more globals. It cannot allocate."""
+    return _Kernel(function, BARE, **bound)  # type: ignore[return-value]
 
 
 def allocating_kernel(function: F) -> F:
@@ -63,13 +63,13 @@ class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]
 
 
 class _Kernel:
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self.function, self.options = function, options
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any], **bound: Any) -> None:
+        self.function, self.options, self.bound = function, options, bound
         self.__doc__ = function.__doc__
 
     @cached_property
     def compiled(self) -> Any:
-        compiled = numba.njit(cache=True, nogil=True, **self.options)(keyed(self.function))
+        compiled = numba.njit(cache=True, nogil=True, **self.options)(keyed(self.function, **self.bound))
         compiled._cache._cache_file.__class__ = _CacheFile
         return compiled
 
@@ -160,7 +160,8 @@ def _array_at(context: Any, address: Any, length: Any, dtype: Any) -> Any:
 def _call_address(context: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         int64 = ir.IntType(64)
-        return builder.call(builder.inttoptr(args[0], ir.FunctionType(int64, [int64] * 3).as_pointer()), args[1:])
+        function = builder.inttoptr(args[0], ir.FunctionType(int64, [int64] * 3).as_pointer())
+        return builder.call(function, args[1:], attrs=("alwaysinline",))
 
     return numba.int64(*[numba.int64] * 4), emit
 

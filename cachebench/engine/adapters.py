@@ -13,7 +13,7 @@ import numpy as np
 from cachebench.arrays import Array, grown, record
 from cachebench.config.schema import Stage
 from cachebench.engine.caching import CALLS, EVICT, EXPIRE, HIT, INSERT, MISS, REMOVE, RESCORE, UpdaterFault
-from cachebench.engine.state import PORT
+from cachebench.engine.state import FAULT, PORT
 from cachebench.errors import PolicyError, blaming
 from cachebench.jit import BARE, array_at, keyed, natural
 from cachebench.registry import load
@@ -33,11 +33,17 @@ _RULES = {
 class Adapter:
     """Owns the port, and reports what went wrong behind it."""
 
+    address: int
+    calls: int
+    compiled: Any = None
+    """The numba function at `address`, if the updater is compiled."""
     _escaping: type[BaseException] = BaseException
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
-        self.port = np.zeros(1, PORT)
+        self.port, self.fault = np.zeros(1, PORT), np.zeros(1, FAULT)
+        self.built: dict[int, Any] = {}
+        """The updater objects: one for each cache, or one for all."""
         self._error: BaseException | None = None
 
     def reserve(self, rows: int) -> None:
@@ -53,7 +59,7 @@ class Adapter:
         raise NotImplementedError
 
     def _fail(self, error: BaseException | None) -> None:
-        self._error, self.port["failed"] = error, 1
+        self._error, self.fault["raised"] = error, 1
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -71,11 +77,10 @@ class Adapter:
         try:
             yield
         except UpdaterFault:
-            port = self.port[0]
-            call, event = int(port["call"]), port["event"]
-            where = f"{CALLS[call]}() for cache {event['cache']}, at request {event['request'] + 1:,}"
+            _, call, answer, number, request = self.fault.item()
+            where = f"{CALLS[call]}() for cache {number}, at request {request + 1:,}"
             if self._error is None:
-                raise PolicyError(f"{self.stage} returned {port['answer']} from {where}; {_RULES[call]}.") from None
+                raise PolicyError(f"{self.stage} returned {answer} from {where}; {_RULES[call]}.") from None
             with blaming(f"{self.stage}, in {where},"):
                 raise self._error from None
         finally:
@@ -104,13 +109,13 @@ class _PythonAdapter(Adapter):
                 return 0
 
         self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(dispatch)
-        self.port["function"] = ctypes.cast(self._callback, ctypes.c_void_p).value
-        self.port["calls"] = sum(
+        self.address = cast(int, ctypes.cast(self._callback, ctypes.c_void_p).value)
+        self.calls = sum(
             1 << call for call, name in enumerate(CALLS) if getattr(kind, name) is not getattr(Updater, name)
         )
 
     def _start(self, number: int) -> None:
-        updater = self._build(number)
+        updater = self.built[number] = self._build(number)
         for by_cache, name in zip(self._methods, CALLS, strict=True):
             by_cache[number] = getattr(updater, name)
 
@@ -120,7 +125,7 @@ class _CompiledAdapter(Adapter):
         super().__init__(stage)
         if missing := [name for name in _REQUIRED if not hasattr(kind, name)]:
             raise TypeError(f"it lacks {', '.join(missing)}")
-        self._updater = kind(stage.settings, setup)
+        self._updater = self.built[0] = kind(stage.settings, setup)
         self._rows = np.zeros(1, kind.row_type)
         self._caches = np.zeros(setup.caches, kind.cache_type).view(np.recarray)
         self._tables: dict[int, Array] = {}
@@ -128,8 +133,9 @@ class _CompiledAdapter(Adapter):
         for number in range(setup.caches):
             self._start(number)
         self.port["caches"], self.port["tables"] = self._caches.ctypes.data, self._addresses.ctypes.data
-        self.port["function"] = _compile(cast(Any, kind)).address
-        self.port["calls"] = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
+        self.compiled = _compile(cast(Any, kind))
+        self.address = self.compiled.address
+        self.calls = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
 
     def _start(self, number: int) -> None:
         self._caches[number] = np.zeros((), self._updater.cache_type)
@@ -141,7 +147,7 @@ class _CompiledAdapter(Adapter):
 
     def reserve(self, rows: int) -> None:
         self._rows = grown(self._rows, rows)
-        self.port["rows"] = self._rows.ctypes.data
+        self.port["rows"], self.port["row_bytes"] = self._rows.ctypes.data, self._rows.itemsize
 
 
 def connect(stage: Stage, setup: Setup) -> Adapter:

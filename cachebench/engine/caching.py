@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.engine import rows
-from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
+from cachebench.engine.state import FREE, GHOST, RESIDENT, State, has_scores, networked, observed
 from cachebench.jit import call_address, inline, kernel, natural
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
@@ -14,33 +14,34 @@ HIT, MISS, EVICT, INSERT, REMOVE, RESCORE, EXPIRE = range(len(CALLS))
 
 
 class UpdaterFault(Exception):
-    """Leaves a kernel after the updater raised or gave an illegal answer. The port says which."""
+    """Leaves a kernel after the updater raised or gave an illegal answer. `State.fault` says which."""
 
 
 @inline
 def _has(s: State, call: int) -> bool:
-    return bool(s.port[0].calls >> call & 1)
+    return bool(s.calls >> call & 1)
 
 
 @inline
-def _ask(s: State, call: int, row: int) -> int:
-    port = s.port[0]
-    port.call = call
-    answer: int = call_address(port.function, call, row, np.int64(s.port.ctypes.data))
-    if port.failed:
-        raise UpdaterFault
-    return answer
-
-
-@inline
-def _refuse(s: State, answer: int) -> None:
-    s.port[0].answer = answer
+def _refuse(s: State, call: int, answer: int) -> None:
+    fault, event = s.fault[0], s.port[0].event
+    fault.call, fault.answer, fault.cache, fault.request = call, answer, event.cache, event.request
     raise UpdaterFault
 
 
 @inline
+def _ask(s: State, call: int, row: int) -> int:
+    answer: int = call_address(s.updater, call, row, np.int64(s.port.ctypes.data))
+    if s.fault[0].raised:
+        _refuse(s, call, answer)
+    return answer
+
+
+@inline
 def _is_row(s: State, row: int, cache: int, state: int) -> bool:
-    return bool(0 < row < len(s.rows) and s.rows[row].state == state and s.rows[row].cache == cache)
+    return bool(
+        0 < row < len(s.rows) and s.rows[row].state == state and (s.rows[row].cache == cache or not networked(s))
+    )
 
 
 @inline
@@ -59,7 +60,7 @@ def _score(s: State, cache: int, item: int) -> float:
 def _describe(s: State, cache: int, item: int, size: int) -> None:
     event, store = s.port[0].event, s.caches[cache]
     event.cache, event.item, event.size, event.capacity, event.used = cache, item, size, store.capacity, store.used
-    if s.run[0].has_scores:
+    if has_scores(s):
         event.score, event.per_request = _score(s, cache, item), store.per_request
 
 
@@ -68,12 +69,12 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
     """A resident row becomes a ghost."""
     run, entry = s.run[0], s.rows[row]
     entry.state = GHOST
-    store = s.caches[natural(entry.cache)]
+    store = s.caches[natural(entry.cache) if networked(s) else 0]
     store.used -= entry.size
     s.port[0].event.used = store.used
     if networked(s) and entry.cache >= run.edges:
         s.items[entry.item].vehicle_copies -= 1
-    if run.observed:
+    if observed(s):
         logged = s.evictions[run.evictions]
         logged.cache, logged.item = entry.cache, entry.item
         logged.copy_decision, logged.cause_decision = entry.decision, cause_decision
@@ -87,7 +88,7 @@ def _expire(s: State, cache: int) -> None:
         if ghost == NO_ROW:
             break
         if not _is_row(s, ghost, cache, GHOST):
-            _refuse(s, ghost)
+            _refuse(s, EXPIRE, ghost)
         rows.release(s, ghost)
 
 
@@ -101,7 +102,7 @@ def _make_room(s: State, cache: int, row: int, size: int, decision: int) -> int:
         if victim == row:
             return DECLINE if answer > 0 else REMEMBER
         if not _is_row(s, victim, cache, RESIDENT):
-            _refuse(s, answer)
+            _refuse(s, EVICT, answer)
         _take_out(s, victim, decision)
         if answer > 0:
             rows.release(s, victim)
@@ -114,7 +115,8 @@ def offer(s: State, cache: int, item: int, size: int, ready_s: float, decision: 
     row = rows.find(s, cache, item)
     _describe(s, cache, item, size)
     if s.rows[row].state == RESIDENT:
-        s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
+        if networked(s):
+            s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
         if _has(s, HIT):
             _ask(s, HIT, row)
         return
@@ -125,16 +127,17 @@ def offer(s: State, cache: int, item: int, size: int, ready_s: float, decision: 
         verdict = _make_room(s, cache, row, size, decision) if size <= s.caches[cache].capacity else DECLINE
     if verdict == ADMIT:
         entry = s.rows[row]
-        entry.state, entry.size, entry.ready_s = RESIDENT, size, ready_s
-        entry.decision, entry.unused_prefetch = decision, prefetch
+        entry.state, entry.size = RESIDENT, size
         s.caches[cache].used += size
-        if networked(s) and cache >= s.run[0].edges:
-            s.items[item].vehicle_copies += 1
+        if networked(s):
+            entry.ready_s, entry.decision, entry.unused_prefetch = ready_s, decision, prefetch
+            if cache >= s.run[0].edges:
+                s.items[item].vehicle_copies += 1
         _ask(s, INSERT, row)
     elif verdict == DECLINE:
         rows.release(s, row)
     elif verdict != REMEMBER:
-        _refuse(s, verdict)
+        _refuse(s, MISS, verdict)
     _expire(s, cache)
 
 

@@ -8,12 +8,13 @@ from cachebench.arrays import Array, grown, split_keys
 from cachebench.engine import caching, rows, serving
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
+from cachebench.engine.fusing import WORTH_FUSING, fused
 from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.stages import ANY_CACHE, LEAST_CPU_SHARE, TASK_FEATURES, Copies, Scores, TaskRule, TaskTable
 from cachebench.workload.prepare import Workload
 
-BLOCK = 1 << 14
+BLOCK = 1 << 16
 """The most requests that a kernel serves before Python has control again."""
 
 
@@ -30,9 +31,14 @@ class Machine:
         )
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
-        networked = len(caches) > 1 or "tasks" in workload.has or not network.instant_fetch
+        networked = len(caches) > 1 or "tasks" in workload.has or not network.instant_fetch or flags["observed"]
+        fusing = updater.compiled is not None and not networked and len(workload.item) >= WORTH_FUSING
+        self._serve = fused(updater.compiled, updater.calls) if fusing else serving.serve_any
         self.state = st.State(
             network=networked or None,
+            updater=updater.address,
+            calls=updater.calls,
+            fault=updater.fault,
             run=np.zeros(1, st.RUN),
             port=updater.port,
             caches=caches,
@@ -66,7 +72,7 @@ class Machine:
         self._reserve(2 * (stop - first))
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
-            serving.serve(self.state, self._model, self.columns, self._grid, links, first, outcomes, details)
+            self._serve(self.state, self._model, self.columns, self._grid, links, first, outcomes, details)
         return outcomes, details
 
     def holds(self, copies: Copies) -> Array:

@@ -1,5 +1,7 @@
 """The request loop, and the loop that carries out a plan."""
 
+import numpy as np
+
 from cachebench.arrays import Array, Record
 from cachebench.engine import caching, routes, rows, tasks
 from cachebench.engine.routes import (
@@ -11,16 +13,17 @@ from cachebench.engine.routes import (
     OWN_EDGE,
     PENDING,
 )
-from cachebench.engine.state import Columns, Grid, Model, State, networked
-from cachebench.jit import inline, kernel, natural, prefetch
+from cachebench.engine.state import Columns, Grid, Model, State, has_scores, networked, observed
+from cachebench.jit import array_at, inline, kernel, natural, prefetch
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.network.links import Links
 
 _AHEAD = 12
+_BYTE = np.dtype(np.uint8)
 
 
-@kernel
+@inline
 def serve(
     s: State, model: Model, w: Columns, grid: Grid, links: Links, first: int, outcomes: Array, details: Array
 ) -> None:
@@ -30,10 +33,15 @@ def serve(
         request = natural(first + k)
         if not networked(s) and request + 2 * _AHEAD < len(w.item):
             prefetch(s.buckets, w.item[request + 2 * _AHEAD])
-            prefetch(s.rows, s.buckets[natural(w.item[request + _AHEAD])])
+            row = natural(s.buckets[natural(w.item[request + _AHEAD])])
+            prefetch(s.rows, row)
+            prefetch(array_at(s.port[0].rows, 0, _BYTE), row * s.port[0].row_bytes)
         link = links.link[natural((request - links.first) * links.step)]
-        _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
+        _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * observed(s)])
         run.next_decision += 1
+
+
+serve_any = kernel(serve)
 
 
 @inline
@@ -61,7 +69,7 @@ def _answer(
             transfer = s.transfers[at]
             served, source, wait_s, copy_bytes = PENDING, transfer.cache, transfer.ready_s - now_s, transfer.size_bytes
             row = rows.find_resident(s, source, item)
-    if run.observed:
+    if observed(s):
         detail.decision, detail.cell, detail.vehicle = run.next_decision, link.cell, link.vehicle
         detail.local_s, detail.offload_s, detail.rule_index = 0.0, 0.0, -1
         detail.copy_decision = _use_copy(s, row) if row else -1
@@ -87,7 +95,10 @@ def _answer(
     # The item passes through up to three caches: another's that holds it, the own edge node and the own vehicle.
     another = source if row and via in (NEARBY_VEHICLE, NEIGHBOUR_EDGE) else NOWHERE
     edge = link.cell if via in (OWN_EDGE, NEIGHBOUR_EDGE, CLOUD, OFFLOADED) else NOWHERE
-    for stop in range(0 if another >= 0 else 1, 3 if networked(s) and link.vehicle >= 0 else 2):
+    if not networked(s):
+        _deliver(s, 0, item, size_bytes, now_s, 0.0, True, True, False)
+        return
+    for stop in range(0 if another >= 0 else 1, 3 if link.vehicle >= 0 else 2):
         cache, after_s = (another, wait_s) if stop == 0 else (edge, at_edge_s) if stop == 1 else (link.vehicle, cost[0])
         if cache >= 0:
             _deliver(s, cache, item, size_bytes, now_s, after_s, cache != source, keep, False)
@@ -121,7 +132,7 @@ def _describe_request(s: State, w: Columns, request: int, is_task: bool, uncache
     event.time_s, event.request, event.user, event.prefetch = w.time_s[request], request, w.user[request], False
     event.rating, event.use_time_s, event.use_count = w.rating[request], w.use_time_s[request], w.use_count[request]
     event.is_task = is_task
-    if run.has_scores:
+    if has_scores(s):
         event.cost = run.delay_price * uncached[0] + run.energy_price * uncached[1]
 
 

@@ -75,15 +75,12 @@ DETAIL = record(
     vehicle=np.int32,
     rule_index=np.int32,
 )
-# The line to the updater. The last four fields are for a compiled updater's adapter.
+FAULT = record(raised=np.int64, call=np.int64, answer=np.int64, cache=np.int64, request=np.int64)
+# What the updater is handed. All but the event is for a compiled updater's adapter.
 PORT = record(
     event=EVENT,
-    function=np.int64,
-    calls=np.int64,  # a bit for each call that the updater has
-    failed=np.int64,
-    call=np.int64,
-    answer=np.int64,
     rows=np.int64,
+    row_bytes=np.int64,
     last_row=np.int64,  # in use so far; the array's full length would tell how many requests are coming
     caches=np.int64,
     tables=np.int64,
@@ -95,10 +92,15 @@ LANE = record(cpu_share=np.float64, free_s=np.float64, keep=np.bool_)
 
 class State(NamedTuple):
     network: bool | None
-    """None for one cache with no tasks, vehicles or transfers. See `networked`."""
+    """None for one cache with no tasks, vehicles, transfers or plans. See `networked`."""
+    updater: int
+    """The address of its C function."""
+    calls: int
+    """A bit for each call that it has."""
     run: Array
     port: Array
     caches: Array
+    fault: Array
     rows: Array
     buckets: Array
     """The first row of each hash chain. Without a network, an item's number is its bucket."""
@@ -117,6 +119,16 @@ class State(NamedTuple):
 def networked(s: State) -> bool:
     """This is a constant to the compiler, which builds the same kernels a second time without the network's paths."""
     return s.network is not None
+
+
+@inline
+def observed(s: State) -> bool:
+    return networked(s) and bool(s.run[0].observed)
+
+
+@inline
+def has_scores(s: State) -> bool:
+    return networked(s) and bool(s.run[0].has_scores)
 
 
 class Model(NamedTuple):

@@ -1,15 +1,16 @@
 """Adds up outcomes, in a pass of its own after each block of requests."""
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, record
+from cachebench.arrays import Array, Record, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
 from cachebench.engine.state import Columns, deadline_of
 from cachebench.jit import inline, kernel, natural, prefetch
 from cachebench.stages import Served
+from cachebench.stages import slot_of as slot_of
 
 BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
 TOTALS = record(
@@ -38,11 +39,10 @@ _DROPPED_BITS = 13
 _AHEAD = 32
 
 
-@inline
-def slot_of(time_s: float, slot_s: float) -> int:
-    """The k with k * slot_s <= time_s < (k + 1) * slot_s, exactly as floats compare."""
-    slot = math.floor(time_s / slot_s)
-    return slot - int(time_s < slot * slot_s) + int(time_s >= (slot + 1) * slot_s)
+class _Scores(NamedTuple):
+    by_path: Array
+    totals: Array
+    histogram: Array
 
 
 class Tally:
@@ -63,11 +63,10 @@ class Tally:
     def add(self, first: int, outcomes: Array, scored: bool) -> int:
         """Returns the bytes requested."""
         self._series = grown(self._series, self.slots + len(outcomes))
-        self.slots, requested_bytes = _add_series(
-            self._columns, first, outcomes, self._series, self.slots, self.slot_s, scored
+        scores = _Scores(self.by_path, self.totals, self._histogram)
+        self.slots, requested_bytes = _add(
+            self._columns, first, outcomes, self._series, self.slots, self.slot_s, scored, scores
         )
-        if scored:
-            _add_scored(self._columns, first, outcomes, self.by_path, self.totals, self._histogram)
         return requested_bytes
 
     def add_prefetches(self, size_bytes: int, backhaul_bytes: int, energy_j: float, scored: bool) -> None:
@@ -84,25 +83,31 @@ class Tally:
         middle = (found << _DROPPED_BITS) + (1 << (_DROPPED_BITS - 1))
         return [float(delay_s) for delay_s in np.where(found > 0, middle.view(np.float32), 0)]
 
-    def delay_quantile(self, share: float) -> float:
-        return self.delay_quantiles([share])[0]
-
 
 @kernel
-def _add_series(
-    w: Columns, first: int, outcomes: Array, series: Array, slots: int, slot_s: float, scored: bool
+def _add(
+    w: Columns, first: int, outcomes: Array, series: Array, slots: int, slot_s: float, scored: bool, scores: _Scores
 ) -> tuple[int, int]:
+    """The sums are local variables as far as they can be, because each would otherwise wait for its last store."""
+    total, count = scores.totals[0], len(outcomes)
+    late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
     k = all_bytes = 0
-    while k < len(outcomes):
+    while k < count:
         slot = slot_of(w.time_s[natural(first + k)], slot_s)
         slots += slots == 0 or series[slots - 1].slot != slot
         start, hits, requested_bytes, backhaul_bytes, delay_s, energy_j = k, 0, 0, 0, 0.0, 0.0
-        while k < len(outcomes) and w.time_s[natural(first + k)] < (slot + 1) * slot_s:
-            hits += outcomes[k].served <= NEIGHBOUR_EDGE
-            requested_bytes += w.size_bytes[natural(first + k)]
-            backhaul_bytes += outcomes[k].backhaul_bytes
-            delay_s += outcomes[k].delay_s
-            energy_j += outcomes[k].energy_j
+        while k < count and w.time_s[natural(first + k)] < (slot + 1) * slot_s:
+            out, request = outcomes[natural(k)], natural(first + k)
+            hits += out.served <= NEIGHBOUR_EDGE
+            requested_bytes += w.size_bytes[request]
+            backhaul_bytes += out.backhaul_bytes
+            delay_s += out.delay_s
+            energy_j += out.energy_j
+            if scored:
+                uncached_s += out.uncached_delay_s
+                uncached_j += out.uncached_energy_j
+                late += out.delay_s > deadline_of(w, request)
+                _score(w, request, out, scores)
             k += 1
         row = series[slots - 1]
         row.slot = slot
@@ -113,30 +118,23 @@ def _add_series(
         row.backhaul_bytes += backhaul_bytes
         row.delay_s += delay_s
         row.energy_j += energy_j
+        total.backhaul_bytes += backhaul_bytes * scored
         all_bytes += requested_bytes
+    total.deadline_misses += late
+    total.uncached_delay_s, total.uncached_energy_j = uncached_s, uncached_j
     return slots, all_bytes
 
 
-@kernel
-def _add_scored(w: Columns, first: int, outcomes: Array, by_path: Array, totals: Array, histogram: Array) -> None:
-    total = totals[0]
-    backhaul_bytes, late, rated = total.backhaul_bytes, total.deadline_misses, total.rated
-    delay_s, energy_j, satisfaction = total.uncached_delay_s, total.uncached_energy_j, total.satisfaction
-    for k in range(len(outcomes)):
-        out, request = outcomes[k], natural(first + k)
-        prefetch(w.deadline_s, w.item[natural(min(request + _AHEAD, len(w.item) - 1))])
-        path = by_path[np.uint8(out.is_task), out.served]
-        path.requests += 1
-        path.requested_bytes += w.size_bytes[request]
-        path.delay_s += out.delay_s
-        path.energy_j += out.energy_j
-        backhaul_bytes += out.backhaul_bytes
-        delay_s += out.uncached_delay_s
-        energy_j += out.uncached_energy_j
-        late += out.delay_s > deadline_of(w, request)
-        if not np.isnan(w.rating[request]):
-            rated += 1
-            satisfaction += w.rating[request] * (out.served <= OWN_EDGE)
-        histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += 1
-    total.backhaul_bytes, total.deadline_misses, total.rated = backhaul_bytes, late, rated
-    total.uncached_delay_s, total.uncached_energy_j, total.satisfaction = delay_s, energy_j, satisfaction
+@inline
+def _score(w: Columns, request: int, out: Record, scores: _Scores) -> None:
+    if request + _AHEAD < len(w.item):
+        prefetch(w.deadline_s, w.item[natural(request + _AHEAD)])
+    path = scores.by_path[np.uint8(out.is_task), out.served]
+    path.requests += 1
+    path.requested_bytes += w.size_bytes[request]
+    path.delay_s += out.delay_s
+    path.energy_j += out.energy_j
+    if not np.isnan(w.rating[request]):
+        scores.totals[0].rated += 1
+        scores.totals[0].satisfaction += w.rating[request] * (out.served <= OWN_EDGE)
+    scores.histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += 1
