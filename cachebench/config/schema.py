@@ -33,6 +33,18 @@ class TraceSettings:
     """A table's decimal mark, "point" or "comma", for numbers such as 1.234 that read both ways."""
     rating_top: float | None = None
     """The top of a table's rating scale."""
+    header: list[str] | None = None
+    """The names of the columns of a table that has no header, with _ for one that is not needed."""
+    keep: dict[str, Any] = field(default_factory=dict)
+    """Column to the value, or the values, that a row must have: `keep.method=GET`."""
+    drop: dict[str, Any] = field(default_factory=dict)
+    """Column to the value, or the values, for which a row is left out."""
+    key: str | None = None
+    """The parts of a URL that tell objects apart, such as host+path. By default, all that the log has."""
+    skip_bad_lines: bool = False
+    """Leaves out the lines of an access log that are not in its format, instead of refusing the log."""
+    feature_columns: dict[str, str] = field(default_factory=dict)
+    """`feature_columns.item=NAME` names the column of ids in the table of features."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Checks a trace, whether a reader, a generator or a caller made it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -7,20 +8,22 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
+from cachebench.workload.limits import check_requests
 from cachebench.workload.trace import Attributes, Trace
 
-MAX_REQUESTS = 2**31 - 1
-_INTEGERS = ("item", "user", "size_bytes")
-_NUMBERS = ("time_s", "rating", "use_time_s", "use_count")
+_INTEGERS = ("item", "user", "size_bytes", "location")
+_NAMES = ("item_names", "user_names", "location_names")
+_NUMBERS = ("time_s", "rating", "use_time_s", "use_count", "deadline_s", "cycles")
 
 
 def checked_trace(trace: Any, source: str) -> Trace:
     """The same trace with arrays for columns. `source` names it in messages."""
     if not isinstance(trace, Trace):
-        raise InputError(f"{source} must be a path or a Trace, not {type(trace).__name__}.")
+        raise InputError(f"{source} must be a Trace, not {type(trace).__name__}.")
     count = len(_column(trace.item, f"{source}: item", None, "iu"))
-    if not 0 < count <= MAX_REQUESTS:
-        raise InputError(f"{source} holds {count:,} requests, and must hold from 1 to {MAX_REQUESTS:,}.")
+    if not count:
+        raise InputError(f"{source} holds 0 requests.")
+    check_requests(source, count)
     columns = {
         name: _column(values, f"{source}: {name}", count, "iu" if name in _INTEGERS else "iuf")
         for name in (*_INTEGERS, *_NUMBERS)
@@ -34,6 +37,9 @@ def checked_trace(trace: Any, source: str) -> Trace:
             raise InputError(f"{source}: each {name} must be finite and not negative, or else NaN.")
     if "rating" in columns and not (trace.rating_top and not (columns["rating"] > trace.rating_top).any()):
         raise InputError(f"{source}: ratings need a rating_top that none of them exceeds.")
+    for name in _NAMES:
+        if not isinstance(getattr(trace, name), Mapping | None):
+            raise InputError(f"{source}: {name} must map each id to its text.")
     facts = {name: _facts(getattr(trace, name), f"{source}: {name}") for name in ("items", "users")}
     return replace(trace, **columns, **facts)  # type: ignore[arg-type]
 

@@ -1,7 +1,13 @@
 """Gets a trace from where the run says: a file through its format, or a generator."""
 
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xxhash
 
 from cachebench.config.schema import Stage, TraceSettings
@@ -10,7 +16,8 @@ from cachebench.errors import InputError, blaming
 from cachebench.hookspecs import TraceFormat
 from cachebench.registry import Registry, load
 from cachebench.workload.checking import checked_trace
-from cachebench.workload.trace import Trace
+from cachebench.workload.formats.refusals import refuse_settings
+from cachebench.workload.trace import Attributes, Trace
 
 
 def generate_trace(workload: Stage, seed: int) -> Trace:
@@ -19,13 +26,36 @@ def generate_trace(workload: Stage, seed: int) -> Trace:
     return checked_trace(trace, f"the result of {workload}")
 
 
-def read_trace(path: Path | Trace, settings: TraceSettings, registry: Registry, features: object = None) -> Trace:
-    if not isinstance(path, Path):
-        return checked_trace(path, "trace")
-    with blaming(f"reading {path}", InputError, input_errors_pass=True):
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder.")
-        return checked_trace(_format(path, settings, registry).read(path, settings), str(path))
+def read_trace(given: Any, settings: TraceSettings, registry: Registry, features: Any = None) -> Trace:
+    """`given` is a path, a `Trace`, a data frame, a dict of arrays or an array of ids. `features` is any table."""
+    if isinstance(given, Path):
+        with blaming(f"reading {given}", InputError, input_errors_pass=True):
+            if not given.exists():
+                raise InputError(f"{given}: no such file or folder.")
+            trace = checked_trace(_format(given, settings, registry).read(given, settings), str(given))
+    else:
+        with blaming("reading the trace", InputError, input_errors_pass=True):
+            trace = _from_memory(given, settings)
+    if features is None:
+        if settings.feature_columns:
+            raise InputError("feature_columns needs a table of features: --features PATH.")
+        return trace
+    from cachebench.workload.formats.features import with_features
+
+    with blaming("reading the features", InputError, input_errors_pass=True):
+        return with_features(trace, features, settings)
+
+
+def _from_memory(given: Any, settings: TraceSettings) -> Trace:
+    if settings.format is not None:
+        raise InputError("format applies to files, and this trace is in memory. Leave it out.")
+    if isinstance(given, Trace):
+        refuse_settings("trace", settings, "a Trace")
+        # It may have been changed since its files were read.
+        return checked_trace(replace(given, files=()), "trace")
+    from cachebench.workload.formats.requests import read_memory
+
+    return checked_trace(read_memory(given, settings), "trace")
 
 
 def _format(path: Path, settings: TraceSettings, registry: Registry) -> TraceFormat:
@@ -43,13 +73,29 @@ def _format(path: Path, settings: TraceSettings, registry: Registry) -> TraceFor
 
 
 def hash_input(trace: Trace) -> str:
-    """Of the bytes of a trace's files, or of a generated trace's requests."""
+    """Of the bytes of a trace's files, or else of all that it holds."""
     digest = xxhash.xxh3_128()
-    for file in trace.files:
-        with file.open("rb", buffering=0) as handle:
-            while chunk := handle.read(1 << 22):
-                digest.update(chunk)
-    if not trace.files:
-        for column in (trace.item, trace.time_s, trace.size_bytes, trace.user):
-            digest.update(b"" if column is None else column.tobytes())
+    for piece in _bytes_of(trace.files) if trace.files else _content_of(trace):
+        digest.update(piece)
     return f"xxh3:{digest.hexdigest()}"
+
+
+def _bytes_of(files: Sequence[Path]) -> Iterator[bytes]:
+    for file in files:
+        with file.open("rb", buffering=0) as handle:
+            yield from iter(partial(handle.read, 1 << 20), b"")
+
+
+def _content_of(value: Any) -> Iterator[bytes]:
+    if isinstance(value, Trace | Attributes):
+        for name, part in vars(value).items():
+            if part is not None and name not in ("true_rates", "files", "notes"):
+                yield name.encode()
+                yield from _content_of(part)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype.str}{value.shape}".encode()
+        yield from (value[start : start + (1 << 16)].tobytes() for start in range(0, len(value), 1 << 16))
+    elif isinstance(value, Mapping):
+        yield json.dumps(sorted((int(code), str(text)) for code, text in value.items())).encode()
+    else:
+        yield repr(float(value)).encode()

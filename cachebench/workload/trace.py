@@ -69,3 +69,5 @@ class Trace:
     user_names: Mapping[int, str] | None = None
     """The file's spelling of each user id, where that is not the integer itself. Tracks are joined by it."""
     location_names: Mapping[int, str] | None = None
+    item_names: Mapping[int, str] | None = None
+    """Likewise. A table of features is joined by it."""

@@ -13,7 +13,11 @@ def test_lists_will_do():
 @pytest.mark.parametrize(
     ("trace", "says"),
     [
-        ([1, 2], "a path or a Trace"),
+        (7, "must be a path, a data frame"),
+        (Trace([1], deadline_s=[-1]), "deadline_s must be finite and not negative"),
+        (Trace([1], cycles=[1, 2]), "cycles has shape"),
+        (Trace([1], location=[0.5]), "location must be integers"),
+        (Trace([1], user_names=["ann"]), "user_names must map"),
         (Trace([]), "0 requests"),
         (Trace(["a", "b"]), "integers"),
         (Trace([[1], [2, 3]]), "ragged"),

@@ -1,35 +1,52 @@
 """The built-in readers for `--trace`. Those that need polars are imported only when they read."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 from cachebench.config.schema import TraceSettings
 from cachebench.hookspecs import TraceFormat, hookimpl
-from cachebench.workload.formats import movielens_files, oracle_general
 from cachebench.workload.trace import Trace
+
+_BY_CONTENT = {
+    "table": ("Delimited text with a header", "requests:read_delimited"),
+    "json_lines": ("A JSON object on each line", "requests:read_json_lines"),
+    "parquet": ("A Parquet table", "requests:read_parquet"),
+    "access_log": ("A web server's Common or Combined Log Format", "access_log:read"),
+    "id_list": ("One id on each line", "lists:read_ids"),
+    "webcachesim": ("Time, id and size with spaces between, as for webcachesim and LRB", "lists:read_webcachesim"),
+    "arc": ("ARC's lists of blocks: first block, count and two unused fields", "lists:read_arc"),
+}
 
 
 @hookimpl
 def cachebench_trace_formats() -> Iterable[TraceFormat]:
-    return (
-        TraceFormat(
-            "movielens", "A MovieLens folder or zip: latest, 100K, 1M or 10M", movielens_files.claims, _read_movielens
-        ),
-        TraceFormat(
-            "oracle_general", "libCacheSim's binary records of 24 bytes", oracle_general.claims, oracle_general.read
-        ),
-        # It takes whatever is left, so that its refusal can say what the path holds.
-        TraceFormat("table", "Delimited text with a header", Path.exists, _read_table, fallback=True),
+    yield TraceFormat(
+        "movielens",
+        "A MovieLens folder or zip: latest, 100K, 1M or 10M",
+        partial(_claims, "movielens_files"),
+        partial(_read, "movielens:read"),
     )
+    yield TraceFormat(
+        "oracle_general",
+        "libCacheSim's binary records of 24 bytes",
+        partial(_claims, "oracle_general"),
+        partial(_read, "oracle_general:read"),
+    )
+    # Exactly one of these takes whatever is left, so that a plugin's format has the first say.
+    for name, (description, reader) in _BY_CONTENT.items():
+        yield TraceFormat(name, description, partial(_is, name), partial(_read, reader), fallback=True)
 
 
-def _read_movielens(path: Path, settings: TraceSettings) -> Trace:
-    from cachebench.workload.formats import movielens
-
-    return movielens.read(path, settings)
+def _claims(module: str, path: Path) -> bool:
+    return bool(resolve_name(f"{__name__}.{module}:claims")(path))
 
 
-def _read_table(path: Path, settings: TraceSettings) -> Trace:
-    from cachebench.workload.formats import table
+def _is(name: str, path: Path) -> bool:
+    return bool(resolve_name(f"{__name__}.detection:format_of")(path) == name)
 
-    return table.read(path, settings)
+
+def _read(reader: str, path: Path, settings: TraceSettings) -> Trace:
+    trace: Trace = resolve_name(f"{__name__}.{reader}")(path, settings)
+    return trace

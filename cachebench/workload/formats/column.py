@@ -37,7 +37,7 @@ class Column:
 
     def error(self, row: int, problem: str) -> InputError:
         """`problem` completes a sentence whose subject is the value."""
-        value = quoted(self.cells.slice(row, 1).cast(pl.String)[0] or "")
+        value = quoted((self.cells.slice(row, 1).cast(pl.String)[0] or "").strip())
         return InputError(f"{self.place(row)}: {value} in column {self.name!r} {problem}")
 
     def refuse(self, bad: Array | pl.Series, problem: str) -> None:
@@ -51,8 +51,14 @@ class Column:
         return replace(self, cells=self.cells.filter(kept), place=lambda row: place(int(kept.arg_true()[row])))
 
 
+def as_array(cells: pl.Series, dtype: type) -> Array:
+    """Numbers in one piece and of this type, with one copy. A null needs a float, and becomes NaN."""
+    return np.concatenate([chunk.to_numpy() for chunk in cells.get_chunks()], dtype=dtype, casting="unsafe")
+
+
 def joined(source: str, parts: Sequence[Column]) -> Column:
     """One column from those of several files."""
+    parts = [part for part in parts if len(part.cells)] or parts[:1]
     if len(parts) == 1:
         return parts[0]
     starts, places = np.cumsum([0, *(len(part.cells) for part in parts)]), [part.place for part in parts]
@@ -61,7 +67,12 @@ def joined(source: str, parts: Sequence[Column]) -> Column:
         part = int(np.searchsorted(starts, row, "right")) - 1
         return places[part](row - int(starts[part]))
 
-    alike = len({part.cells.dtype for part in parts}) == 1
-    cells = pl.concat([part.cells if alike else part.text for part in parts])
+    kinds = {part.cells.dtype for part in parts}
+    cells = pl.concat([part.cells if len(kinds) == 1 else _unrounded(part) for part in parts])
     separator = next((part.separator for part in parts if part.separator != ","), ",")
     return Column(source, parts[0].name, cells, place, separator)
+
+
+def _unrounded(column: Column) -> pl.Series:
+    """As text. A file's integers may have become floats because one was missing, and 7.0 is then the id 7."""
+    return column.text.str.strip_suffix(".0") if column.cells.dtype.is_float() else column.text

@@ -8,14 +8,12 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import psutil
-
-from cachebench.config.units import show_bytes
 from cachebench.errors import InputError
+from cachebench.workload.limits import check_length
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -31,25 +29,10 @@ _CODECS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
 }
 _SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
+HEAD_BYTES = 1 << 16
 _CHUNK = 1 << 22
 # Enough to judge the ratio of the whole file by.
 _SAMPLE = 1 << 28
-
-
-def most_bytes() -> int:
-    """The longest content that is read into memory: a quarter of it, since parsing and the run need the rest."""
-    memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return int(memory // 4)
-
-
-def check_length(source: object, length: float, verb: str = "holds") -> None:
-    if length > (limit := most_bytes()):
-        raise InputError(
-            f"{source} {verb} {show_bytes(int(length))}, and the limit is {show_bytes(limit)}, a quarter of this "
-            "machine's memory. Use a part of it, or a larger machine."
-        )
 
 
 def plain_name(path: Path) -> Path:
@@ -83,7 +66,7 @@ def _streams(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
             raise InputError(f"{path} is damaged {name} data ({error}). Copy or download it again.") from None
 
 
-def head(path: Path, length: int = 1 << 16) -> bytes:
+def head(path: Path, length: int = HEAD_BYTES) -> bytes:
     """The start of the content."""
     with _streams(path) as (_, stream):
         return stream.read(length)
@@ -96,11 +79,9 @@ def chunks(path: Path) -> Iterator[bytes]:
         check_length(path, stored)
         while chunk := stream.read(_CHUNK):
             done += len(chunk)
-            if done >= _SAMPLE:
-                # Halved, because the rest may be packed less tightly.
-                check_length(path, max(done, done * stored / raw.tell() / 2), "expands to more than")
-            else:
-                check_length(path, done, "expands to more than")
+            # Halved, because the rest may be packed less tightly.
+            foreseen = done * stored / raw.tell() / 2 if done >= _SAMPLE else 0
+            check_length(path, max(done, foreseen), "expands to more than")
             yield chunk
 
 

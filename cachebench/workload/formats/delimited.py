@@ -3,26 +3,97 @@
 import codecs
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
+from cachebench.workload.formats import compression, regular
 from cachebench.workload.formats.column import Column, at_lines, quoted
+from cachebench.workload.formats.header import find_header, separator_of
+from cachebench.workload.formats.refusals import text_head
+from cachebench.workload.formats.roles import Vocabulary, plain
+from cachebench.workload.limits import check_length
 
+_HEAD_BYTES = 1 << 20
 _QUOTE, _NEWLINE = b'"\n'
 _TOTAL = re.compile(rb"""[\s,;|"]*((grand |sub)?totals?|sum):?"?\s*[,;|\t]""", re.IGNORECASE)
 
 
-def clean(source: str, data: bytes, encoding: str = "utf-8") -> bytes:
+class Delimited:
+    """A file of delimited text, as a table."""
+
+    def __init__(self, path: Path, separator: str, names: Sequence[str], header_line: int = 0, offset: int = 0) -> None:
+        """`offset` is the header's, in the clean text."""
+        self.path, self.source, self.separator, self.names = path, str(path), separator, names
+        self.header_line, self.offset = header_line, offset
+        self.skipped = {"lines above the header": max(header_line - 1, 0)}
+
+    @classmethod
+    def with_header(cls, path: Path, vocabulary: Vocabulary) -> "Delimited":
+        header = find_header(str(path), _clean_head(path), vocabulary)
+        return cls(path, header.separator, header.cells, header.number, header.offset)
+
+    @classmethod
+    def without_header(cls, path: Path, names: Sequence[str]) -> "Delimited":
+        top = _clean_head(path)
+        table = cls(path, separator_of(str(path), top, len(names)), ["" if name == "_" else name for name in names])
+        first = top.lstrip().partition(b"\n")[0].decode().split(table.separator)
+        if set(map(plain, first)) & set(map(plain, names)) - {""}:
+            raise InputError(
+                f"{path} has a header of its own. Leave out `header`, and set columns.item=NAME if needed."
+            )
+        return table
+
+    def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
+        wanted, separator, top = sorted(set(positions)), self.separator, self.header_line
+        check_length(self.path, self.path.stat().st_size)
+        content = compression.read_bytes(self.path) if compression.codec(self.path) else self.path
+        frame = regular.read(content, top, separator, len(self.names), wanted, numeric) if len(separator) == 1 else None
+        if frame is not None and not _suspect(frame, [self.names[at] for at in wanted]):
+            place = at_lines(self.source, range(top + 1, top + 1 + len(frame)))
+            return {at: Column(self.source, self.names[at], frame[str(at)], place, separator) for at in wanted}
+        del frame
+        data = clean(self.source, content if isinstance(content, bytes) else content.read_bytes())[self.offset :]
+        del content
+        if separator == " " and (data.startswith(b" ") or any(gap in data for gap in (b"  ", b"\t", b" \n", b"\n "))):
+            data = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", data))
+        return split(self.source, data, separator, self.names, wanted, top, skipped=self.skipped)
+
+
+def _clean_head(path: Path) -> bytes:
+    head = text_head(path, _HEAD_BYTES)
+    whole_lines = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head.decode(errors="ignore").encode()
+    return clean(str(path), whole_lines if len(head) == _HEAD_BYTES else head)
+
+
+def _suspect(frame: pl.DataFrame, names: Sequence[str]) -> bool:
+    """Whether a row may be blank, a second header or a total, which `split` looks into."""
+    if any(_TOTAL.match(f"{cell},".encode()) for cell in frame.row(-1)):
+        return True
+    if any(cells.dtype.is_numeric() and not cells.has_nulls() for cells in frame):
+        return False
+    first = frame.to_series()
+    return first.dtype != pl.String or bool(_blank(frame.cast(pl.String)).any() or (first == names[0]).any())
+
+
+def lines(source: str, data: bytes) -> Column:
+    """Each line of clean text, without the spaces around it."""
+    # polars would take text that starts with "x^" for zlib's.
+    text = pl.read_lines(b" " + data if data.startswith(b"x") else data).to_series()
+    return Column(source, "line", text.str.strip_chars(), at_lines(source, range(1, len(text) + 1)))
+
+
+def clean(source: str, data: bytes, errors: str = "strict") -> bytes:
     """The text as UTF-8 with no byte-order mark, and with a line feed after each line."""
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not data.isascii():
         try:
-            data = data.decode(encoding).encode()
+            data = data.decode(errors=errors).encode()
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise InputError(
@@ -39,11 +110,12 @@ def split(
     wanted: Collection[int],
     header_line: int = 0,
     quoting: bool = True,
+    skipped: dict[str, int] | None = None,
 ) -> dict[int, Column]:
     """The wanted columns by position, without blank rows. Clean `data` starts with the header, if it has a line."""
     if not header_line:
         # polars takes the width from the first line, which might be blank.
-        data = separator.join(names).encode() + b"\n" + data
+        data = separator.join("_" for _ in names).encode() + b"\n" + data
     text = _Text(source, data, separator, header_line, quoting)
     widths, lines = text.shape(len(names))
     positions = sorted(set(wanted))
@@ -58,6 +130,8 @@ def split(
         raise text.error(int(lines[ragged.argmax()]), f"has {width} field{'s' * (width > 1)}, not {len(names)}", fix)
     if blank.any():
         frame, lines = frame.filter(~blank), np.asarray(lines)[~blank]
+        if skipped is not None:
+            skipped["blank lines"] = int(blank.sum())
 
     if header_line and len(lines):
         same = frame.select(pl.all_horizontal(pl.nth(i) == names[at] for i, at in enumerate(positions))).to_series()

@@ -1,8 +1,11 @@
 """Tables whose columns have names and types already: Parquet, JSON Lines, data frames and arrays."""
 
 import io
-from collections.abc import Callable, Collection, Mapping, Sequence
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,8 @@ import polars as pl
 
 from cachebench.errors import InputError
 from cachebench.workload.formats import compression, delimited
-from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.limits import check_length
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,9 @@ class Frame:
     load: Callable[[list[int]], list[pl.Series]]
     """The cells of the columns at some positions."""
     place: Callable[[int], str]
-    notes: list[str] = field(default_factory=list)
+    skipped: dict[str, int] = field(default_factory=dict)
 
-    def columns(self, positions: Collection[int]) -> dict[int, Column]:
+    def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
         wanted = sorted(set(positions))
         try:
             loaded = self.load(wanted)
@@ -34,6 +38,11 @@ class Frame:
         return {at: self._column(self.names[at], cells) for at, cells in zip(wanted, loaded, strict=True)}
 
     def _column(self, name: str, cells: pl.Series) -> Column:
+        if cells.dtype == pl.Binary:
+            try:
+                cells = cells.cast(pl.String)
+            except pl.exceptions.PolarsError:
+                cells = cells.bin.encode("hex")
         if cells.dtype.is_nested() or cells.dtype == pl.Object:
             if cells.dtype not in (pl.List, pl.Array):
                 raise InputError(f"{self.source}: column {name!r} holds {cells.dtype}, not text, numbers or dates.")
@@ -51,31 +60,88 @@ def _at_rows(source: str) -> Callable[[int], str]:
     return lambda row: f"{source}, row {row + 1}"
 
 
+def _leaves(fields: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+    """The type at each path of names. The fields of a nested object are columns too."""
+    leaves: dict[tuple[str, ...], Any] = {}
+    for name, kind in fields.items():
+        nested = isinstance(kind, pl.Struct)
+        leaves |= _leaves(kind.to_schema(), (*above, name)) if nested else {(*above, name): kind}
+    return leaves
+
+
+def _select(table: pl.LazyFrame, paths: Sequence[tuple[str, ...]]) -> list[pl.Series]:
+    cells = [reduce(lambda outer, name: outer.struct.field(name), path[1:], pl.col(path[0])) for path in paths]
+    return table.select(one.alias(str(at)) for at, one in enumerate(cells)).collect().get_columns()
+
+
 def parquet(path: Path) -> Frame:
-    data = compression.read_bytes(path)
+    content = io.BytesIO(compression.read_bytes(path)) if compression.codec(path) else path.absolute()
     try:
-        table = pl.scan_parquet(io.BytesIO(data))
-        names = table.collect_schema().names()
+        table = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+        paths = list(_leaves(table.collect_schema()))
         rows = table.select(pl.len()).collect().item()
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, OSError) as error:
         raise _unreadable(str(path), error) from None
 
     def load(positions: list[int]) -> list[pl.Series]:
-        compression.check_length(path, 8 * rows * len(positions), "expands to more than")
-        return table.select(pl.nth(positions)).collect().get_columns()
+        check_length(path, 8 * rows * len(positions), "expands to more than")
+        return _select(table, [paths[at] for at in positions])
 
-    return Frame(str(path), names, load, _at_rows(str(path)))
+    return Frame(str(path), [".".join(names) for names in paths], load, _at_rows(str(path)))
 
 
 def json_lines(path: Path) -> Frame:
-    """Every value is read as text, so that no id is rounded and no column is typed by its first rows."""
     data = delimited.clean(str(path), compression.read_bytes(path))
-    names = list(pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None).collect_schema())
+
+    def filled_lines() -> Iterator[tuple[int, bytes]]:
+        return ((number, line) for number, line in enumerate(io.BytesIO(data), 1) if line.strip())
+
+    try:
+        # Any row may bring a new key.
+        kinds = _leaves(pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None).collect_schema())
+    except pl.exceptions.PolarsError as error:
+        for number, line in filled_lines():
+            if not _is_object(line):
+                raise InputError(
+                    f"{path}, line {number}: {quoted(line.decode().strip())} is not a whole JSON object. "
+                    "JSON Lines has one on each line."
+                ) from None
+        raise _unreadable(str(path), error) from None
+    paths = list(kinds)
 
     def load(positions: list[int]) -> list[pl.Series]:
-        return pl.read_ndjson(data, schema={names[at]: pl.String for at in positions}).get_columns()
+        wanted = [paths[at] for at in positions]
+        return _select(pl.scan_ndjson(io.BytesIO(data), schema=_schema({one: kinds[one] for one in wanted})), wanted)
 
-    return Frame(str(path), names, load, _at_rows(str(path)))
+    def place(row: int) -> str:
+        return f"{path}, line {next(islice(filled_lines(), row, None))[0]}"
+
+    return Frame(str(path), [".".join(names) for names in paths], load, place)
+
+
+def _is_object(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False
+
+
+def _schema(leaves: Mapping[tuple[str, ...], Any]) -> dict[str, Any]:
+    """Only plain integers and lists keep their types. As text, the rest loses no digit to a float."""
+    schema: dict[str, Any] = {}
+    for path, kind in leaves.items():
+        if len(path) > 1:
+            inner = {other[1:]: one for other, one in leaves.items() if other[0] == path[0]}
+            schema[path[0]] = pl.Struct(_schema(inner))
+        else:
+            schema[path[0]] = kind if kind in (pl.Int64, pl.List) else pl.String
+    return schema
+
+
+def is_one_column(values: Any) -> bool:
+    if isinstance(values, list | tuple | range | pl.Series):
+        return True
+    return getattr(values, "ndim", None) == 1 and not getattr(values.dtype, "names", None)
 
 
 def in_memory(table: Any, source: str) -> Frame:

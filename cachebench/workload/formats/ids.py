@@ -1,13 +1,15 @@
 """Codes ids as integers that are equal exactly when their texts are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from cachebench.arrays import Array
-from cachebench.workload.formats.column import Column
+from cachebench.errors import InputError
+from cachebench.workload.formats.column import Column, as_array
+from cachebench.workload.numbering import number_ids
 
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
 
@@ -22,6 +24,9 @@ class Names(Mapping[int, str]):
         if not 0 <= code < len(self.text):
             raise KeyError(code)
         return str(self.text[int(code)])
+
+    def items(self) -> ItemsView[int, str]:
+        return dict(enumerate(self.text.to_list())).items()
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self.text)))
@@ -40,10 +45,12 @@ class Ids(NamedTuple):
 
 def ids(column: Column, optional: bool = False) -> Ids:
     cells = column.cells
+    if cells.dtype.is_nested():
+        raise InputError(f"{column.source}: column {column.name!r} holds lists, and an id is one value.")
     if cells.dtype.is_float():
         cells = _whole_floats(column)
     if (values := _as_naturals(cells)) is not None:
-        return Ids(values.to_numpy(), 0, None)
+        return Ids(as_array(values, np.uint64), 0, None)
 
     codes, padded = _codes(cells.cast(pl.String).fill_null(""))
     distinct = padded.str.strip_chars()
@@ -83,8 +90,9 @@ def _as_naturals(cells: pl.Series) -> pl.Series | None:
 
 def _codes(text: pl.Series) -> tuple[Array, pl.Series]:
     """Numbers by first appearance, so that they do not depend on polars' threads or hashes."""
-    arbitrary = text.cast(pl.Categorical).to_physical()
-    codes, first = arbitrary.to_numpy(), arbitrary.arg_unique().sort().to_numpy()
-    numbers = np.zeros(int(codes.max()) + 1, np.uint32)
-    numbers[codes[first]] = np.arange(len(first))
-    return numbers[codes], text.gather(first)
+    codes, _, first = number_ids(as_array(text.hash(1), np.uint64))
+    # A second hash costs far less than comparing the texts, and two texts share both with a chance of 2^-128.
+    second = as_array(text.hash(2), np.uint64)
+    if not np.array_equal(second[first][codes], second):
+        codes, _, first = number_ids(text.rank("dense").to_numpy())
+    return codes, text.gather(first)

@@ -11,20 +11,20 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
 from cachebench.workload.formats import delimited, roles
 from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.features import flags
 from cachebench.workload.formats.header import find_header
 from cachebench.workload.formats.movielens_files import LATEST, ML_100K, Layout, Member, load
 from cachebench.workload.formats.numbers import amounts, check_decimal
-from cachebench.workload.formats.refusals import refuse_table_settings
+from cachebench.workload.formats.refusals import refuse_settings
 from cachebench.workload.formats.times import check_time_unit, times
 from cachebench.workload.trace import Attributes, Trace
 
 _RATING_TOP = 5.0
-_NO_GENRE = ["", "(no genres listed)"]
 _FLAGS = [f"genre {number}" for number in range(19)]
 
 
 def read(path: Path, settings: TraceSettings) -> Trace:
-    refuse_table_settings(path, settings, "movielens", but=("time_unit", "decimal"))
+    refuse_settings(path, settings, "movielens", but=("time_unit", "decimal"))
     check_time_unit(settings.time_unit)
     check_decimal(settings.decimal)
     found, decimal = load(path), settings.decimal
@@ -65,8 +65,11 @@ def _columns(
     member: Member, layout: Layout, names: Sequence[str], separator_100k: str = "|", skip: Sequence[str] = ()
 ) -> dict[str, Column]:
     """`names` are a file's fields in order, where it has no header. The result lacks those in `skip`."""
-    # Titles come in Latin-1 or UTF-8. They are not used, and Latin-1 accepts any bytes.
-    source, data = member.source, delimited.clean(member.source, member.data, "latin-1" if "title" in skip else "utf-8")
+    # Titles come in Latin-1 or UTF-8, and are not used.
+    source, data = (
+        member.source,
+        delimited.clean(member.source, member.data, "backslashreplace" if "title" in skip else "strict"),
+    )
     wanted = {name: at for at, name in enumerate(names) if name not in skip}
     if layout is LATEST:
         header = find_header(source, data, roles.Vocabulary({"item": "movieId"}))
@@ -82,7 +85,9 @@ def _columns(
         columns = delimited.split(source, data, header.separator, header.cells, wanted.values(), header.number)
     else:
         separator = separator_100k if layout is ML_100K else "::"
-        columns = delimited.split(source, data, separator, names, wanted.values(), quoting=False)
+        # MovieLens quotes nothing, and a title may start with a quote. A file that was saved again starts with one.
+        quoting = "title" not in skip or data.startswith(b'"')
+        columns = delimited.split(source, data, separator, names, wanted.values(), quoting=quoting)
     if any(column.text.is_empty() for column in columns.values()):
         raise InputError(f"{source} has no rows. Download it again.")
     return {name: columns[at] for name, at in wanted.items()}
@@ -106,7 +111,7 @@ def _films(member: Member, layout: Layout, decimal: str | None) -> Attributes:
         columns = _columns(member, layout, ["movieId", *unused, *_FLAGS], skip=unused)
         return _attributes(columns["movieId"], decimal, *(_whole(columns[flag], decimal) > 0 for flag in _FLAGS))
     columns = _columns(member, layout, ["movieId", "title", "genres"], skip=["title"])
-    return _attributes(columns["movieId"], decimal, _multi_hot(columns["genres"]))
+    return _attributes(columns["movieId"], decimal, flags(columns["genres"].text))
 
 
 def _users(member: Member, layout: Layout, decimal: str | None) -> Attributes:
@@ -115,17 +120,8 @@ def _users(member: Member, layout: Layout, decimal: str | None) -> Attributes:
     # In centuries, so that age weighs no more in a distance than the flags do.
     age = _whole(columns["age"], decimal) / 100
     return _attributes(
-        columns["userId"], decimal, age, _multi_hot(columns["gender"]), _multi_hot(columns["occupation"])
+        columns["userId"], decimal, age, flags(columns["gender"].text), flags(columns["occupation"].text)
     )
-
-
-def _multi_hot(column: Column) -> Array:
-    """A flag for each label, in alphabetical order. A cell separates its labels with |."""
-    rows = [
-        {label.strip(" .") for label in (cell or "").lower().split("|")}.difference(_NO_GENRE) for cell in column.text
-    ]
-    labels = sorted(set().union(*rows))
-    return np.array([[label in row for label in labels] for row in rows], bool)
 
 
 def _unlisted(requested: Array, listed: Attributes, what: str, file: str | None) -> str:

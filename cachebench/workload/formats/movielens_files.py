@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from cachebench.errors import InputError
+from cachebench.workload.formats import compression
+from cachebench.workload.limits import check_length
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class DataSet:
 def claims(path: Path) -> bool:
     if path.is_dir():
         return bool(_ratings_in(path))
-    name = path.name.lower()
+    name = _name(path)
     if not path.is_file():
         return False
     if name in _NOT_RATINGS:
@@ -63,7 +65,7 @@ def load(path: Path) -> DataSet:
             return _load_zip(path)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f"{path} is a damaged, cut-off or locked zip ({error}). Download it again.") from None
-    if path.name.lower() in _NOT_RATINGS or path.suffix.lower() not in _BY_SUFFIX:
+    if _name(path) in _NOT_RATINGS or Path(_name(path)).suffix not in _BY_SUFFIX:
         raise InputError(
             f"{path} is not MovieLens's file of ratings. Give the folder that holds {_ratings_names()}, "
             "or read this file as a table of requests with format=table."
@@ -71,13 +73,16 @@ def load(path: Path) -> DataSet:
     return _load_beside(path)
 
 
+def _name(path: Path) -> str:
+    return compression.plain_name(path).name.lower()
+
+
 def _ratings_names() -> str:
     return "ratings.csv, u.data or ratings.dat"
 
 
 def _has_movielens_header(path: Path) -> bool:
-    with path.open("rb") as handle:
-        head = handle.read(4096).lower().translate(None, b" _")
+    head = compression.head(path, 4096).lower().translate(None, b" _")
     return all(name in head for name in (b"userid", b"movieid", b"rating", b"timestamp"))
 
 
@@ -86,7 +91,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _listing(folder: Path) -> dict[str, Path]:
-    return {entry.name.lower(): entry for entry in folder.iterdir() if not _is_litter(entry.name)}
+    return {_name(entry): entry for entry in sorted(folder.iterdir(), reverse=True) if not _is_litter(entry.name)}
 
 
 def _ratings_in(folder: Path) -> list[Path]:
@@ -94,7 +99,7 @@ def _ratings_in(folder: Path) -> list[Path]:
     # Unpacking a zip into a folder of its own leaves the data one level down.
     if len(entries) == 1 and entries[0].is_dir():
         entries = list(_listing(entries[0]).values())
-    return sorted(entry for entry in entries if entry.name.lower() in _LAYOUTS and entry.is_file())
+    return sorted(entry for entry in entries if _name(entry) in _LAYOUTS and entry.is_file())
 
 
 def _the_one(path: Path, found: list[Path]) -> Path:
@@ -106,10 +111,12 @@ def _the_one(path: Path, found: list[Path]) -> Path:
 
 
 def _load_beside(ratings: Path) -> DataSet:
-    layout, listing = _BY_SUFFIX[ratings.suffix.lower()], _listing(ratings.parent)
+    layout, listing = _BY_SUFFIX[Path(_name(ratings)).suffix], _listing(ratings.parent)
     others = [listing.get(name or "") for name in (layout.films, layout.users)]
-    films, users = (Member(str(file), file.read_bytes()) if file else None for file in others)
-    return DataSet(layout, Member(str(ratings), ratings.read_bytes()), films, users, (ratings, *filter(None, others)))
+    films, users = (Member(str(file), compression.read_bytes(file)) if file else None for file in others)
+    return DataSet(
+        layout, Member(str(ratings), compression.read_bytes(ratings)), films, users, (ratings, *filter(None, others))
+    )
 
 
 def _load_zip(path: Path) -> DataSet:
@@ -122,7 +129,10 @@ def _load_zip(path: Path) -> DataSet:
 
         def member(name: str | None) -> Member | None:
             stored = names.get(found[0].with_name(name)) if name else None
-            return Member(f"{path}/{stored}", archive.read(stored)) if stored else None
+            if not stored:
+                return None
+            check_length(path, archive.getinfo(stored).file_size, "expands to more than")
+            return Member(f"{path}/{stored}", archive.read(stored))
 
         ratings = member(layout.ratings)
         assert ratings is not None

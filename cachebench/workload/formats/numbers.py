@@ -5,7 +5,7 @@ import polars as pl
 
 from cachebench.arrays import Array
 from cachebench.errors import unknown
-from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.column import Column, as_array
 
 _GROUP_MARKS = {"point": ",", "comma": "."}
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
@@ -21,21 +21,22 @@ def check_decimal(decimal: str | None) -> None:
 def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
     """Finite float64 values, or NaN where a cell is empty or says so."""
     if column.cells.dtype.is_numeric():
-        typed = column.cells.cast(pl.Float64)
         if column.cells.dtype.is_float():
-            column.refuse(typed.is_infinite(), "is not finite. Correct it, or leave the cell empty.")
-        return typed.to_numpy()
+            column.refuse(column.cells.is_infinite(), "is not finite. Correct it, or leave the cell empty.")
+        return as_array(column.cells, np.float64)
+    if column.cells.dtype.is_temporal():
+        raise column.error(0, "is a date or a duration, not a number.")
     text = column.text
     # Whoever puts commas between fields writes decimal points, though hardly three decimals in a whole number.
     point = decimal == "point" or (decimal is None and column.separator == "," and not whole)
     if decimal != "comma":
         values = text.cast(pl.Float64, strict=False)
-        if not values.is_infinite().any() and (point or _points_are_decimal(text)):
+        if not values.is_infinite().any() and (point or points_are_decimal(text)):
             unread = values.is_null()
-            if not unread.any() or _stripped(text.filter(unread)).is_null().all():
+            if not unread.any() or stripped(text.filter(unread)).is_null().all():
                 return values.to_numpy()
 
-    text = _stripped(text)
+    text = stripped(text)
     readings = {mark: _read(text, mark) for mark in ([decimal] if decimal else _GROUP_MARKS)}
     failures = {mark: text.is_not_null().to_numpy() & ~np.isfinite(values) for mark, values in readings.items()}
     fitting = [readings[mark] for mark in readings if not failures[mark].any()]
@@ -54,7 +55,12 @@ def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
 
 
 def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
-    """Numbers that cannot be negative."""
+    """Numbers that cannot be negative. Whole ones may come as integers."""
+    cells = column.cells
+    if whole and cells.dtype.is_integer() and not cells.has_nulls():
+        low, high = pl.select(low=pl.lit(cells).min(), high=pl.lit(cells).max()).row(0)
+        if low >= 0 and high < _EXACT:
+            return as_array(cells, np.int64)
     values = numbers(column, decimal, whole)
     column.refuse(values < 0, "is negative. Correct it, or leave the cell empty if the value is unknown.")
     if whole:
@@ -63,7 +69,8 @@ def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
     return values
 
 
-def _stripped(text: pl.Series) -> pl.Series:
+def stripped(text: pl.Series) -> pl.Series:
+    """Null where a cell is empty or says so."""
     cell = pl.first().str.strip_chars()
     return text.to_frame().select(pl.when(~cell.str.to_lowercase().is_in(_MISSING)).then(cell)).to_series()
 
@@ -72,7 +79,7 @@ def _grouped(mark: str) -> str:
     return rf"^[+-]?[1-9][0-9]{{0,2}}([{_GROUP_MARKS[mark]}\s'][0-9]{{3}})+([^0-9{_GROUP_MARKS[mark]}\s'][0-9]*)?$"
 
 
-def _points_are_decimal(text: pl.Series) -> bool:
+def points_are_decimal(text: pl.Series) -> bool:
     """False if every point might separate thousands, as in 1.234."""
     dotted = text.filter(text.str.contains(".", literal=True)).head(1000).str.strip_chars()
     return dotted.is_empty() or not dotted.str.contains(_grouped("comma")).all()

@@ -5,46 +5,40 @@ from pathlib import Path
 
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
+from cachebench.workload.formats import compression
 
-_EXPORT = "Save the requests as CSV with a header."
 _SIGNATURES = {
-    rb"\x1f\x8b\x08": "is compressed with gzip. Decompress it first.",
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "is compressed with zstd. Decompress it first.",
-    rb"\xfd7zXZ\x00": "is compressed with xz. Decompress it first.",
-    rb"BZh[1-9]1AY&SY": "is compressed with bzip2. Decompress it first.",
-    rb"\x04\x22\x4d\x18": "is compressed with lz4. Decompress it first.",
+    rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|\xfd7zXZ\x00": "is compressed twice. Decompress it once.",
+    rb"\x04\x22\x4d\x18": "is compressed with lz4. Decompress it, or use gzip, zstd or xz.",
     rb"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
     rb"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV.",
-    rb".{257}ustar[\x00 ]": "is a tar archive. Unpack it first.",
-    rb"PAR1\x15": f"is Parquet, which is not supported. {_EXPORT}",
-    rb"(\xef\xbb\xbf)?\s*<[?!A-Za-z]": f"is XML or HTML, which is not supported. {_EXPORT}",
-    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"': f"is JSON, which is not supported. {_EXPORT}",
-    rb'\S+ \S+ \S+ \[\d\d/\w{3}/\d{4}:[^\]]*\] "': f"is a web server's access log, which is not supported. {_EXPORT}",
+    rb".{257}ustar[\x00 ]": "is a tar archive. Unpack it, and give the file or the folder.",
+    rb"PAR1\x15": "is Parquet. Leave out `format`.",
+    rb"(\xef\xbb\xbf)?\s*<[?!]|\s*<[A-Za-z][^>]*>\s*<": "is XML or HTML, not a table. Tracks go with --mobility.",
+    rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"': "is one JSON array. Save it as JSON Lines, with an object on each line.",
 }
 
 
-def first_bytes(path: Path) -> bytes:
-    """The start of a regular file that is not empty."""
-    if not path.is_file():
-        kind = "a folder that holds no MovieLens ratings" if path.is_dir() else "not a regular file"
-        raise InputError(f"{path} is {kind}. Give the path of one trace file.")
-    with path.open("rb") as handle:
-        head = handle.read(4096)
+def refuse_other_kinds(path: Path, head: bytes) -> None:
     if not head:
         raise InputError(f"{path} is empty. Export or download it again.")
-    return head
-
-
-def refuse_other_kinds(path: Path, head: bytes) -> None:
     for signature, verdict in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             raise InputError(f"{path} {verdict}")
 
 
-def refuse_table_settings(path: Path, settings: TraceSettings, format_name: str, but: tuple[str, ...] = ()) -> None:
+def text_head(path: Path, length: int = compression.HEAD_BYTES) -> bytes:
+    """The start of a file that should be text."""
+    head = compression.head(path, length)
+    refuse_other_kinds(path, head)
+    if b"\0" in head.partition(b"\n")[0]:
+        raise InputError(f"{path} is binary or UTF-16, not UTF-8 text, and is not oracleGeneral. Save it as CSV UTF-8.")
+    return head
+
+
+def refuse_settings(source: object, settings: TraceSettings, format_name: str, but: tuple[str, ...] = ()) -> None:
+    defaults = vars(TraceSettings())
     for name, value in vars(settings).items():
-        if name not in ("format", *but) and value not in (None, {}):
-            raise InputError(
-                f"{path} is read as {format_name}, which has no setting '{name}'. "
-                "Leave it out, or read a table with format=table."
-            )
+        if name not in ("format", "feature_columns", *but) and value != defaults[name]:
+            table = ", or read a table with format=table" * (isinstance(source, Path) and format_name != "table")
+            raise InputError(f"{source} is read as {format_name}, which has no setting '{name}'. Leave it out{table}.")

@@ -22,27 +22,39 @@ _UNIT_WORDS = {"time": _TIME_WORDS, "use_time": _TIME_WORDS, "deadline": _TIME_W
 NAMES = {
     "item": (
         "item_id object object_id obj obj_id key cache_key url uri path request_url request_uri content_id movie_id "
-        "video_id file_id page_id product_id lbn lba",
+        "video_id file_id page_id product_id lbn lba request_path cs_uri_stem client_request_uri",
         "id content movie video file filename page block",
     ),
-    "time": ("timestamp ts datetime unix_time epoch request_timestamp event_time arrival_time clock_time", "date t"),
+    "time": (
+        "timestamp ts datetime unix_time epoch request_timestamp event_time arrival_time clock_time",
+        "date t time_local time_iso8601 edge_start_timestamp",
+    ),
     "size": (
         "bytes object_size obj_size item_size file_size content_size content_length response_size bytes_sent "
         "body_bytes_sent",
-        "",
+        "sc_bytes edge_response_bytes",
     ),
-    "user": ("user_id uid client client_id client_ip remote_addr customer_id", "host ip"),
+    "user": ("user_id uid client client_id client_ip remote_addr customer_id", "host ip c_ip vehicle_id"),
     "rating": ("stars", ""),
     "use_time": ("watch_time play_time dwell_time", ""),
     "use_count": ("play_count", ""),
+    "location": ("location_id site_id edge_id edge_location x_edge_location edge_colo_code", "site pop datacenter"),
+    "deadline": ("", ""),
+    "cycles": ("task_cycles cpu_cycles", ""),
+    "method": ("http_method request_method cs_method client_request_method", "verb"),
+    "status": ("status_code http_status response_code response_status sc_status edge_response_status", "response"),
+    # A bare `host` is often the client.
+    "host": ("vhost virtual_host http_host request_host server_name cs_host client_request_host", "host domain"),
+    "query": ("query_string request_query cs_uri_query args", ""),
 }
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 14)
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
 
 
+@lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
     """`User ID`, `userId` and `user_id` are one name."""
     return "".join(_words(name))
@@ -85,16 +97,19 @@ class Vocabulary:
         if role in self.named:
             return called(header, str(self.named[role]))
         taken = {at for other in self.named for at in self.candidates(header, other)}
-        ranks = {}
+        known, ranks = self._ranks[role], {}
         for at, name in enumerate(header):
-            stem = "".join(_words(name)[:-1]) if unit_in(name, role) else ""
-            rank = self._ranks[role].get(plain(name), self._ranks[role].get(stem))
+            rank = known.get(plain(name))
+            if rank is None and role in _UNIT_WORDS and unit_in(name, role):
+                rank = known.get("".join(_words(name)[:-1]))
             if rank is not None and at not in taken:
                 ranks[at] = rank
         return [at for at, rank in ranks.items() if rank == min(ranks.values())]
 
     def roles(self, header: Sequence[str]) -> list[str]:
-        return [role for role in self.names if self.candidates(header, role)]
+        """Those that a header has, counting a column once."""
+        found = {at[0]: role for role in reversed(list(self.names)) if (at := self.candidates(header, role))}
+        return list(found.values())
 
     def assign(self, source: str, header: Sequence[str]) -> dict[str, int]:
         """The position of each role that the header has."""

@@ -13,7 +13,7 @@ from cachebench.workload.formats.roles import SECONDS, unit_in
 
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds", "d": "days"}
 _ISO = "Write times as ISO 8601, such as 2024-01-31T09:30:00, or as Unix seconds."
-_NO_TIME = "is not a time. Fill in or delete the row, or ignore all times: format=table columns.time=none."
+_NO_TIME = "is not a time. Fill in or delete the row, or ignore all times: columns.time=none."
 # From 1990 to 2100 as Unix seconds, and to 2050 as a spreadsheet's days.
 _UNIX_S = (631_152_000, 4_102_444_800)
 _SHEET_DAYS = (32_874, 54_789)
@@ -53,18 +53,21 @@ def times(column: Column, unit: str | None, decimal: str | None) -> tuple[Array,
             if unit is not None:
                 raise column.error(0, f"is a date, so time_unit={unit} does not apply. Leave it out.")
             return _dates(column, {order: layout.format(match[1]) for order, layout in layouts.items()})
-    if re.search(r"[:/]|\d-\d|[A-Za-z]{3}|^\d\d?\.\d\d?\.\d\d$", first):
+    if column.cells.dtype == pl.String and re.search(r"[:/]|\d-\d|[A-Za-z]{3}|^\d\d?\.\d\d?\.\d\d$", first):
         raise column.error(0, f"is neither a number nor a full date with a four-digit year. {_ISO}")
 
     values = numbers(column, decimal)
-    column.refuse(np.isnan(values), _NO_TIME)
+    low, high = values.min(), values.max()
+    if np.isnan(low):
+        column.refuse(np.isnan(values), _NO_TIME)
     stated = unit or unit_in(column.name, "time")
-    unit = stated or _unit_by_size(column, values)
+    unit = stated or _unit_by_size(column, values, low, high)
     seconds = in_seconds(values, unit)
-    column.refuse(
-        (seconds > _MOST_SECONDS) | (seconds < -_MOST_SECONDS),
-        f"is over 3,000 years in {UNIT_NAMES[unit]}. Give the right unit: time_unit=ms, us or ns.",
-    )
+    if max(-low, high) * SECONDS[unit] > _MOST_SECONDS:
+        column.refuse(
+            np.abs(seconds) > _MOST_SECONDS,
+            f"is over 3,000 years in {UNIT_NAMES[unit]}. Give the right unit: time_unit=ms, us or ns.",
+        )
     return seconds, f"{'in' if stated else 'taken to be'} {UNIT_NAMES[unit]}"
 
 
@@ -78,8 +81,7 @@ def _typed(column: Column, unit: str | None) -> tuple[Array, str]:
     return in_seconds(ticks.astype(np.float64), tick), "durations" if column.cells.dtype == pl.Duration else "dates"
 
 
-def _unit_by_size(column: Column, values: Array) -> str:
-    low, high = values.min(), values.max()
+def _unit_by_size(column: Column, values: Array, low: float, high: float) -> str:
     for unit in ("ms", "us", "ns"):
         if _UNIX_S[0] <= low * SECONDS[unit] and high * SECONDS[unit] <= _UNIX_S[1]:
             return unit

@@ -2,21 +2,17 @@ import pytest
 
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
-from cachebench.workload.formats import cachebench_trace_formats
+from cachebench.registry import Registry
+from cachebench.workload.loading import read_trace
 
 
 @pytest.fixture(scope="session")
 def read():
-    """Reads a path with the one format that claims it, or with the one named."""
+    """Reads a path, or a table in memory."""
+    registry = Registry()
 
-    def read(path, **settings):
-        formats = list(cachebench_trace_formats())
-        if "format" in settings:
-            (chosen,) = [one for one in formats if one.name == settings["format"]]
-        else:
-            claimants = [one for one in formats if one.claims(path)]
-            (chosen,) = [one for one in claimants if not one.fallback] or claimants
-        return chosen.read(path, TraceSettings(**settings))
+    def read(given, features=None, **settings):
+        return read_trace(given, TraceSettings(**settings), registry, features)
 
     return read
 
@@ -45,3 +41,9 @@ def refusal(table):
         return message
 
     return refusal
+
+
+@pytest.fixture(scope="session")
+def spelt():
+    """A trace's items as its source spelt them."""
+    return lambda trace: [trace.item_names[code] if trace.item_names else str(code) for code in trace.item]

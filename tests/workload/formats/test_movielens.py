@@ -1,3 +1,4 @@
+import gzip
 import zipfile
 
 import numpy as np
@@ -131,3 +132,10 @@ def test_bad_zips_are_refused(read, tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match=r"ml\.zip is a damaged"):
             read(path)
+
+
+def test_ratings_saved_again_with_quotes_or_compressed(table):
+    rows = '"1"\t"7"\t"3"\t"881250949"\n"2"\t"8"\t"5"\t"881250950"\n'
+    for content, name in ((rows, "u.data"), (gzip.compress(rows.encode()), "u.data.gz")):
+        trace = table(content, name=name)
+        assert (trace.item.tolist(), trace.rating.tolist()) == ([7, 8], [3, 5])

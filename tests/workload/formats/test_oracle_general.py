@@ -36,7 +36,7 @@ def test_next_accesses_left_at_zero_and_a_time_that_spells_gzip(table):
         (b"", "is empty"),
         (RECORDS[:-5], "ends in mid-record: 2 records of 24 bytes and 19 bytes more"),
         (RECORDS[:5], "ends in mid-record"),
-        (gzip.compress(RECORDS * 9, mtime=0)[:48], "is compressed with gzip"),
+        (gzip.compress(RECORDS * 9, mtime=0)[:48], "is cut off"),
         (np.random.default_rng(0).bytes(2400), "is not oracleGeneral"),
         (np.arange(300, dtype="<i8").tobytes(), "is not oracleGeneral"),
         (bytes(240), "is not oracleGeneral"),

@@ -18,7 +18,8 @@ def test_movielens(read, data):
 def test_nasa(read, data):
     trace = read(data / "nasa.tsv")
     assert (len(trace.item), np.count_nonzero(trace.size_bytes == 0)) == (30_969, 2_881)
-    assert trace.notes[0] == "Columns: item is 'url', time is 'time', size is 'bytes', user is 'host'."
+    assert "Requests by method: GET 30,873, HEAD 95, POST 1." in trace.notes
+    assert "Requests by status: 200 27,972, 304 2,421, 302 355, 404 221." in trace.notes
 
 
 def test_wikipedia(read, data):
@@ -33,17 +34,31 @@ def test_cloud_physics_has_the_same_requests_as_text_and_as_records(read, data):
     np.testing.assert_array_equal(text.time_s, records.time_s)
 
 
+def test_cloud_physics_as_one_id_a_line(read, data):
+    np.testing.assert_array_equal(read(data / "cloudPhysicsIO.txt").item, read(data / "cloudPhysicsIO.csv").item)
+
+
+def test_arc(read, data):
+    trace = read(data / "arc-P3.lis.zst")
+    assert len(trace.item) == 3_912_296
+    assert "238,578 rows" in trace.notes[0]
+
+
+def test_access_log(read, data):
+    rows = [line.split() for line in (data / "access.log").read_text().splitlines()]
+    everything = read(data / "access.log", keep={"method": "*", "status": "*"})
+    assert len(everything.item) == len(rows) == 10_000
+    assert sum(row[9] == "-" for row in rows) == 669
+    kept = [row for row in rows if row[5] in ('"GET', '"HEAD') and int(row[8]) < 400]
+    trace = read(data / "access.log")
+    assert [trace.item_names[code] for code in trace.item] == [row[6] for row in kept]
+    sized = [row[5] == '"GET' and row[8] not in ("206", "304") and row[9] != "-" for row in kept]
+    assert trace.size_bytes.tolist() == [int(row[9]) if known else 0 for row, known in zip(kept, sized, strict=True)]
+
+
 @pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("access.log", "access log"),
-        ("arc-P3.lis.zst", "zstd"),
-        ("cloudPhysicsIO.txt", "no header"),
-        ("sumo", "is a folder"),
-        ("sumo/fcd.xml.gz", "gzip"),
-        ("sumo/fcd_120s.csv", "no column name for the item"),
-    ],
+    ("name", "expected"), [("sumo/fcd.xml.gz", "--mobility"), ("sumo/fcd_120s.csv", "no column name for the item")]
 )
-def test_other_formats_are_refused(read, data, name, expected):
+def test_tracks_are_no_trace(read, data, name, expected):
     with pytest.raises(InputError, match=expected):
         read(data / name)

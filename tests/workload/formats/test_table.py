@@ -1,8 +1,5 @@
-import bz2
 import csv
-import gzip
 import io
-import lzma
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +19,9 @@ SAVED = {
     "no last line end": CLEAN.rstrip(),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": CLEAN.replace(",", ";"),
+    "spaces between": CLEAN.replace(",", " "),
+    "aligned with spaces": CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "title that names roles": "Size and time of each item by user\n" + CLEAN,
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "spaces": CLEAN.replace(",", " , "),
@@ -111,11 +111,8 @@ def test_odd_and_relative_paths(table, read, tmp_path, monkeypatch, name):
         ('item,size\n"a,1\nb,2\n"c,3\n', "line 2: '\"a,1' has a stray or unclosed quote"),
         ("1,a,5\n2,b,6\n", "no header: line 1 is '1,a,5'. Add a first line"),
         ("1,video,5\n2,b,6\n", "no header: line 1 is '1,video,5'"),
-        ("17\n18\n", "no header: line 1 is '17'"),
         ("x\ny\nkey\nz\n", "line 1: 'x'"),
         ("who,what\nann,page\nbob,film\n", "line 1: 'who,what'. If that is the header, name the column: columns.item"),
-        ("time id size\n1 2 3\n", "with commas between columns"),
-        ("230027 8 0 0\n230035 8 0 1\n", "line 1: '230027 8 0 0'"),
         ("1,a,5\ntime,item,size\n2,b,6\n", "line 1 above it looks like a row"),
         ("item,user\na,u\nitem,user\nb,u\n", "line 3: 'item,user' repeats the header"),
         ("item,size\na,1\nb,2\nTotal,3\n\n", "line 4: 'Total,3' looks like a row of totals"),
@@ -126,13 +123,8 @@ def test_odd_and_relative_paths(table, read, tmp_path, monkeypatch, name):
         ("item,item\na,b\n", "Rename all but one"),
         ("item\na\ncafé\n".encode("cp1252"), "not UTF-8 text: line 3"),
         (CLEAN.encode("utf-16"), "UTF-16"),
-        (gzip.compress(CLEAN.encode())[:-6], "trace.csv is compressed with gzip"),
-        (lzma.compress(CLEAN.encode()), "compressed with xz"),
-        (bz2.compress(CLEAN.encode()), "compressed with bzip2"),
-        (b"\x28\xb5\x2f\xfd\x04\x58", "compressed with zstd"),
+        ('[{"item": 1}]', "is one JSON array"),
         ('<?xml version="1.0"?>\n<item>\n', "is XML"),
-        ('{"time": 1, "item": "a"}\n', "is JSON"),
-        ('c - - [17/May/2015:10:05:03 +0000] "GET /a HTTP/1.1" 200 1\n', "access log"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -140,17 +132,42 @@ def test_refusals_name_the_cause(refusal, content, expected):
     assert expected in refusal(content)
 
 
-def test_a_folder_is_refused(read, tmp_path):
-    with pytest.raises(InputError, match="is a folder"):
-        read(tmp_path)
+def test_columns_with_no_header_are_named_as_the_message_says(table, refusal):
+    rows = "1,x,a,10\n2,y,b,20\n3,x,c,10\n"
+    assert "line 1 is '1,x,a,10'" in refusal(rows)
+    assert "'header=[time,item,_,size]'" in refusal(rows)
+    for separator in (",", "\t", ";", " ", "::"):
+        trace = table(rows.replace(",", separator), header=["time", "item", "_", "size"])
+        assert (pattern(trace.item), trace.size_bytes.tolist()) == ([0, 1, 0], [10, 20, 10])
+    assert "does not have the 2 fields" in refusal(rows, header=["time", "item"])
+    assert "has a header of its own" in refusal(CLEAN, header=["time", "item", "size"])
+
+
+def test_what_was_skipped_is_counted(table):
+    notes = table("Title\n\n" + CLEAN + "\n,,\n").notes
+    assert {"Skipped lines above the header: 2.", "Skipped blank lines: 2."} <= set(notes)
+
+
+def test_a_date_and_a_time_of_day_in_two_columns(table):
+    assert table("date,time,item\n1970-01-02,00:00:01,a\n1970-01-01,23:00:00,b\n").time_s.tolist() == [86401, 82800]
+
+
+def test_locations_deadlines_cycles_and_the_spelling_of_ids(table, refusal):
+    trace = table("item,user,location,deadline_ms,task_cycles\na,ann,fra,250,1e9\nb,010,ams,,0\na,ann,fra,1000,\n")
+    np.testing.assert_array_equal(trace.deadline_s, [0.25, np.nan, 1])
+    np.testing.assert_array_equal(trace.cycles, [1e9, 0, np.nan])
+    assert [trace.location_names[code] for code in trace.location] == ["fra", "ams", "fra"]
+    assert [trace.user_names[code] for code in trace.user] == ["ann", "010", "ann"]
+    assert dict(trace.item_names) == {0: "a", 1: "b"}
+    assert "is over a year" in refusal("item,deadline\na,1706707800\n")
 
 
 def test_the_best_name_takes_a_role_and_the_notes_say_so(table):
     trace = table("id,host,client_ip,url,date,time\n1,h,c,a,x,5\n2,h,d,a,x,6\n")
     assert (pattern(trace.item), pattern(trace.user)) == ([0, 0], [0, 1])
-    assert trace.notes[:2] == (
-        "Columns: item is 'url', time is 'time', user is 'client_ip'.",
-        "Columns not used: 'id', 'host', 'date'.",
+    assert trace.notes[1:3] == (
+        "Columns: item is 'url', time is 'time', user is 'client_ip', host is 'host'.",
+        "Columns not used: 'id'.",
     )
 
 

@@ -1,73 +1,84 @@
-"""Delimited text with a header: a request in each row."""
+"""Turns the columns of a table of requests into a trace."""
 
 import math
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from cachebench.arrays import Array
+from cachebench.background import meanwhile
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
 from cachebench.workload.formats import roles
 from cachebench.workload.formats.column import Column
-from cachebench.workload.formats.ids import ids
+from cachebench.workload.formats.ids import Ids, ids
 from cachebench.workload.formats.numbers import amounts, check_decimal
-from cachebench.workload.formats.refusals import first_bytes, refuse_other_kinds
-from cachebench.workload.formats.tables import read_columns
 from cachebench.workload.formats.times import UNIT_NAMES, check_time_unit, in_seconds, times
 from cachebench.workload.trace import Trace
 
 _USUAL_RATING_TOP = 5.0
+_DURATIONS = {"use_time": "Use times", "deadline": "Deadlines"}
+# No request waits a year, so a larger deadline is a time on some clock.
+_LONGEST_DEADLINE_S = 365 * 86400
 
 
-def read(path: Path, settings: TraceSettings) -> Trace:
-    _check(settings)
-    head = first_bytes(path)
-    refuse_other_kinds(path, head)
-    if b"\0" in head.partition(b"\n")[0]:
-        raise InputError(f"{path} is binary or UTF-16, not UTF-8 text, and is not oracleGeneral. Save it as CSV UTF-8.")
-    columns, notes = read_columns(path, roles.Vocabulary(settings.columns))
-    return to_trace(columns, settings, (path,), notes)
-
-
-def to_trace(columns: dict[str, Column], settings: TraceSettings, files: tuple[Path, ...], notes: list[str]) -> Trace:
+def to_trace(columns: dict[str, Column], settings: TraceSettings, notes: list[str]) -> Trace:
     for setting, role in (("time_unit", "time"), ("rating_top", "rating")):
         if getattr(settings, setting) is not None and role not in columns:
             raise InputError(
                 f"{columns['item'].source}: {setting} needs a {role} column. Name it: columns.{role}=NAME."
             )
-    time_s = user = None
+    coding = meanwhile(len(columns["item"].cells), ids, columns["item"])
+    time_s = None
     if "time" in columns:
         time_s, reading = times(columns["time"], settings.time_unit, settings.decimal)
         notes.append(f"Times are {reading}." + " If they are not, set time_unit." * reading.startswith("taken"))
-    item = ids(columns["item"]).codes
-    if "user" in columns:
-        user, anonymous, _ = ids(columns["user"], optional=True)
-        if anonymous == len(user):
-            user = None
-            notes.append(f"Column {columns['user'].name!r} has no values.")
-        elif anonymous:
-            notes.append(f"The rows with no user ({anonymous:,}) count as one user.")
-
-    size_bytes, rating, use_time_s, use_count = (
+    user, location = (_groups(columns.get(role), role, notes) for role in ("user", "location"))
+    size_bytes, rating, use_time_s, use_count, deadline_s, cycles = (
         _measure(columns[role], role, settings, notes) if role in columns else None
-        for role in ("size", "rating", "use_time", "use_count")
+        for role in ("size", "rating", "use_time", "use_count", "deadline", "cycles")
     )
+    if size_bytes is not None and size_bytes.dtype.kind == "f":
+        size_bytes = np.fmax(size_bytes, 0).astype(np.int64)
+    if deadline_s is not None:
+        columns["deadline"].refuse(
+            deadline_s > _LONGEST_DEADLINE_S,
+            "is over a year. Give the time that a request may take, or ignore the column: columns.deadline=none.",
+        )
+    item = coding.result()
     return Trace(
-        item=item,
+        item=item.codes,
         time_s=time_s,
-        size_bytes=None if size_bytes is None else np.fmax(size_bytes, 0).astype(np.int64),
-        user=user,
+        size_bytes=size_bytes,
+        user=user.codes if user else None,
         rating=rating,
         rating_top=None if rating is None else _rating_top(columns["rating"], rating, settings.rating_top, notes),
         use_time_s=use_time_s,
         use_count=use_count,
-        files=files,
+        location=location.codes if location else None,
+        deadline_s=deadline_s,
+        cycles=cycles,
+        item_names=item.names,
+        user_names=user.names if user else None,
+        location_names=location.names if location else None,
         notes=tuple(notes),
     )
 
 
-def _check(settings: TraceSettings) -> None:
+def _groups(column: Column | None, role: str, notes: list[str]) -> Ids | None:
+    if column is None:
+        return None
+    found = ids(column, optional=True)
+    if found.empty == len(found.codes):
+        notes.append(f"Column {column.name!r} has no values.")
+        return None
+    if found.empty:
+        notes.append(f"The rows with no {role} ({found.empty:,}) count as one {role}.")
+    return found
+
+
+def check_settings(settings: TraceSettings) -> None:
     check_time_unit(settings.time_unit)
     check_decimal(settings.decimal)
     if settings.rating_top is not None and not 0 < settings.rating_top < math.inf:
@@ -77,13 +88,15 @@ def _check(settings: TraceSettings) -> None:
 def _measure(column: Column, role: str, settings: TraceSettings, notes: list[str]) -> Array | None:
     """Amounts in bytes, in seconds or as they are, or None for a column with no values."""
     unit = roles.unit_in(column.name, role)
+    if role in _DURATIONS and column.cells.dtype == pl.Duration:
+        column, unit = replace(column, cells=column.cells.dt.total_microseconds()), "us"
     whole = role == "use_count" or (role == "size" and unit in (None, "B"))
     values = amounts(column, settings.decimal, whole)
-    if np.isnan(values).all():
+    if values.dtype.kind == "f" and np.isnan(values).all():
         notes.append(f"Column {column.name!r} has no values.")
         return None
-    if role == "use_time":
-        notes.append(f"Use times are {'in' if unit else 'taken to be'} {UNIT_NAMES[unit or 's']}.")
+    if role in _DURATIONS:
+        notes.append(f"{_DURATIONS[role]} are {'in' if unit else 'taken to be'} {UNIT_NAMES[unit or 's']}.")
         return in_seconds(values, unit or "s")
     if unit is not None and unit != "B":
         notes.append(f"Sizes are in {unit} of {roles.BYTES[unit]:,} bytes.")

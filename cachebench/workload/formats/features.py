@@ -1,0 +1,137 @@
+"""Turns a table of items into their features, and joins it to a trace by the ids as they are spelt."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cachebench.arrays import Array
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError
+from cachebench.workload.formats import roles
+from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.formats.ids import Names, ids
+from cachebench.workload.formats.numbers import numbers, stripped
+from cachebench.workload.formats.tables import listed, open_table, refuse_empty
+from cachebench.workload.limits import check_length
+from cachebench.workload.trace import Attributes, Trace
+
+MOST_LABELS = 256
+_NUMBER = r"^[-+]?[0-9.][0-9.,\s']*([eE][-+]?[0-9]+)?$"
+
+
+def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace:
+    usual, last_resorts = roles.NAMES["item"]
+    as_in_trace = roles.plain(str(settings.columns.get("item", "")))
+    names = {"item": (f"{usual} {as_in_trace}", last_resorts)}
+    vocabulary = roles.Vocabulary(settings.feature_columns, names, example="item,genre", setting="feature_columns")
+    table = open_table(features, vocabulary, "features")
+    key = vocabulary.assign(table.source, table.names)["item"]
+    # A column with no name is the row number that pandas and R add.
+    columns = table.columns([at for at, name in enumerate(table.names) if name])
+    id_column = columns.pop(key)
+    refuse_empty(id_column)
+    listed_ids = ids(id_column)
+    id_column.refuse(~pl.Series(listed_ids.codes).is_first_distinct(), "is listed twice. Delete one of the rows.")
+
+    blocks: list[Array] = []
+    used: list[str] = []
+    unused: list[str] = []
+    for column in columns.values():
+        block = _features(column, settings.decimal)
+        (unused if block is None else used).append(column.name)
+        blocks += [] if block is None else [block]
+        check_length(table.source, sum(one.nbytes for one in blocks), "has features of more than")
+    if not blocks:
+        raise InputError(f"{table.source} has no column of numbers or of shared labels beside {id_column.name!r}.")
+    values = np.column_stack(blocks)
+
+    wanted = pl.Series(trace.item).unique(maintain_order=True).to_numpy()
+    wanted = wanted if trace.items is None or trace.items.published_s is None else trace.items.ids
+    theirs, ours = _spelt(listed_ids.codes, listed_ids.names), _spelt(wanted, trace.item_names)
+    row = ours.replace_strict(theirs, np.arange(len(theirs)), default=-1, return_dtype=pl.Int64).to_numpy()
+    if (row < 0).all():
+        raise InputError(
+            f"{table.source} lists none of the trace's items: its ids are like {quoted(theirs[0])}, and the trace's "
+            f"are like {quoted(ours[0])}. Spell them alike."
+        )
+    joined = np.where(row[:, None] >= 0, values[row], np.float32(0))
+    items = Attributes(wanted) if trace.items is None or trace.items.published_s is None else trace.items
+    notes = [f"Item features ({values.shape[1]:,}) come from {listed(used)} in the feature table."]
+    notes += ["They replace the trace's own."] * (trace.items is not None and trace.items.features is not None)
+    notes += [f"Feature columns not used, having no shared labels or over {MOST_LABELS}: {listed(unused)}."] * bool(
+        unused
+    )
+    if missing := np.count_nonzero(row < 0):
+        notes.append(f"Of {len(row):,} items, {missing:,} are not in the feature table and have no features.")
+    # Without files, the hash is of the content.
+    files = (*trace.files, features) if trace.files and isinstance(features, Path) else ()
+    return replace(trace, items=replace(items, features=joined), files=files, notes=(*trace.notes, *notes))
+
+
+def _spelt(codes: Array, names: Mapping[int, str] | None) -> pl.Series:
+    if isinstance(names, Names):
+        return names.text.gather(codes)
+    if names is None:
+        return pl.Series(codes).cast(pl.String)
+    return pl.Series([names.get(code, str(code)) for code in codes.tolist()])
+
+
+def _features(column: Column, decimal: str | None) -> Array | None:
+    """(items, features) float32, or None for a column that makes no item like another, such as titles."""
+    kind = column.cells.dtype
+    if isinstance(kind, pl.List | pl.Array):
+        if kind.inner.is_numeric():
+            return _vectors(column)
+        column = replace(column, cells=column.cells.cast(pl.List(pl.String)).list.join("|"))
+    if kind.is_temporal():
+        return _scaled(numbers(replace(column, cells=column.cells.to_physical()), None)[:, None])
+    if not kind.is_numeric():
+        filled = stripped(column.text).drop_nulls()
+        if 2 * filled.str.contains(_NUMBER).sum() <= len(filled):
+            labels = _labels(column.text)
+            counts = labels["label"].unique_counts()
+            shared = 0 < len(counts) <= MOST_LABELS and (len(counts) <= 10 or (counts > 1).any())
+            return flags(column.text) if shared else None
+    values = numbers(column, decimal)
+    return None if np.isnan(values).all() else _scaled(values[:, None])
+
+
+def _vectors(column: Column) -> Array:
+    lists = column.cells.cast(pl.List(pl.Float64))
+    lengths = lists.list.len().fill_null(0)
+    if (lengths != lengths[0]).any() or not lengths[0]:
+        row = int((lengths != lengths[0]).arg_max() or 0)
+        raise InputError(f"{column.place(row)}: the lists in column {column.name!r} are empty or differ in length.")
+    values = lists.list.to_array(int(lengths[0])).to_numpy()
+    if np.isinf(values).any():
+        raise InputError(f"{column.source}: column {column.name!r} holds an infinite number.")
+    return _scaled(values)
+
+
+def _scaled(values: Array) -> Array:
+    """Numbers beyond -1 to 1 are brought into it, or else a year would outweigh every flag. Gaps get the mean."""
+    known = ~np.isnan(values)
+    values = np.where(known, values, np.nansum(values, axis=0) / np.maximum(known.sum(axis=0), 1))
+    low, high = values.min(), values.max()
+    if max(-low, high) > 1:
+        values = values / max(-low, high) if low < 0 or low == high else (values - low) / (high - low)
+    return values.astype(np.float32)
+
+
+def _labels(text: pl.Series) -> pl.DataFrame:
+    label = pl.col("label")
+    cells = stripped(text).alias("label").to_frame().with_row_index("row")
+    labels = cells.with_columns(label.str.normalize("NFC").str.to_lowercase().str.split("|")).explode("label")
+    return labels.with_columns(label.str.strip_chars(" .")).filter(~label.is_in(["", "(no genres listed)"]))
+
+
+def flags(text: pl.Series) -> Array:
+    """A flag for each label, in alphabetical order. A cell separates its labels with |."""
+    labels = _labels(text)
+    flagged = np.zeros((len(text), labels["label"].n_unique()), np.float32)
+    flagged[labels["row"].to_numpy(), labels["label"].rank("dense").to_numpy() - 1] = 1
+    return flagged

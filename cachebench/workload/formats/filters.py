@@ -1,0 +1,95 @@
+"""Leaves out rows: by the user's `keep` and `drop`, and in an access log those that no cache would answer."""
+
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError, unknown
+from cachebench.workload.formats import roles
+from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.numbers import numbers
+from cachebench.workload.formats.tables import Table
+
+_CACHEABLE = {"method": ["GET", "HEAD"], "status": ["2xx", "3xx"]}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARISON = re.compile(r"([<>]=?) *(-?[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?)")
+
+
+def _rules(settings: TraceSettings) -> Iterator[tuple[str, str, list[Any]]]:
+    for verb, rules in (("keep", settings.keep), ("drop", settings.drop)):
+        for name, given in rules.items():
+            values = list(given) if isinstance(given, list | tuple) else [given]
+            if not values or any(isinstance(value, dict | list) for value in values):
+                raise InputError(
+                    f"{verb}.{name} takes a value or a list of values. Write _ for a dot in a column's name."
+                )
+            yield verb, str(name), values
+
+
+def positions(table: Table, by_role: Mapping[str, int], settings: TraceSettings) -> dict[str, int]:
+    """The column that each rule tests, under the rule's key. A rule names a column, or else a role."""
+    found = {}
+    for verb, name, _ in _rules(settings):
+        matches = roles.called(table.names, name) or ([by_role[name]] if name in by_role else [])
+        if len(matches) > 1:
+            raise InputError(f"{table.source} has several columns called {name!r}. Rename all but one.")
+        if not matches:
+            raise InputError(f"{table.source}: {verb}.{name}: {unknown('column', name, filter(None, table.names))}")
+        found[f"{verb}.{name}"] = matches[0]
+    return found
+
+
+def apply(
+    columns: dict[str, Column], settings: TraceSettings, notes: list[str], cacheable_only: bool
+) -> dict[str, Column]:
+    """The columns of the roles, with only the rows that pass. A row is counted under the first rule it fails."""
+    passes, chosen = {}, set()
+    for verb, name, values in _rules(settings):
+        column = columns.pop(f"{verb}.{name}")
+        matching = _matches(column, values, settings.decimal)
+        passes[f"{verb}.{name}={','.join(map(str, values))}"] = matching if verb == "keep" else ~matching
+        chosen |= {column.name} if verb == "keep" else set()
+    for role, values in _CACHEABLE.items() if cacheable_only else ():
+        if role in columns and columns[role].name not in chosen:
+            passes[f"the default keep.{role}=[{','.join(values)}]"] = _matches(columns[role], values, None)
+    if not passes:
+        return columns
+    rows = left = len(columns["item"].cells)
+    kept = pl.repeat(True, rows, eager=True)
+    for rule, passing in passes.items():
+        kept &= passing
+        before, left = left, int(kept.sum())
+        if not left:
+            raise InputError(f"{columns['item'].source}: none of its {rows:,} rows is left after {rule}. Change that.")
+        notes.append(f"Rows left out by {rule}: {before - left:,}.")
+    notes.append(f"Of {rows:,} rows, {left:,} are kept.")
+    return {role: column.only(kept) for role, column in columns.items()}
+
+
+def _matches(column: Column, values: list[Any], decimal: str | None) -> pl.Series:
+    matching, patterns = pl.repeat(False, len(column.cells), eager=True), []
+    for value in values:
+        if isinstance(value, str) and (bound := _COMPARISON.fullmatch(value)):
+            matching |= pl.Series(_COMPARISONS[bound[1]](numbers(column, decimal), float(bound[2])))
+        else:
+            patterns.append(_pattern(value))
+    if patterns:
+        matching |= column.text.fill_null("").str.contains(rf"(?s)^\s*(?:{'|'.join(patterns)})\s*$")
+    return matching
+
+
+def _pattern(value: Any) -> str:
+    if isinstance(value, bool):
+        return f"(?i:{value})"
+    if isinstance(value, int | float):
+        # A spreadsheet or a data frame may have added zeros.
+        whole, _, decimals = str(value).partition(".")
+        return rf"{whole}[.,]{decimals}0*" if decimals else rf"{whole}([.,]0{{1,2}})?"
+    text = "" if value is None else str(value)
+    if re.fullmatch(r"[1-5]xx", text):
+        return rf"{text}|{text[0]}[0-9][0-9]([.,]0)?"
+    return ".*".join(map(pl.escape_regex, text.split("*")))

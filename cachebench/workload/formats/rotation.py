@@ -1,0 +1,58 @@
+"""Lists the files of a trace that is kept as a folder, oldest first."""
+
+import re
+from pathlib import Path
+
+from cachebench.errors import InputError
+from cachebench.workload.formats import compression
+
+_NUMBERED = re.compile(r"(.*)\.(\d{1,5})")
+
+
+def parts(path: Path) -> list[Path]:
+    """The file itself, or a folder's files. Hidden ones, markers such as `_SUCCESS` and empty ones are left out."""
+    if not path.is_dir():
+        return [path]
+    by_name: dict[str, Path] = {}
+    for entry in sorted(path.iterdir()):
+        if entry.name.startswith((".", "_")) or entry.name.lower() in ("thumbs.db", "desktop.ini"):
+            continue
+        if entry.is_dir():
+            raise InputError(f"{path} holds the folder {entry.name}. Give one file, or a folder of one trace's files.")
+        if compression.head(entry, 1):
+            twin = by_name.setdefault(compression.plain_name(entry).name, entry)
+            if twin != entry:
+                raise InputError(f"{path} holds {twin.name} and {entry.name}, which may be copies. Move one away.")
+    if not by_name:
+        raise InputError(f"{path} is a folder with no trace in it. Give the path of a trace.")
+    return [by_name[name] for name in _oldest_first(list(by_name))]
+
+
+def _oldest_first(names: list[str]) -> list[str]:
+    # A rotated file gets a number or a date, and the one without is still being written.
+    live = [name for name in names if all(_derives(other, name) for other in names if other != name)]
+    rotated = sorted(set(names) - set(live), key=_natural)
+    counts_back = all(_NUMBERED.fullmatch(name) and (live or "log" in name.lower()) for name in rotated)
+    return (rotated[::-1] if counts_back else rotated) + live
+
+
+def _derives(name: str, live: str) -> bool:
+    """As access.log.1, access.log-20240131 and access-2024-01-31.log do from access.log."""
+    stem, suffix = re.escape(Path(live).stem), re.escape(Path(live).suffix)
+    return re.fullmatch(rf"{stem}({suffix}[-._]\d.*|[-._]\d{{4}}.*{suffix})", name) is not None
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", name))]
+
+
+def describe(path: Path, files: list[Path]) -> list[str]:
+    if not path.is_dir():
+        return [f"The file is compressed with {name}."] if (name := compression.codec(path)) else []
+    names = [file.name for file in files]
+    shown = names if len(names) <= 6 else [*names[:3], "...", *names[-2:]]
+    skipped = sum(1 for _ in path.iterdir()) - len(files)
+    return [
+        f"The folder's files ({len(files):,}) are read in this order: {', '.join(shown)}."
+        + f" Hidden or empty files left out: {skipped:,}." * (skipped > 0)
+    ]

@@ -1,0 +1,116 @@
+"""What is particular to web logs, as tables or not: the cache key, and replies whose length is not the object's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError, unknown
+from cachebench.workload.formats import roles
+from cachebench.workload.formats.column import Column
+
+PARTS = ("host", "query")
+_KEY_PARTS = ("host", "path", "query")
+_ADDRESSES = ("url", "uri", "path", "stem")
+_CLIENTS = ("client", "client_ip", "remote_addr", "ip", "c_ip")
+_ORIGIN = r"^[A-Za-z]+://[^/?]*"
+_MOST_COUNTS = 12
+
+
+def is_address(name: str) -> bool:
+    return roles.plain(name).endswith(_ADDRESSES)
+
+
+def _key_parts(key: str) -> list[str]:
+    parts = [part.strip() for part in key.lower().split("+")]
+    for part in parts:
+        if part not in _KEY_PARTS:
+            raise unknown("part of the key", part, _KEY_PARTS)
+    return parts
+
+
+def vocabulary(header: Sequence[str], settings: TraceSettings) -> roles.Vocabulary:
+    """A column called `host` is the client in some logs and the site in others."""
+    named = dict(settings.columns)
+    bare = [header[at] for at in roles.called(header, "host")]
+    if bare and "host" not in named and roles.plain(bare[0]) not in map(roles.plain, map(str, named.values())):
+        others = roles.Vocabulary(named).candidates([name for name in header if name not in bare], "host")
+        asked = settings.key is not None and "host" in _key_parts(settings.key)
+        if not others:
+            is_site = asked or any(roles.called(header, name) for name in _CLIENTS)
+            named["host"] = bare[0] if is_site else "none"
+    return roles.Vocabulary(named)
+
+
+def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
+    """The same columns, with the cache key for the item and without the sizes that say nothing of the object."""
+    columns = dict(columns)
+    if key is not None or is_address(columns["item"].name) or columns.keys() & PARTS:
+        columns["item"] = _key(columns, key, notes)
+        if "user" in columns and roles.plain(columns["user"].name) == "host" and "host" not in columns:
+            notes.append(f"Column {columns['user'].name!r} is taken for the client. For a site, set columns.host=host.")
+    sizeless = []
+    for role, values in (("method", ["HEAD"]), ("status", ["206", "304"])):
+        if role in columns:
+            text, counts = _tidy(columns[role].text)
+            notes.append(f"Requests by {role}: {counts}.")
+            sizeless.append(text.is_in(values))
+    if "size" in columns and sizeless and (unsized := sizeless[0] | sizeless[-1]).any():
+        cells = pl.select(pl.when(~unsized).then(columns["size"].cells)).to_series()
+        columns["size"] = replace(columns["size"], cells=cells)
+        notes.append(
+            f"Replies that set no size, being to HEAD, partial (206) or not modified (304): {unsized.sum():,}."
+        )
+    return columns
+
+
+def _tidy(text: pl.Series) -> tuple[pl.Series, str]:
+    """The values in one spelling, and their counts as text."""
+    text = text.fill_null("").alias("value")
+    counts = text.value_counts()
+    tidy = counts["value"].str.strip_chars().str.to_uppercase().str.replace(r"[.,]0+$", "")
+    if not tidy.equals(counts["value"]):
+        text = text.replace_strict(counts["value"], tidy)
+        counts = text.value_counts()
+    counts = counts.sort("count", "value", descending=[True, False])
+    shown = [
+        f"{value if value.isalnum() and len(value) < 20 else repr(value[:20])} {count:,}"
+        for value, count in counts.head(_MOST_COUNTS).rows()
+    ]
+    rest = counts["count"].slice(_MOST_COUNTS).sum()
+    return text, ", ".join(shown) + f", others {rest:,}" * (rest > 0)
+
+
+def _key(columns: dict[str, Column], key: str | None, notes: list[str]) -> Column:
+    item = columns["item"]
+    if key is None and not columns.keys() & PARTS:
+        notes.append(f"The cache key is the whole of {item.name!r}, with any host and query in it.")
+        return item
+    target = item.text.str.strip_chars()
+    item.refuse(target.fill_null("") == "", "is empty. Fill it in, or delete the row.")
+    host = _filled(columns["host"]) if "host" in columns else None
+    if target.str.contains(_ORIGIN).any():
+        own = target.str.extract(r"^[A-Za-z]+://([^/?]*)")
+        host = own.fill_null("" if host is None else host)
+        target = target.str.replace(_ORIGIN + "/?", "/")
+    parts = _key_parts(key) if key is not None else [*["host"] * (host is not None), "path", "query"]
+    if "host" in parts and host is None:
+        raise InputError(
+            f"{item.source} names no hosts, which key={key} needs. Leave it out, or set columns.host=NAME."
+        )
+    path, query = target.str.splitn("?", 2).struct.unnest()
+    if "query" in columns:
+        query = query.fill_null(_filled(columns["query"]).str.strip_prefix("?"))
+    pieces = {
+        "host": pl.lit(host).str.to_lowercase() if host is not None else pl.lit(""),
+        "path": pl.lit(path),
+        "query": pl.when(query != "").then("?" + query).otherwise(pl.lit("" if "path" in parts else "?")),
+    }
+    notes.append(f"The cache key is {'+'.join(part for part in _KEY_PARTS if part in parts)}.")
+    text = pl.select(pl.concat_str(pieces[part] for part in _KEY_PARTS if part in parts)).to_series()
+    return replace(item, cells=text)
+
+
+def _filled(column: Column) -> pl.Series:
+    return column.text.str.strip_chars().fill_null("").replace("-", "")

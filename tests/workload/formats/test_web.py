@@ -1,0 +1,120 @@
+import pytest
+
+import cachebench
+from cachebench.config.overrides import parse_overrides
+
+REQUESTS = [
+    ("GET", "/a?v=1", 200, 100),
+    ("GET", "/a?v=2", 206, 7),
+    ("POST", "/form", 200, 5),
+    ("GET", "/gone", 404, 9),
+    ("GET", "/a?v=1", 304, 1),
+    ("HEAD", "/b", 200, 2),
+    ("GET", "/b", 200, "-"),
+]
+LOG = "".join(
+    f'c{at % 2} - - [31/Jan/2024:14:30:0{at} +0100] "{method} {url} HTTP/1.1" {status} {size} "-" "bot {at}"\n'
+    for at, (method, url, status, size) in enumerate(REQUESTS)
+)
+TABLE = "method,url,status,bytes\n" + "".join(",".join(map(str, row)) + "\n" for row in REQUESTS)
+SITES = "client_ip,host,path,query\nc,A.org,/x,v=1\nc,a.org,/x,-\nc,b.org,/x,?v=1\n"
+
+
+def line(request, who="c - -", rest="200 5"):
+    return f'{who} [31/Jan/2024:14:30:00 +0100] "{request}" {rest}\n'
+
+
+def test_a_log_leaves_out_what_no_cache_would_answer_and_says_so(table, spelt):
+    trace = table(LOG)
+    assert spelt(trace) == ["/a?v=1", "/a?v=2", "/a?v=1", "/b", "/b"]
+    assert trace.size_bytes.tolist() == [100, 0, 0, 0, 0]
+    assert (trace.time_s - 1706707800).tolist() == [0, 1, 4, 5, 6]
+    assert [trace.user_names[code] for code in trace.user] == ["c0", "c1", "c0", "c1", "c0"]
+    assert {
+        "Rows left out by the default keep.method=[GET,HEAD]: 1.",
+        "Rows left out by the default keep.status=[2xx,3xx]: 1.",
+        "Requests by method: GET 4, HEAD 1.",
+        "Requests by status: 200 3, 206 1, 304 1.",
+    } <= set(trace.notes)
+    assert any(note.startswith("The cache key is") for note in trace.notes)
+
+
+def test_every_row_of_a_table_counts_but_not_every_size(table):
+    trace = table(TABLE)
+    assert trace.size_bytes.tolist() == [100, 0, 5, 9, 0, 0, 0]
+    assert "Requests by method: GET 5, HEAD 1, POST 1." in trace.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "requests"),
+    [
+        (TABLE, "keep.method=GET", 5),
+        (TABLE, "keep.Method=GET keep.status=[200,304]", 3),
+        (TABLE, "drop.status=4xx", 6),
+        (TABLE, "drop.url='/a?*'", 4),
+        (TABLE, "keep.size='>=9'", 2),
+        (LOG, "keep.method=*", 6),
+        (LOG, "keep.status=404", 1),
+        (LOG, "drop.agent='bot*0'", 4),
+        (LOG, "drop.status=304", 4),
+        ("item,zone\na,010\nb,10\nc,\n", "keep.zone=010", 1),
+        ("item,zone\na,010\nb,10\nc,\n", "drop.zone=10", 2),
+    ],
+)
+def test_filters_from_the_command_line(tmp_path, content, words, requests):
+    (path := tmp_path / "log").write_text(content)
+    result = cachebench.run(trace=path, capacity=2, warmup=0, **parse_overrides(words.split()))
+    assert result.metrics["requests"] == requests
+
+
+def test_bad_filters(refusal):
+    assert "Did you mean 'status'?" in refusal(TABLE, keep={"statis": 200})
+    assert "none of its 7 rows is left after keep.method=get" in refusal(TABLE, keep={"method": "get"})
+    assert "line 4: 'x' in column 'size'" in refusal("item,size\na,y\nb,1\nc,x\n", drop={"item": "a"})
+
+
+@pytest.mark.parametrize(
+    ("content", "key", "expected"),
+    [
+        (SITES, None, ["a.org/x?v=1", "a.org/x", "b.org/x?v=1"]),
+        (SITES, "host+path", ["a.org/x", "a.org/x", "b.org/x"]),
+        (SITES, "path+query", ["/x?v=1", "/x", "/x?v=1"]),
+        (LOG, "path", ["/a", "/a", "/a", "/b", "/b"]),
+        ("host,url\na,/x\nb,/x\n", None, ["/x", "/x"]),
+        ("host,url\na,/x\nb,/x\n", "host+path", ["a/x", "b/x"]),
+        ("url\nhttps://A.org/x?y\nhttp://b.org\n", "host+path", ["a.org/x", "b.org/"]),
+        ("item,query\n7,cats\n7,dogs\n", None, ["7", "7"]),
+        (line("GET /x", "a.org:443 c - -") + line("GET /x", "b.org:80 c - ann"), None, ["a.org/x", "b.org/x"]),
+    ],
+)
+def test_cache_keys(table, spelt, content, key, expected):
+    assert spelt(table(content, key=key)) == expected
+
+
+def test_bad_keys(refusal):
+    assert "names no hosts" in refusal(LOG, key="host+path")
+    assert "Did you mean 'query'?" in refusal(LOG, key="path+querry")
+
+
+def test_lines_as_servers_really_write_them(table, spelt):
+    lines = [
+        line("GET /old"),
+        line("GET /a b HTTP/1.0", "c - ann lee"),
+        line(r"GET /q\" 1 HTTP/1.1", rest='200 5 "-" "cut off'),
+        line('GET /raw"quote HTTP/1.1', rest='200 5 "-" "a [b] \\"c\\"" 0.003'),
+        line("-", rest="408 -"),
+        line(r"\x16\x03", rest="400 0"),
+        line("GET /caf\xe9 HTTP/1.1"),
+    ]
+    trace = table("".join(lines).encode("latin-1"))
+    assert spelt(trace) == ["/old", "/a b", r"/q\x22 1", '/raw"quote', r"/caf\xe9"]
+    assert trace.size_bytes.tolist() == [5] * 5
+
+
+def test_a_broken_line_is_left_out_only_on_request(table, refusal):
+    broken = LOG + "\nc - - [31/Jan/20\n"
+    assert "line 9: 'c - - [31/Jan/20' is not in Common" in refusal(broken)
+    assert "skip_bad_lines=true" in refusal(broken)
+    trace = table(broken, skip_bad_lines=True)
+    assert len(trace.item) == 5
+    assert "Skipped lines that are not in the format: 1." in trace.notes
