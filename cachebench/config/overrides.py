@@ -1,32 +1,61 @@
 """Turns the words of a command line into keys and values, by Hydra's grammar."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ChoiceSweep, Override, RangeSweep
 from hydra.errors import HydraException
 
 from cachebench.errors import InputError
 
+MAX_RUNS = 100_000
+_PATH_FLAGS = {"trace", "mobility", "features", "out"}
+
 
 def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
     """A leading `+` means nothing here: every key is declared, so that a misspelt one is never added in silence."""
-    parser = OverridesParser.create()
     overrides = {}
     for word in words:
-        key = word.lstrip("+").partition("=")[0]
-        if key in {"trace", "out"}:
-            raise InputError(f"paths are flags, not overrides: write --{key} PATH.")
-        try:
-            override = parser.parse_override(word.lstrip("+"))
-        except HydraException:
-            raise InputError(
-                f"cannot read the override '{word}'. Write KEY=VALUE, as in policy=lru, and quote an odd value: "
-                "\"KEY='a b'\"."
-            ) from None
+        key, override = _parse(word)
         if override.is_sweep_override():
             raise InputError(f"'{word}' is a sweep, and a run takes one value for each key.")
-        if override.is_delete():
-            raise InputError(f"'{word}' deletes a key. To leave out a stage, write placer=none.")
         overrides[key] = override.value()
     return overrides
+
+
+def parse_sweeps(words: Iterable[str]) -> dict[str, list[Any]]:
+    """Each key's values: one, a list as in `capacity=1%,5%`, or a range as in `seed=range(5)`."""
+    sweeps = {}
+    for word in words:
+        key, override = _parse(word)
+        if not override.is_sweep_override():
+            sweeps[key] = [override.value()]
+            continue
+        if not isinstance(override.value(), ChoiceSweep | RangeSweep):
+            raise InputError(f"'{word}' does not list its values. Write {key}=A,B or {key}=range(START,STOP,STEP).")
+        try:
+            texts = list(itertools.islice(override.sweep_string_iterator(), MAX_RUNS + 1))
+        except (ValueError, HydraException) as error:
+            raise InputError(f"cannot expand '{word}': {error}") from None
+        if len(texts) > MAX_RUNS:
+            raise InputError(f"'{word}' has more than {MAX_RUNS:,} values, which is the most runs in a comparison.")
+        sweeps[key] = [_parse(f"{key}={text}")[1].value() for text in texts]
+    return sweeps
+
+
+def _parse(word: str) -> tuple[str, Override]:
+    key = word.lstrip("+").partition("=")[0]
+    if key in _PATH_FLAGS:
+        raise InputError(f"paths are flags, not overrides: write --{key} PATH.")
+    try:
+        override = OverridesParser.create().parse_override(word.lstrip("+"))
+    except HydraException:
+        raise InputError(
+            f"cannot read the override '{word}'. Write KEY=VALUE, as in policy=lru, and quote an odd value: "
+            "\"KEY='a b'\"."
+        ) from None
+    if override.is_delete():
+        raise InputError(f"'{word}' deletes a key. To leave out a stage, write placer=none.")
+    return key, override

@@ -1,0 +1,95 @@
+"""Fail if a policy has become worse than its baseline."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cachebench.cli.console import add_inputs, inputs_of, say, show
+from cachebench.cli.workers import add_workers
+from cachebench.errors import InputError
+
+if TYPE_CHECKING:
+    from cachebench.registry import Registry
+    from cachebench.results.result import Result
+
+_HELP = """\
+--trace, --mobility and --features say where the baseline's files are now. Their hashes must match.
+
+default tolerances:
+  0.001    hit_ratio, local_hit_ratio, byte_hit_ratio, deadline_miss_ratio, satisfaction, utility
+  0.5%     backhaul_bytes, delay_mean_s, energy_j
+  2%       delay_p95_s, delay_p99_s
+  100%+1   runtime_s, and only on the baseline's machine
+
+examples:
+  cachebench check baseline
+  cachebench check baseline --tolerance hit_ratio=0.005 --tolerance tgn_ddpg.all=3%
+"""
+_FOR_RUNNING = ("trace", "mobility", "features", "out", "jobs", "cluster")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _HELP
+    parser.add_argument("baseline", type=Path, metavar="BASELINE_DIR", help="the --out folder of a run or compare")
+    parser.add_argument("words", nargs="*", metavar="NEW_DIR", help="results to judge (default: run today's code)")
+    parser.add_argument(
+        "--tolerance",
+        action="append",
+        default=[],
+        metavar="[LABEL.]METRIC=AMOUNT",
+        help="a number, a percentage or off",
+    )
+    add_inputs(parser)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="keep today's results here")
+    parser.add_argument("--json", action="store_true", help="print the new results.json in place of the findings")
+    add_workers(parser)
+
+
+def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.gate.judging import FAILED, judge
+    from cachebench.gate.rerun import rerun
+    from cachebench.gate.tolerances import Tolerances
+    from cachebench.results import store
+    from cachebench.sweep.running import Means
+
+    if len(args.words) > 1:
+        raise InputError(f"unrecognised argument {args.words[1]}. check takes BASELINE_DIR and at most one NEW_DIR.")
+    if args.words and (flag := next((name for name in _FOR_RUNNING if getattr(args, name) is not None), None)):
+        raise InputError(f"--{flag} is for running today's code, and with NEW_DIR nothing is run.")
+    if args.out:
+        store.check_writable(args.out)
+    baseline, status = _load(args.baseline), 0
+    tolerances = Tolerances(args.tolerance, (run.label for run in baseline))
+    if args.words:
+        findings = judge(baseline, new := _load(Path(args.words[0])), tolerances, {})
+    else:
+        try:
+            with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+                means = Means(args.jobs, args.cluster, say)
+                new, findings = rerun(baseline, inputs_of(args), registry, means, tolerances)
+        except OSError as error:
+            say(f"error: the check stopped: {error}")
+            return 1
+    try:
+        if args.out and new:
+            say(f"Results are in {store.save(new, args.out)}")
+    except OSError as error:
+        status = 1
+        say(f"error: cannot write results to {args.out}: {error}")
+    failed = {finding.subject for finding in findings if finding.kind == FAILED}
+    runs = f"{len(baseline):,} run{'s' * (len(baseline) != 1)}"
+    verdict = "The check failed." if failed else f"The check passed: nothing is worse than in the baseline's {runs}."
+    text = "\n".join([*map(str, findings), verdict])
+    if args.json:
+        say(text)
+    show(store.to_json(new) if args.json else f"{text}\n")
+    return int(status or bool(failed))
+
+
+def _load(folder: Path) -> list["Result"]:
+    """A committed baseline can do without its series."""
+    from cachebench.results import store
+
+    return store.load(folder, series=(folder / store.SERIES).exists())

@@ -1,0 +1,86 @@
+"""Compare policies over seeds and swept settings."""
+
+import argparse
+import shlex
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, say, show
+from cachebench.cli.workers import add_workers
+from cachebench.errors import InputError
+
+if TYPE_CHECKING:
+    from cachebench.analysis import Comparison
+    from cachebench.registry import Registry
+
+_HELP = """\
+a POLICY is:
+  lru                                   a name from `cachebench list`
+  mine.yaml                             a policy file
+  wide:s3fifo,updater.small_share=0.3   a label, a policy, and overrides of its own
+
+Overrides are those of `cachebench run`, and sweep with capacity=1%,5% or 'seed=range(10)'.
+There are five seeds unless you give others. The same command with the same --out resumes.
+
+examples:
+  cachebench compare lru lfu tgn_ddpg capacity=1%,5%
+  cachebench compare lru s3fifo --trace requests.csv --expect 's3fifo.hit_ratio > lru.hit_ratio'
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _HELP
+    parser.add_argument("words", nargs="*", metavar="POLICY | KEY=VALUES")
+    add_inputs(parser)
+    add_outputs(parser)
+    parser.add_argument("--against", metavar="LABEL", help="take differences from this (default: the best classic one)")
+    parser.add_argument(
+        "--expect", action="append", default=[], metavar="CLAIM", help="exit with 1 unless 'A.metric > B.metric' holds"
+    )
+    add_workers(parser)
+
+
+def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.analysis import Expectation
+    from cachebench.config.overrides import parse_sweeps
+    from cachebench.sweep.comparing import Sweep, save
+    from cachebench.sweep.folder import Folder
+    from cachebench.sweep.running import Means
+    from cachebench.sweep.variants import is_override, parse_variant
+
+    means = Means(args.jobs, args.cluster, say)
+    variants = [parse_variant(word) for word in args.words if not is_override(word)]
+    sweeps = parse_sweeps(filter(is_override, args.words))
+    comparison = None
+    with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+        sweep = Sweep(variants, sweeps, inputs_of(args), registry, args.against)
+        expectations = [Expectation.parse(text, sweep.labels) for text in args.expect]
+        with Folder(args.out or new_folder(), sweep.jobs, fresh=not args.out) as folder:
+            resume = f"To go on, repeat the command with --out {shlex.quote(str(folder.path))}"
+            try:
+                comparison = sweep.run(means, folder)
+                save(comparison, folder)
+            except OSError as error:
+                status, farewell = 1, f"error: the comparison stopped: {error}. {resume}"
+            except (KeyboardInterrupt, InputError):
+                if folder.saved:
+                    say(f"{len(folder.saved):,} finished runs are saved. {resume}")
+                raise
+            else:
+                status, farewell = int(bool(comparison.failed)), f"Results are in {folder.path}"
+    if comparison is not None:
+        _present(comparison, args.json)
+        for verdict in (verdict for expectation in expectations for verdict in expectation.judge(comparison)):
+            status |= not verdict.passed
+            say(str(verdict)) if args.json else show(f"{verdict}\n")
+    say(farewell)
+    return status
+
+
+def _present(comparison: "Comparison", as_json: bool) -> None:
+    from cachebench.results import store
+
+    for note in dict.fromkeys(note for run in comparison.runs for note in run.notes):
+        say(f"note: {note}")
+    show(store.to_json(comparison.runs) if as_json else f"{str(comparison).rstrip()}\n")

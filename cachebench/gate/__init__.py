@@ -1,0 +1,1 @@
+"""The regression gate: today's results against a baseline's."""

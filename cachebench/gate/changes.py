@@ -1,0 +1,38 @@
+"""What differs between a run and its baseline, other than the metrics."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from cachebench.config.schema import STAGES
+from cachebench.results.result import Result
+
+_UNSET = "unset"
+
+
+def changes(old: Result, new: Result) -> Iterator[str]:
+    for key, before in old.config.items():
+        after = json.loads(json.dumps(new.config.get(key), default=str))
+        if key in STAGES and _name(before) != _name(after):
+            yield f"{key} {_name(before)} -> {_name(after)}"
+        elif key != "seed":
+            # The core gains settings as it grows, and those say nothing about this policy.
+            yield from _differences(key, before, after, added=key in STAGES)
+    yield from _differences("", old.limits, new.limits)
+    yield from _differences("input.requests", old.input.get("requests"), new.input.get("requests"))
+    yield from _differences("training", old.training, new.training)
+    if new.versions:
+        yield from _differences("version", old.versions, new.versions)
+
+
+def _name(stage: Any) -> Any:
+    return stage.get("name") if isinstance(stage, dict) else "none"
+
+
+def _differences(key: str, before: Any, after: Any, added: bool = False) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after if added else before:
+            inner = f"{key}.{name}".lstrip(".")
+            yield from _differences(inner, before.get(name, _UNSET), after.get(name, _UNSET), added)
+    elif before != after:
+        yield f"{key} {before} -> {after}"

@@ -1,0 +1,69 @@
+"""How much worse than its baseline each metric may be."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cachebench.analysis import METRICS
+from cachebench.analysis.metrics import RUNTIME
+from cachebench.errors import InputError, unknown
+
+_ALL = "all"
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
+_AMOUNT = re.compile(rf"(?P<percent>{_NUMBER})%(?:\+(?P<more>{_NUMBER}))?|(?P<amount>{_NUMBER})", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    percent: float = 0.0
+    amount: float = 0.0
+
+    def allows(self, baseline: float) -> float:
+        return self.amount + abs(baseline) * self.percent / 100
+
+    def __str__(self) -> str:
+        parts = [f"{self.percent:g}%"] if self.percent else []
+        return "+".join(parts + ([f"{self.amount:g}"] if self.amount or not parts else []))
+
+
+_SHARES = ("hit_ratio", "local_hit_ratio", "byte_hit_ratio", "deadline_miss_ratio", "satisfaction", "utility")
+DEFAULTS = {
+    **dict.fromkeys(_SHARES, Tolerance(amount=0.001)),
+    **dict.fromkeys(("backhaul_bytes", "delay_mean_s", "energy_j"), Tolerance(percent=0.5)),
+    **dict.fromkeys(("delay_p95_s", "delay_p99_s"), Tolerance(percent=2)),
+    RUNTIME: Tolerance(percent=100, amount=1),
+}
+
+
+class Tolerances:
+    """From words such as `hit_ratio=0.01`, `tgn_ddpg.energy_j=2%` or `runtime_s=off`. A later word wins."""
+
+    def __init__(self, words: Iterable[str], labels: Iterable[str]) -> None:
+        known = set(labels)
+        self._rules = [_parse(word, known) for word in words]
+
+    def of(self, label: str) -> dict[str, Tolerance]:
+        """By metric, for those that are gated."""
+        found: dict[str, Tolerance | None] = dict(DEFAULTS)
+        for whose, metric, tolerance in self._rules:
+            if whose in (None, label):
+                found |= dict.fromkeys(found.keys() - {RUNTIME} if metric == _ALL else [metric], tolerance)
+        return {metric: tolerance for metric, tolerance in found.items() if tolerance}
+
+
+def _parse(word: str, labels: set[str]) -> tuple[str | None, str, Tolerance | None]:
+    key, _, text = (part.strip() for part in word.rpartition("="))
+    label, dot, metric = key.rpartition(".")
+    match = _AMOUNT.fullmatch(text)
+    if not key or not (match or text == "off"):
+        raise InputError(
+            f"cannot read the tolerance '{word}'. Write hit_ratio=0.01, energy_j=2%, lru.all=1% or runtime_s=off."
+        )
+    if dot and label not in labels:
+        raise unknown("policy in a tolerance:", label, labels)
+    if metric != _ALL and metric not in METRICS:
+        raise unknown("metric in a tolerance:", metric, [_ALL, *(name for name in METRICS if METRICS[name].better)])
+    if metric != _ALL and not METRICS[metric].better:
+        raise InputError(f"{metric} cannot be gated, because neither more nor less of it is better.")
+    tolerance = match and Tolerance(float(match["percent"] or 0), float(match["amount"] or match["more"] or 0))
+    return label if dot else None, metric, tolerance

@@ -1,0 +1,76 @@
+"""What is compared: a policy under a label, with any overrides of its own."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachebench.config.overrides import parse_overrides
+from cachebench.errors import InputError
+from cachebench.results.command import override_word
+
+_OVERRIDE = r"[+~]*[A-Za-z_][\w.]*="
+
+
+@dataclass(frozen=True)
+class Variant:
+    policy: Any
+    """A name, the path of a YAML file, or a component."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    label: str | None = None
+    """None stands for the policy's name."""
+
+    def word(self, plain: Mapping[str, Any]) -> str:
+        """As the command line takes it. `plain` has the overrides as results store them, with names for objects."""
+        parts = [str(plain["policy"]), *(override_word(key, plain[key]) for key in self.overrides)]
+        text = ",".join(parts)
+        return text if self.label in (None, text) else f"{self.label}:{text}"
+
+
+def is_override(word: str) -> bool:
+    """As opposed to a POLICY."""
+    return bool(re.match(_OVERRIDE, word) or word.startswith("~")) and not _is_file(word)
+
+
+def parse_variant(word: str) -> Variant:
+    """`[LABEL:]POLICY[,KEY=VALUE]...`. With overrides and no label, the whole word is the label."""
+    if _is_file(word):
+        return Variant(word)
+    head, *words = re.split(f",(?={_OVERRIDE})", word)
+    label, colon, policy = ("", "", head) if _is_file(head) else head.partition(":")
+    if not colon:
+        label, policy = word if words else "", head
+    if not policy or (colon and not label.strip()):
+        raise InputError(f"cannot read the policy '{word}'. Write NAME, FILE.yaml or LABEL:NAME,KEY=VALUE.")
+    return Variant(policy, parse_overrides(words), label or None)
+
+
+def variants_of(policies: Any) -> Iterator[Variant]:
+    """From Python: words, paths, components, and mappings from a label to one of those or to its overrides."""
+    if isinstance(policies, str):
+        yield parse_variant(policies)
+    elif isinstance(policies, os.PathLike):
+        yield Variant(os.fspath(policies))
+    elif isinstance(policies, Mapping):
+        yield from (_labelled(label, spec) for label, spec in policies.items())
+    elif isinstance(policies, Iterable) and not isinstance(policies, type):
+        for policy in policies:
+            yield from variants_of(policy)
+    else:
+        yield Variant(policies)
+
+
+def _labelled(label: Any, spec: Any) -> Variant:
+    if not isinstance(label, str) or not label.strip():
+        raise InputError(f"a label must be text, not {label!r}.")
+    if isinstance(spec, Mapping):
+        return Variant(spec.get("policy", "lru"), {key: spec[key] for key in spec if key != "policy"}, label)
+    found = list(variants_of(spec))
+    if len(found) != 1:
+        raise InputError(f"the label '{label}' must stand for one policy.")
+    return Variant(found[0].policy, found[0].overrides, label)
+
+
+def _is_file(word: str) -> bool:
+    return word.endswith((".yaml", ".yml")) and os.path.isfile(word)  # noqa: PTH113 (Path raises for a long word)

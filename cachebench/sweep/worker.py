@@ -1,0 +1,170 @@
+"""A process that does one run at a time, so that a crash costs that run and no other."""
+
+import mmap
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from multiprocessing import reduction
+from typing import IO, Any
+
+from joblib.externals.loky.backend import get_context
+from tqdm import tqdm
+
+from cachebench.config.schema import Config
+from cachebench.errors import InputError
+from cachebench.registry import Registry
+from cachebench.results.result import Result
+from cachebench.runner import perform
+from cachebench.source import Source
+from cachebench.sweep.code import differing
+from cachebench.sweep.jobs import Job
+from cachebench.sweep.packing import pack, unpack
+from cachebench.training import SavedWeights
+
+_THREAD_COUNTS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_STARTING = threading.Lock()
+
+Outcome = Result | str
+"""Text says why there is no result."""
+
+
+class OtherCodeError(InputError):
+    """A worker's code is not the code that the comparison was planned with."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """A job on its way to a worker. It can be unpickled without the job's plugins."""
+
+    source: bytes
+    run: bytes
+    digests: dict[str, str]
+
+    @classmethod
+    def of(cls, job: Job) -> "Order":
+        return cls(job.supply.parcel, pack((job.config, job.weights), job.origin.loose), job.origin.code.digests)
+
+
+def attempt(
+    config: Config,
+    weights: SavedWeights | None,
+    source: Source,
+    registry: Registry,
+    say: Callable[[str], None] | None = None,
+) -> Outcome:
+    try:
+        return perform(config, source, registry, say, weights=weights)[0]
+    except InputError as error:
+        return f"could not run: {error}"
+    except MemoryError:
+        return "ran out of memory."
+    except SystemExit as error:
+        return f"called sys.exit({error.code!r})."
+
+
+class Worker:
+    """Starts its process when there is work, and again after a crash. `hold` is the file of the shared arrays."""
+
+    def __init__(self, hold: IO[bytes], threads: int) -> None:
+        self._hold, self._threads = hold, threads
+        self._process: Any = None
+        self._pipe: Any = None
+        self._closed = False
+
+    def run(self, order: Order) -> Outcome:
+        """A process may have been killed from outside, or damaged by an earlier run, so a run gets a second one."""
+        for _ in range(2):
+            try:
+                answer = self._ask(order)
+            except (EOFError, ConnectionError):
+                status = self._bury()
+                continue
+            if isinstance(answer, OtherCodeError):
+                raise answer
+            return answer
+        if status < 0:
+            hint = " Did it run out of memory?" if -status == signal.SIGKILL else ""
+            return f"crashed its process twice: {signal.strsignal(-status)} (signal {-status}).{hint}"
+        return f"ended its process twice, with exit status {status}."
+
+    def close(self) -> None:
+        """Any thread may call it. A run under way is abandoned."""
+        with _STARTING:
+            self._closed = True
+            if self._process is not None:
+                self._process.terminate()
+                self._process.join(5)
+
+    def _ask(self, order: Order) -> Outcome | OtherCodeError:
+        if self._pipe is None:
+            self._start()
+        self._pipe.send(order)
+        # The pipe would stay open if a plugin had handed it down to a process of its own.
+        while not self._pipe.poll(1):
+            if not self._process.is_alive():
+                raise EOFError
+        answer: Outcome | OtherCodeError = self._pipe.recv()
+        return answer
+
+    def _start(self) -> None:
+        context, count = get_context("loky"), str(self._threads)
+        env = {f"{name}_NUM_THREADS": count for name in _THREAD_COUNTS}
+        env |= {"VECLIB_MAXIMUM_THREADS": count, "POLARS_MAX_THREADS": count}
+        with _STARTING:
+            if self._closed:
+                raise InterruptedError("the comparison has stopped")
+            pipe, theirs = context.Pipe()
+            with theirs:
+                process = context.Process(target=_serve, args=(theirs,), env=env)
+                process.start()
+            self._pipe, self._process = pipe, process
+        reduction.send_handle(pipe, self._hold.fileno(), process.pid)
+
+    def _bury(self) -> int:
+        self._process.join()
+        self._pipe.close()
+        self._pipe = None
+        return int(self._process.exitcode)
+
+
+def _serve(pipe: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
+    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
+    held = mmap.mmap(reduction.recv_handle(pipe), 0, access=mmap.ACCESS_COPY)
+    orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(pipe, orders), daemon=True).start()
+    registry, source_in = Registry(), lru_cache(1)(lambda parcel: unpack(parcel, held))
+    checked: dict[str, str] = {}
+    while True:
+        order, modules = orders.get(), len(sys.modules)
+        changed = differing(dict(order.digests.items() - checked.items()))
+        outcome: Outcome = ""
+        if not changed:
+            checked |= order.digests
+            try:
+                config, weights = pickle.loads(order.run)
+                outcome = attempt(config, weights, source_in(order.source), registry)
+            except Exception as error:
+                outcome = f"raised {type(error).__name__}: {error}"
+            # What a run imports late may have been edited since it was checked.
+            changed = differing(order.digests) if len(sys.modules) != modules else []
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+        pipe.send(OtherCodeError(", ".join(changed)) if changed else outcome)
+
+
+def _listen(pipe: Any, orders: "queue.SimpleQueue[Order]") -> None:
+    """Ends the process, even in mid-run, when the command is gone."""
+    try:
+        while True:
+            orders.put(pipe.recv())
+    finally:
+        os._exit(0)
