@@ -70,5 +70,5 @@ def value_of(result: Result, name: str) -> float | None:
     """None if the run failed or has no such number, as satisfaction without ratings."""
     if result.status != "ok":
         return None
-    value: float | None = result.timing.get("total_s") if name == RUNTIME else result.metrics.get(name)
-    return value
+    value = result.timing.get("total_s") if name == RUNTIME else result.metrics.get(name)
+    return value if isinstance(value, int | float) else None

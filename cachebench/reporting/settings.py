@@ -14,7 +14,7 @@ _ROWS_A_PAGE, _MOST_VALUES = 44, 10
 def settings_tables(runs: Sequence[Result]) -> list[Table]:
     labels = dict.fromkeys(run.label for run in runs)
     groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
-    configs = {group.name: _merged(run.config for run in group.runs) for group in groups}
+    configs = {group.name: _merged(map(_as_run, group.runs)) for group in groups}
     stages = [
         [group.name, group.kind, *(configs[group.name].get(f"{stage}.name", MISSING) for stage in STAGES)]
         for group in groups
@@ -47,6 +47,13 @@ def provenance_tables(runs: Sequence[Result]) -> list[Table]:
     software = _merged(run.versions for run in runs) | {"machine": "; ".join(machines) or "not recorded"}
     inputs = [Table("Inputs", ("input", "path", "hash"), list(files), numeric=False)] if files else []
     return [*inputs, Table("Versions and machine", ("name", "version"), list(software.items()), numeric=False)]
+
+
+def _as_run(run: Result) -> dict[str, Any]:
+    """Tracks and sites overrule the numbers of caches in the config, and shares are resolved against the workload."""
+    counts = {key: value for key, value in run.limits.items() if key in ("edges", "vehicles")}
+    resolved = {key: value for key, value in run.limits.items() if key not in counts}
+    return run.config | {"scenario": run.config.get("scenario", {}) | counts, "resolved": resolved}
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

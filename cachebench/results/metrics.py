@@ -8,13 +8,26 @@ from cachebench.stages import Served
 _PERCENTILES = (*range(1, 100), 99.2, 99.4, 99.5, 99.6, 99.7, 99.8, 99.9, 100)
 
 
+def _spent(tally: Tally) -> tuple[float, float]:
+    """Seconds and joules."""
+    prefetch_j = float(tally.totals["prefetch_energy_j"][0])
+    return float(tally.by_path["delay_s"].sum()), float(tally.by_path["energy_j"].sum()) + prefetch_j
+
+
+def utility(tally: Tally, energy_weight: float) -> float:
+    """Of the requests scored so far, and 0 before the first."""
+    delay_s, energy_j = _spent(tally)
+    bare_s, bare_j = float(tally.totals["uncached_delay_s"][0]), float(tally.totals["uncached_energy_j"][0])
+    delay_saved = 1 - delay_s / bare_s if bare_s else 0.0
+    energy_saved = 1 - energy_j / bare_j if bare_j else 0.0
+    return (1 - energy_weight) * delay_saved + energy_weight * energy_saved
+
+
 def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float) -> dict[str, Any]:
     paths, total = tally.by_path, dict(zip(tally.totals.dtype.names or (), tally.totals[0].item(), strict=True))
     hits, local_hits = paths[:, : Served.PENDING], paths[:, : Served.NEARBY_VEHICLE]
     requests, requested_bytes = int(paths["requests"].sum()), int(paths["requested_bytes"].sum())
-    delay_s, energy_j = float(paths["delay_s"].sum()), float(paths["energy_j"].sum()) + total["prefetch_energy_j"]
-    delay_saved = 1 - delay_s / total["uncached_delay_s"]
-    energy_saved = 1 - energy_j / total["uncached_energy_j"] if total["uncached_energy_j"] else 0.0
+    delay_s, energy_j = _spent(tally)
     delays_s = tally.delay_quantiles([percent / 100 for percent in _PERCENTILES])
     percentiles_s = dict(zip(map(str, _PERCENTILES), delays_s, strict=True))
     by_cause_j = {path.name.lower(): float(paths["energy_j"][:, path].sum()) for path in Served}
@@ -35,7 +48,7 @@ def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float
         "prefetch_energy_j": total["prefetch_energy_j"],
         "prefetch_unused_ratio": 1 - used_prefetch_bytes / total["prefetch_bytes"] if total["prefetch_bytes"] else 0.0,
         "satisfaction": total["satisfaction"] / total["rated"] if total["rated"] else None,
-        "utility": (1 - energy_weight) * delay_saved + energy_weight * energy_saved,
+        "utility": utility(tally, energy_weight),
         "served_by": {path.name.lower(): int(paths["requests"][:, path].sum()) for path in Served},
     }
     for kind, theirs in zip(("download", "task"), paths, strict=True):

@@ -1,6 +1,7 @@
 """Turns a stored run back into a `Result`, checking all that the tables and figures rely on."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import MISSING, fields
 from typing import Any, get_args, get_origin, get_type_hints
@@ -47,17 +48,16 @@ def _faults(result: Result) -> Iterator[str]:
     if result.status not in ("ok", "failed"):
         yield "status"
     if result.status == "ok":
-        yield from (name for name in _ALWAYS if result.metrics.get(name) is None)
+        yield from (name for name in _ALWAYS if not _fits(result.metrics.get(name), float))
         if not _fits(result.input.get("requests"), int):
             yield "input.requests"
         if not _fits(result.limits.get("slot_s"), float) or result.limits["slot_s"] <= 0:
             yield "limits.slot_s"
-        if not result.metrics.get("requests"):
+        if not _fits(result.metrics.get("requests"), int) or result.metrics["requests"] < 1:
             yield "requests"
-    if not isinstance(result.config.get("workload", {}), dict):
-        yield "config.workload"
+    yield from (key for key in ("workload", "scenario") if not isinstance(result.config.get(key, {}), dict))
     if not _fits(result.input.get("files", {}), dict[str, dict[str, Any]]):
         yield "input.files"
-    for name, value in result.metrics.items():
-        if not _fits(value, dict[str, float] if name in _BREAKDOWNS else float | None):
-            yield name
+    yield from (name for name in _BREAKDOWNS if not _fits(result.metrics.get(name, {}), dict[str, float]))
+    if not all(re.fullmatch(r"\d+(\.\d+)?", key) for key in result.metrics.get("delay_percentiles_s", ())):
+        yield "delay_percentiles_s"

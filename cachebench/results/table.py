@@ -9,13 +9,16 @@ def format_result(result: Result) -> str:
     config, limits, m = result.config, result.limits, result.metrics
     stages = ", ".join(f"{group} {config[group]['name']}" for group in STAGES if config[group])
     kind = "ORACLE: it sees the future" if result.kind == "oracle" else result.kind
-    caches = f"{config['scenario']['edges']} x {show_bytes(limits['capacity_bytes'])}"
-    if vehicles := config["scenario"]["vehicles"]:
+    counts = config["scenario"] | limits
+    files = [(name, file["path"]) for name, file in result.files.items() if name != "trace" and file["path"]]
+    caches = f"{counts['edges']} x {show_bytes(limits['capacity_bytes'])}"
+    if vehicles := counts["vehicles"]:
         caches += f" at edge nodes, {vehicles} x {show_bytes(limits['vehicle_capacity_bytes'])} in vehicles"
     about = [
         ("policy", f"{result.policy} ({kind}): {stages}"),
         ("scenario", f"{result.scenario}, seed {result.seed}; caches of {caches}"),
         ("workload", result.input["path"] or config["workload"]["name"]),
+        *files,
         ("requests", f"{m['requests']:,} scored, after {limits['warmup_requests']:,} of warm-up"),
     ]
     prefetched = show_bytes(m["prefetch_bytes"])

@@ -1,0 +1,187 @@
+import csv
+import io
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from pytest import approx
+
+import cachebench
+from cachebench import InputError
+from cachebench.analysis import METRICS, Comparison
+from tests.results.support import HOSTILE, fake, seeds
+
+# Over the seeds the workload varies far more than the policies do, so only pairing can tell them apart.
+RUNS = [
+    *seeds("lru", [0.10, 0.30, 0.50]),
+    *seeds("lfu", [0.20, 0.40, 0.60]),
+    *seeds("new", [0.29, 0.50, 0.71], kind="predictive", backhaul_bytes=3e8),
+    *seeds("noisy", [0.35, 0.30, 0.70], kind="predictive"),
+    *seeds("seer", [0.60, 0.80, 1.00], kind="oracle"),
+]
+
+
+def rows(comparison):
+    return {row["label"]: row for row in comparison.frame.to_dicts()}
+
+
+def lines_of(comparison, label):
+    return [re.split(r"\s{2,}", line) for line in str(comparison).splitlines() if line.startswith(f"{label}  ")]
+
+
+def test_differences_are_paired_against_the_best_classic_policy():
+    comparison = Comparison(RUNS)
+    new = rows(comparison)["new"]
+    assert (new["against"], new["reference"], new["closed"]) == ("lfu", "seer", approx(0.25))
+    # The differences are 0.09, 0.10 and 0.11, and t is 4.3027 with two degrees of freedom.
+    assert (new["hit_ratio_diff"], new["hit_ratio_diff_high"]) == approx((0.1, 0.1 + 4.3027 * 0.01 / 3**0.5), abs=1e-6)
+    assert (new["hit_ratio_verdict"], new["backhaul_bytes_verdict"]) == ("better", "worse")
+    values, differences = lines_of(comparison, "new")
+    assert values[:4] == ["new", "3", "0.5000 ±0.5217", "300.0 ±0.0"]
+    assert (differences[1], differences[2], differences[-1]) == ("+10.00 ±2.48 better", "+44.5 ±0.0 worse", "25%")
+    assert lines_of(comparison, "noisy")[1][1] == "no clear difference"
+    assert "seer (oracle), which is a reference and need not be a bound" in str(comparison)
+    assert max(map(len, str(comparison).splitlines())) <= 120
+
+
+def test_against_names_the_baseline_and_stored_runs_remember_it():
+    assert rows(Comparison(RUNS, "lru"))["lfu"]["hit_ratio_diff"] == approx(0.1)
+    assert Comparison([replace(run, against="new") for run in RUNS]).points[0].baseline.label == "new"
+    with pytest.raises(InputError, match="Did you mean 'lru'"):
+        Comparison(RUNS, "lur")
+
+
+def test_an_oracle_that_is_behind_is_no_reference():
+    comparison = Comparison([fake(*run, exact=True) for run in [("lru", 0.5), ("gdsf", 0.6)]], "lru")
+    with_oracle = Comparison([*comparison.runs, fake("belady", 0.4, kind="oracle", exact=True)], "lru")
+    for one in (comparison, with_oracle):
+        assert (rows(one)["gdsf"]["reference"], rows(one)["gdsf"]["closed"]) == (None, approx(0.2))
+        assert "to its bound of 1" in str(one)
+
+
+def test_a_deterministic_run_shows_no_interval(tmp_path):
+    (tmp_path / "trace.csv").write_text("item\n" + "\n".join("abcab"))
+    settings = {"trace": tmp_path / "trace.csv", "capacity": 2, "warmup": 0}
+    comparison = Comparison([cachebench.run(policy, **settings) for policy in ("lru", "belady")])
+    assert "±" not in str(comparison) + comparison.markdown()
+    belady = rows(comparison)["belady"]
+    assert (belady["hit_ratio"], belady["hit_ratio_low"], belady["hit_ratio_verdict"]) == (0.2, None, "better")
+
+
+def test_a_deterministic_run_pairs_with_every_seed_of_another():
+    found = rows(Comparison([fake("lru", 0.3, exact=True), *seeds("new", [0.39, 0.40, 0.41], kind="predictive")]))
+    assert found["lru"]["hit_ratio_low"] is None
+    assert found["new"]["hit_ratio_diff_low"] == approx(found["new"]["hit_ratio_low"] - 0.3)
+
+
+def test_one_seed_of_a_random_run_claims_nothing():
+    comparison = Comparison([fake("lru", 0.1), fake("new", 0.9, kind="predictive")])
+    assert rows(comparison)["new"]["hit_ratio_verdict"] is None
+    assert not re.search("better|worse|no clear|±", str(comparison))
+    assert "may be chance" in str(comparison)
+
+
+def test_a_policy_with_a_failed_run_shows_why_and_is_not_compared():
+    lucky = [*seeds("lucky", [0.9, 0.91]), fake("lucky", 0, 2, error="worn\nout")]
+    comparison = Comparison([*RUNS[:3], *lucky, fake("dead", 0, error="no start")])
+    found = rows(comparison)["lucky"]
+    assert (found["against"], found["hit_ratio_diff"], found["failed"]) == ("lru", None, 1)
+    assert lines_of(comparison, "lucky")[0][1] == "2 of 3"
+    for text in (str(comparison), comparison.markdown(), comparison.latex()):
+        assert "lucky failed on seed 2: worn out" in text
+        assert "dead failed on seed 0: no start" in text
+    assert "no start" in str(Comparison(comparison.runs[-1:]))
+
+
+def test_runs_on_different_requests_are_not_compared():
+    other = replace(fake("new", 0.9, kind="predictive"), input={"hash": "another"})
+    assert "met other requests than lru" in str(Comparison([fake("lru", 0.1), other]))
+
+
+def test_runs_that_are_not_repeats_are_never_averaged():
+    with pytest.raises(InputError, match="same seed twice"):
+        Comparison([fake("lru", 0.1), fake("lru", 0.2)])
+    with pytest.raises(InputError, match="different settings"):
+        Comparison([fake("lru", 0.1), replace(fake("lru", 0.2, 1), config={"capacity": "7"})])
+
+
+def test_each_swept_point_has_its_own_baseline():
+    scores = {100: (0.2, 0.1), "5%": (0.3, 0.4)}
+    runs = [
+        fake(label, score, swept={"capacity": capacity})
+        for capacity, both in scores.items()
+        for label, score in zip(("lru", "lfu"), both, strict=True)
+    ]
+    frame = Comparison([*runs, fake("everywhere", 0.0)]).frame
+    assert frame.select("capacity", "label", "against").rows() == [
+        (capacity, label, best)
+        for capacity, best in (("100", "lru"), ("5%", "lfu"))
+        for label in ("lru", "lfu", "everywhere")
+    ]
+
+
+def test_every_table_marks_oracles_and_shows_backhaul_and_what_is_modelled():
+    comparison = Comparison(RUNS)
+    for text in (str(comparison), comparison.markdown(), comparison.latex(), comparison._repr_html_()):
+        assert text.count("seer") == text.count("seer (oracle)") >= 2
+        assert text.count("backhaul") == 2
+        assert "Modelled, not measured" in text
+
+
+def test_every_scalar_metric_has_a_direction():
+    metrics = cachebench.run("lru", requests=500, items=50).metrics
+    assert {name for name, value in metrics.items() if not isinstance(value, dict)} == METRICS.keys() - {"runtime_s"}
+
+
+class TestNamesStayText:
+    names = (*HOSTILE, "+1", "-x", "@SUM(A1)", "1. a_b __c__ www.example.org http://example.org", "a--b")
+    comparison = Comparison(
+        [fake(name, 0.5, swept={"key": "=2+2 <b>"}) for name in names]
+        + [fake(name, 0, 1, swept={"key": "=2+2 <b>"}, error="=A1 <i>") for name in names[1:]]
+    )
+
+    def check_page(self, page):
+        tree = ElementTree.fromstring(f"<div>{page}</div>")
+        tags = {"div", "h4", "p", "span", "table", "caption", "thead", "tbody", "tr", "th", "td"}
+        assert {node.tag for node in tree.iter()} <= tags
+        firsts = ["".join(row[0].itertext()) for row in tree.iter("tr")]
+        assert firsts[1 : len(self.names) + 1] == list(self.names)
+        notes = ["".join(note.itertext()) for note in tree.iter("p")]
+        assert all(f"{name} failed on seed 1: =A1 <i>" in notes for name in self.names[1:])
+
+    def test_in_markdown(self):
+        self.check_page(MarkdownIt().enable(["table", "strikethrough"]).render(self.comparison.markdown()))
+
+    def test_in_a_notebook(self):
+        self.check_page(self.comparison._repr_html_())
+
+    def test_in_a_terminal(self):
+        assert "\x1b" not in str(Comparison([fake("a\x1b[2J", 0, error="\x1b[2J")]))
+
+    @pytest.mark.parametrize("name", ["comparison.csv", "runs.csv"])
+    def test_in_csv(self, tmp_path, name):
+        Comparison([*self.comparison.runs, fake("plain", 0.25, utility=-0.5)]).save(tmp_path)
+        found = list(csv.DictReader(io.StringIO((tmp_path / name).read_text("utf-8"))))
+        assert {row["label"].removeprefix("'") for row in found} == {*self.names, "plain"}
+        assert "'=1+1" in {row["label"] for row in found}
+        assert found[-1]["utility"] == "-0.5"
+        for cell in (cell for row in found for cell in row.values() if cell.startswith(tuple("=+-@"))):
+            assert float(cell) < 0
+
+    def test_in_latex(self):
+        escaped = r"\_\$\textbackslash{}frac\{1\$ \textbackslash{}input\{x\} 100\% \#1 \& a\textasciicircum{}b"
+        assert escaped in self.comparison.latex()
+
+    @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and poppler")
+    def test_in_typeset_latex(self, tmp_path):
+        preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,graphicx}"
+        paper = preamble + "\\begin{document}\n" + self.comparison.latex() + r"\end{document}"
+        (tmp_path / "paper.tex").write_text(paper, "utf-8")
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, capture_output=True)
+        text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], encoding="utf-8")
+        for name in self.names:
+            assert name.replace(" ", "") in text.replace(" ", "")
