@@ -7,15 +7,20 @@ its code as "module:attribute", which is imported only for a run that uses it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
+from cachebench.errors import InputError
+
 if TYPE_CHECKING:
     from cachebench.config.schema import TraceSettings
     from cachebench.workload.trace import Trace
+
+API_VERSION = 1
+"""It rises when a change would break plugins. A plugin's module names its own as `CACHEBENCH_API = 1`."""
 
 hookspec = pluggy.HookspecMarker("cachebench")
 hookimpl = pluggy.HookimplMarker("cachebench")
@@ -42,6 +47,14 @@ class Component:
     """Anything more that later stages can ask for, such as "use_time"."""
     oracle: bool = False
     """An oracle is shown the future, and every table marks it."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not isinstance(self.description, str):
+            raise InputError("a Component takes its name and its description, both text, and then its class.")
+        if not isinstance(self.settings, type) or not is_dataclass(self.settings):
+            raise InputError(f"the settings of '{self.name}' must be a dataclass itself, not {self.settings!r}.")
+        if isinstance(self.needs, str) or isinstance(self.provides, str):
+            raise InputError(f"the needs and provides of '{self.name}' must be tuples, such as ('scores',).")
 
 
 @dataclass(frozen=True)

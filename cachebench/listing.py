@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cachebench.config.schema import STAGES
+from cachebench.errors import InputError
 from cachebench.registry import Registry, read_yaml
 
 
@@ -29,5 +30,9 @@ def format_listing(registry: Registry) -> str:
 
 
 def _policy(package: str, file: Path) -> tuple[str, str, str]:
-    policy = read_yaml(file).get("policy") or {}
+    try:
+        policy = read_yaml(file).get("policy")
+    except InputError as error:
+        return file.stem, package, f"[broken] {error}"
+    policy = policy if isinstance(policy, dict) else {}
     return file.stem, package, f"[{policy.get('kind', 'classic')}] {policy.get('description', '')}"

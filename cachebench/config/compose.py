@@ -3,18 +3,16 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
-import hydra
 import numpy as np
-from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
-from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
+from cachebench.config.groups import choose
+from cachebench.config.policies import PolicyFile, direct_components, groups_set_by, name_of, plain, portable
 from cachebench.config.ranges import check_ranges
 from cachebench.config.scenario import ScenarioSettings, check_scenario
 from cachebench.config.schema import (
@@ -29,7 +27,7 @@ from cachebench.config.schema import (
 from cachebench.config.terms import RunSettings, check_units
 from cachebench.errors import InputError, unknown
 from cachebench.hookspecs import Component
-from cachebench.registry import CONF, Registry, read_yaml
+from cachebench.registry import Registry
 
 SHORT_NAMES = {
     "speed": "scenario.speed_kmh",
@@ -43,27 +41,28 @@ _PRODUCT = {"predictor": ("forecast",), "scorer": ("scores",)}
 
 
 def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = False, tracked: bool = False) -> Config:
-    """Checks everything that can be checked without the workload. The flags say that a trace or tracks are given."""
+    """Checks everything that can be checked without the workload. The flags say that a trace or tracks are given.
+
+    A stage may be a class or a `Component` in place of a name. The policy may be one too, or a YAML file.
+    """
     overrides = {key: value.item() if isinstance(value, np.generic) else value for key, value in overrides.items()}
     for key, value in overrides.items():
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"{key} must be finite, not {value}.")
-    choices = {
-        group: "none" if overrides[group] is None else str(overrides[group]) for group in GROUPS if group in overrides
-    }
+    if "policy" in overrides:
+        overrides["policy"] = portable(overrides["policy"])
+    direct, policy = direct_components(overrides, registry), overrides.get("policy")
+    choices = {group: name_of(overrides[group], registry) for group in GROUPS if group in overrides}
+    choices |= {group: component.name for group, component in direct.items()}
     if traced:
         choices = {"workload": "trace"} | ({} if tracked else {"scenario": "single"}) | choices
     if traced != (choices.get("workload") == "trace"):
         raise InputError("give either --trace PATH or a generated workload=NAME.")
-    nodes, taken = _choose(choices, registry)
-    for group in _policy_keys(taken["policy"], registry) & choices.keys() & set(STAGES):
-        # The policy's settings were meant for the stage that the user has replaced.
-        nodes[group] = _choose({group: choices[group]}, registry)[0][group]
-    choices = taken
+    nodes, choices = _compose_yaml(choices, policy, direct, registry)
 
     names = {group: nodes[group].pop("name", choices[group]) for group in ("workload", *STAGES)}
     components = {
-        group: TRACE if traced and group == "workload" else registry.find(group, name)
+        group: TRACE if traced and group == "workload" else direct.get(group) or registry.find(group, name)
         for group, name in names.items()
         if name is not None
     }
@@ -97,57 +96,33 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
         traced=traced,
         stages=stages,
         resolved=resolved,
-        overrides=overrides,
+        overrides={key: plain(value) for key, value in overrides.items()},
     )
 
 
-@lru_cache(maxsize=256)
-def _hydra_compose(words: tuple[str, ...], texts: object) -> tuple[DictConfig, dict[str, str]]:
-    """Hydra takes longer than a small run, so its answer is kept while the files' `texts` stay the same."""
-    # The caller may be a Hydra application itself.
-    shared = GlobalHydra.instance()
-    theirs, shared.hydra = shared.hydra, None
-    try:
-        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            composed = hydra.compose("config", list(words), return_hydra_config=True)
-    finally:
-        GlobalHydra.instance().hydra = theirs
-    ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-    return ours, {group: str(composed.hydra.runtime.choices[group]) for group in GROUPS}
-
-
-def _choose(choices: dict[str, str], registry: Registry) -> tuple[dict[str, Any], dict[str, str]]:
-    """The merged YAML as plain data, and the option taken in each group."""
-    for group in GROUPS:
-        options = {file.stem for _, file in registry.config_files(group)}
-        if group in ("workload", *STAGES):
-            for name in {component.name for _, component in registry.offers(group)} - options:
-                ConfigStore.instance().store(name, {"name": name}, group)
-                options.add(name)
-        if group in choices and choices[group] not in options:
-            raise unknown(group, choices[group], options)
-    folders = [f"file://{folder}".replace("'", r"\'") for _, folder in registry.config_dirs()[1:]]
-    texts = tuple((file, file.read_bytes()) for _, folder in registry.config_dirs() for file in folder.rglob("*.yaml"))
-    words = [f"{group}='{name}'" for group, name in choices.items()]
-    words.append("hydra.searchpath=[" + ",".join(f"'{folder}'" for folder in folders) + "]")
-    try:
-        ours, taken = _hydra_compose(tuple(words), texts)
-        nodes: Any = OmegaConf.to_container(ours, resolve=True)
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        raise InputError(f"cannot compose the configs: {' '.join(str(error).splitlines()[:2])}") from None
-    for group, name in taken.items():
-        registry.config_file(group, name)  # Hydra would let one of two files with this name shadow the other.
-    return {group: {} for group in GROUPS} | nodes, dict(taken)
-
-
-def _policy_keys(name: str, registry: Registry) -> set[str]:
-    """What a policy's file sets. The terms of the run, such as its capacity and allowance, are the same for all."""
-    file = registry.config_file("policy", name)
-    content = read_yaml(file) if file else {}
-    chosen = [key for entry in content.pop("defaults", ()) if isinstance(entry, dict) for key in entry]
-    if stray := {*content, *(key.rpartition("/")[2] for key in chosen)} - {"policy", *STAGES}:
-        raise InputError(f"{file} sets {min(stray)}, but a policy may set only `policy` and its four stages.")
-    return set(content)
+def _compose_yaml(
+    choices: dict[str, str], policy: Any, direct: dict[str, Component], registry: Registry
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values of every group, and the name of the option that each took. `policy` is as the user gave it."""
+    installed = {group: name for group, name in choices.items() if group not in direct}
+    if policy is not None and not isinstance(policy, str):
+        del installed["policy"]
+    for group, name in installed.items():
+        if name not in registry.names(group):
+            raise unknown(group, name, registry.names(group))
+    file = policy if isinstance(policy, PolicyFile) else None
+    if "policy" in installed:
+        file = portable(registry.config_file("policy", installed["policy"]))
+    tuned = groups_set_by(file, registry) if file else set()
+    nodes, taken = choose(installed, file, registry)
+    for group in tuned & installed.keys() & set(STAGES):
+        # The policy's settings were meant for the stage that the user has replaced.
+        nodes[group] = choose({group: installed[group]}, None, registry)[0][group]
+    nodes |= {group: {} for group in direct}
+    if file is None and (stages := [direct[group] for group in STAGES if group in direct]):
+        taken["policy"] = "+".join(stage.name for stage in stages)
+        nodes["policy"] = {"description": "; ".join(stage.description for stage in stages if stage.description)}
+    return nodes, taken | choices
 
 
 def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
@@ -191,10 +166,23 @@ def _whole(value: Any) -> Any:
 _template = lru_cache(OmegaConf.structured)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Values:
+    """Lets a dict be the key of a cache."""
+
+    text: str
+    values: dict[str, Any] = dataclasses.field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _typed(schema: Any, given: _Values) -> Any:
+    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _whole(given.values)))
+
+
 def _structured(schema: Any, values: dict[str, Any], group: str) -> Any:
     prefix = f"{group}." if group else ""
     try:
-        settings = OmegaConf.to_object(OmegaConf.merge(_template(schema), _whole(values)))
+        settings = deepcopy(_typed(schema, _Values(repr(values), values)))
     except OmegaConfBaseException as error:
         raise InputError(f"bad setting {prefix}{error.full_key or ''}: {str(error).splitlines()[0]}") from None
     check_ranges(settings, prefix)

@@ -102,12 +102,16 @@ def test_a_policy_cannot_set_the_terms_of_the_run(tmp_path, text):
         compose({"policy": "greedy_guts"}, Registry([Package(tmp_path, greedy_guts=text)]))
 
 
-def test_a_taken_name_is_refused_and_other_names_still_work(tmp_path):
-    registry = Registry([Package(tmp_path, name="lfu", tgn_ddpg="policy: {}\n")])
-    for policy in ("lfu", "tgn_ddpg"):
-        with pytest.raises(InputError, match="both define"):
-            compose({"policy": policy}, registry)
-    assert compose({"policy": "lru"}, registry).policy == "lru"
+def test_a_plugin_passed_in_cannot_take_a_name(tmp_path):
+    with pytest.raises(InputError, match="the updater name 'lfu' is taken by cachebench_classic"):
+        Registry([Package(tmp_path, name="lfu")])
+
+
+def test_runs_share_no_settings():
+    first = compose({"policy": "s3fifo"}, Registry())
+    first.stages["updater"].settings.small_share, first.scenario.radio.noise_dbm = 0.7, 0
+    again = compose({"policy": "s3fifo"}, Registry())
+    assert (again.stages["updater"].settings.small_share, again.scenario.radio.noise_dbm) == (0.1, -114)
 
 
 def test_it_runs_inside_another_hydra_application(tmp_path):

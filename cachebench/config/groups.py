@@ -1,0 +1,83 @@
+"""Has Hydra merge one option of each config group."""
+
+import hashlib
+import threading
+from functools import lru_cache
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from cachebench.config.policies import PolicyFile
+from cachebench.config.schema import GROUPS, STAGES
+from cachebench.errors import InputError, unknown
+from cachebench.registry import CONF, Registry
+
+_ONE_HYDRA = threading.Lock()
+
+
+def choose(
+    choices: dict[str, str], policy: PolicyFile | None, registry: Registry
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The merged YAML as plain data, and the option taken in each group."""
+    try:
+        with _ONE_HYDRA:
+            for group in ("workload", *STAGES):
+                for name in registry.names(group).keys() - {file.stem for _, file in registry.config_files(group)}:
+                    _store_bare(group, name)
+            if policy:
+                choices = choices | {"policy": _store_policy(policy, registry)}
+            folders = [f"file://{folder}".replace("'", r"\'") for _, folder in registry.config_dirs()[1:]]
+            words = [f"{group}='{name}'" for group, name in choices.items()]
+            words.append("hydra.searchpath=[" + ",".join(f"'{folder}'" for folder in folders) + "]")
+            ours, taken = _hydra_compose(tuple(words), registry.config_texts)
+        nodes: Any = OmegaConf.to_container(ours, resolve=True)
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        what = policy.path if policy else "the configs"
+        raise InputError(f"cannot compose {what}: {' '.join(str(error).splitlines()[:2])}") from None
+    return {group: {} for group in GROUPS} | nodes, dict(taken)
+
+
+def _stored(group: str, name: str) -> bool:
+    return f"{name}.yaml" in ConfigStore.instance().repo.get(group, ())
+
+
+def _store_bare(group: str, name: str) -> None:
+    """A component needs no YAML file of its own."""
+    if not _stored(group, name):
+        ConfigStore.instance().store(name, {"name": name}, group)
+
+
+def _store_policy(policy: PolicyFile, registry: Registry) -> str:
+    """Hydra gets the content and not the file, which may then lie anywhere and needs no `@package` line."""
+    for entry in policy.content.get("defaults", ()):
+        for key, option in entry.items() if isinstance(entry, dict) else ():
+            group = key.rpartition("/")[2]
+            if str(option) not in registry.names(group):
+                raise InputError(f"{policy.path}: {unknown(group, str(option), registry.names(group))}")
+    name = hashlib.sha256(repr(policy.content).encode()).hexdigest()
+    if not _stored("policy", name):
+        ConfigStore.instance().store(name, policy.content, "policy", package="_global_")
+    return name
+
+
+@lru_cache(maxsize=256)
+def _hydra_compose(words: tuple[str, ...], texts: object) -> tuple[DictConfig, dict[str, str]]:
+    """Hydra takes longer than a small run, so its answer is kept while the files' `texts` stay the same."""
+    # The caller may be a Hydra application itself.
+    shared = GlobalHydra.instance()
+    theirs, shared.hydra = shared.hydra, None
+    try:
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            composed = hydra.compose("config", list(words), return_hydra_config=True)
+    finally:
+        GlobalHydra.instance().hydra = theirs
+    ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    return ours, {group: str(composed.hydra.runtime.choices[group]) for group in GROUPS}
