@@ -68,11 +68,8 @@ def push(heap: Record, rows: Array, row: int, key: float) -> None:
 
 
 @checked
-def discard(heap: Record, rows: Array, row: int) -> None:
-    children = _meld_children(rows, row)
-    if row == heap.root:
-        heap.root = children
-        return
+def _cut(rows: Array, row: int) -> None:
+    """Takes a row, with all below it, from its parent."""
     above, sibling = rows[row].above, rows[row].sibling
     if rows[above].child == row:
         rows[above].child = sibling
@@ -80,19 +77,30 @@ def discard(heap: Record, rows: Array, row: int) -> None:
         rows[above].sibling = sibling
     if sibling:
         rows[sibling].above = above
+
+
+@checked
+def discard(heap: Record, rows: Array, row: int) -> None:
+    children = _meld_children(rows, row)
+    if row == heap.root:
+        heap.root = children
+        return
+    _cut(rows, row)
     if children:
         heap.root = _meld(rows, heap.root, children)
 
 
 @checked
 def update(heap: Record, rows: Array, row: int, key: float) -> None:
-    """Gives a row of this heap a new key. Raising one takes constant time."""
-    if key < rows[row].placed_key:
-        discard(heap, rows, row)
-        push(heap, rows, row, key)
-    else:
-        heap.clock += 1
-        rows[row].key, rows[row].stamp = key, heap.clock
+    """Gives a row of this heap a new key. The work of finding its place is left to later pops."""
+    node = rows[row]
+    heap.clock += 1
+    node.key, node.stamp = key, heap.clock
+    if key < node.placed_key:
+        node.placed_key, node.placed_stamp = key, heap.clock
+        if row != heap.root:
+            _cut(rows, row)
+            heap.root = _meld(rows, heap.root, row)
 
 
 @checked

@@ -9,87 +9,113 @@ from typing import Any
 
 import numpy as np
 
+from cachebench.jit import kernel, natural, prefetch
 from cachebench.stages import Setup
 from cachebench.updaters import ADMIT, NO_ROW, Array, CompiledUpdater, Event, Record, checked, heaps, record
 
-# A cache's table lists its audience's requests in order, and then one that never comes. A row's key is minus the place
-# of its next use in that table.
+NEVER = 2**32 - 1
+# A cache's table is two lists side by side, each ending in an entry that is never used. A row's key is minus the number
+# of its item's next request.
 USE = record(
-    request=np.int64,
+    # The audience's requests, in order.
+    request=np.uint32,
+    following=np.uint32,  # the next request for the same item
+    member=np.uint32,  # the item's place in the other list
+    # The items that the audience ever requests, by number.
     item=np.int32,
-    following=np.int32,  # the place of the item's next use
-    waiting=np.int32,  # the resident row whose next use this is
-    by_item=np.int32,  # all the places, sorted by item and then by time
+    upcoming=np.uint32,
+    resident=np.int32,
 )
+_AHEAD = 16
 
 
 @checked
 def _catch_up(cache: Record, rows: Array, uses: Array, request: int) -> None:
-    """Passes each use up to this request, and makes its resident wait for the following one.
+    """Passes each use up to this request, and makes its item wait for the following one.
 
     Hits cannot be relied on for this, because the cache never hears of a use that is answered elsewhere.
     """
     while uses[cache.passed].request <= request:
+        prefetch(uses, uses[min(cache.passed + _AHEAD, len(uses) - 1)].member)
         use = uses[cache.passed]
         cache.passed += 1
-        if use.waiting:
-            uses[use.following].waiting = use.waiting
-            if uses[use.following].request > request:
-                heaps.update(cache.furthest, rows, use.waiting, -use.following)
+        member = uses[use.member]
+        member.upcoming = use.following
+        if member.resident and use.following > request:
+            heaps.update(cache.furthest, rows, member.resident, -float(use.following))
 
 
 @checked
-def _search_next_use(uses: Array, item: int, passed: int) -> int:
-    never = len(uses) - 1
-    low, high = 0, never
+def _find_member(cache: Record, uses: Array, item: int) -> int:
+    if cache.passed and uses[uses[cache.passed - 1].member].item == item:
+        return int(uses[cache.passed - 1].member)
+    low, high = 0, cache.members
     while low < high:
         middle = (low + high) >> 1
-        place = uses[middle].by_item
-        earlier = uses[place].item < item or (uses[place].item == item and place < passed)
-        low, high = (middle + 1, high) if earlier else (low, middle)
-    place = uses[low].by_item
-    return int(place) if uses[place].item == item else never
+        low, high = (middle + 1, high) if uses[middle].item < item else (low, middle)
+    return int(low if uses[low].item == item else cache.members)
 
 
 @checked
 def stop_waiting(rows: Array, row: int, uses: Array) -> int:
-    uses[int(-rows[row].key)].waiting = NO_ROW
+    uses[rows[row].member].resident = NO_ROW
     return row
 
 
+@kernel
+def _deal(audience: Array, free: Array, requests: Array) -> None:
+    """Adds each request to its cache's part of `requests`, at the place that `free` holds."""
+    for request in range(len(audience)):
+        if audience[request] >= 0:
+            requests[free[audience[request]]] = request
+            free[audience[request]] += 1
+
+
+@kernel
+def _link(requests: Array, item: Array, member_of: Array, upcoming: Array, uses: Array) -> None:
+    for place in range(len(requests) - 1, -1, -1):
+        use, request = uses[natural(place)], requests[natural(place)]
+        member = member_of[natural(item[request])]
+        use.request, use.member, use.following, upcoming[member] = request, member, upcoming[member], request
+
+
 class Belady(CompiledUpdater):
-    row_type = record(**heaps.HEAP_LINKS)
-    cache_type = record(furthest=heaps.HEAP, passed=np.int64)
+    row_type = record(**heaps.HEAP_LINKS, member=np.uint32)
+    cache_type = record(furthest=heaps.HEAP, passed=np.int64, members=np.int64)
     table_type = USE
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
         assert setup.future
-        self._item = setup.future.item
-        riding = np.flatnonzero(setup.future.vehicle >= 0)
-        request = np.concatenate([np.arange(len(self._item)), riding])
-        audience = np.concatenate([setup.future.cell, setup.future.vehicle[riding]])
-        ends = np.cumsum(np.bincount(audience, minlength=setup.caches))
-        self._requests = np.split(request[np.argsort(audience, kind="stable")], ends)
+        self._item, self._member_of = setup.future.item, np.zeros(len(setup.future.item_ids), np.uint32)
+        if setup.caches == 1:
+            self._requests = [np.arange(len(self._item), dtype=np.uint32)]
+            return
+        audiences = setup.future.cell, setup.future.vehicle
+        counts = sum(np.bincount(audience + 1, minlength=setup.caches + 1) for audience in audiences)[1:]  # type: ignore[index]
+        ends = np.cumsum(counts)
+        requests, free = np.empty(ends[-1], np.uint32), ends - counts
+        for audience in audiences:
+            _deal(audience, free, requests)
+        self._requests = np.split(requests, ends[:-1])
 
     def start(self, cache: Record, number: int) -> Array:
-        request = self._requests[number]
-        item, never = self._item[request], len(request)
-        by_item = np.argsort(item, kind="stable")
-        again = np.diff(item[by_item]) == 0
-        uses = np.full(never + 1, np.array((np.iinfo(np.int64).max, -1, never, NO_ROW, never), USE))
-        uses["request"][:-1], uses["item"][:-1], uses["by_item"][:-1] = request, item, by_item
-        uses["following"][by_item[:-1][again]] = by_item[1:][again]
+        requests = self._requests[number]
+        everyone = len(requests) == len(self._item)
+        items = np.arange(self._item.max() + 1) if everyone else np.unique(self._item[requests])
+        self._member_of[items] = np.arange(len(items))
+        uses, upcoming = np.zeros(max(len(requests), len(items)) + 1, USE), np.full(len(items) + 1, NEVER, np.uint32)
+        _link(requests, self._item, self._member_of, upcoming, uses)
+        uses["request"][len(requests)], cache.members = NEVER, len(items)
+        uses["item"][: len(upcoming)], uses["upcoming"][: len(upcoming)] = np.append(items, -1), upcoming
         return uses
 
     @staticmethod
     def miss(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> int:
         # For a prefetch, `event.request` is still the number of the last request served.
         _catch_up(cache, rows, uses, event.request)
-        if cache.passed and uses[cache.passed - 1].item == event.item:
-            rows[row].key = -uses[cache.passed - 1].following
-        else:
-            rows[row].key = -_search_next_use(uses, event.item, cache.passed)
+        rows[row].member = _find_member(cache, uses, event.item)
+        rows[row].key = -float(uses[rows[row].member].upcoming)
         return ADMIT
 
     @staticmethod
@@ -98,7 +124,7 @@ class Belady(CompiledUpdater):
 
     @staticmethod
     def insert(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> None:
-        uses[int(-rows[row].key)].waiting = row
+        uses[rows[row].member].resident = row
         heaps.push(cache.furthest, rows, row, rows[row].key)
 
     @staticmethod

@@ -2,35 +2,79 @@
 
 A draw by position would need an array for each cache. Instead each item gets an exponential lifetime, on a clock that
 jumps to each death. Such lifetimes have no memory, so the next to end is uniform over the residents every time.
+
+The clock never runs back, so the deaths wait in a radix heap (Ahuja, Mehlhorn, Orlin and Tarjan, 1990): each is filed
+by the first digit in which its bits differ from the clock's, and moves only a few times.
 """
 
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from cachebench import dice
-from cachebench.updaters import Array, CompiledUpdater, Event, Record, heaps, record
+from cachebench.updaters import Array, CompiledUpdater, Event, Record, checked, lists, record
+
+_DIGIT_BITS, _LEVELS = 6, 11
+
+
+@checked
+def _place(cache: Record, death: int) -> tuple[int, int]:
+    """The level and the digit of a time, given as its bits, which sort as positive floats do."""
+    level = (63 - leading_zeros(death ^ cache.now | 1)) // _DIGIT_BITS
+    return level, death >> level * _DIGIT_BITS & (1 << _DIGIT_BITS) - 1
+
+
+@checked
+def _file(cache: Record, rows: Array, row: int, files: Array) -> None:
+    level, digit = _place(cache, rows[row].death)
+    cache.levels |= 1 << level
+    cache.digits[level] |= 1 << digit
+    lists.append(files[level << _DIGIT_BITS | digit], rows, row)
+
+
+@checked
+def _close(cache: Record, level: int, digit: int) -> None:
+    cache.digits[level] &= ~(1 << digit)
+    cache.levels &= ~((cache.digits[level] == 0) << level)
 
 
 class Random(CompiledUpdater):
-    row_type = record(**heaps.HEAP_LINKS)
-    cache_type = record(deaths=heaps.HEAP, now=np.float64, seed=np.int64, draws=np.int64)
+    row_type = record(death=np.int64, **lists.LINKS)
+    cache_type = record(now=np.int64, levels=np.int64, digits=(np.int64, _LEVELS), seed=np.int64, draws=np.int64)
+    table_type = lists.LIST
 
-    def start(self, cache: Record, number: int) -> None:
+    def start(self, cache: Record, number: int) -> Array:
         cache.seed = self.setup.rng.integers(2**63)
+        return np.zeros(_LEVELS << _DIGIT_BITS, lists.LIST)
 
     @staticmethod
-    def evict(cache: Record, rows: Array, row: int, event: Event) -> int:
-        victim = heaps.pop_lowest(cache.deaths, rows)
-        cache.now = rows[victim].key
+    def evict(cache: Record, rows: Array, row: int, event: Event, files: Array) -> int:
+        level = trailing_zeros(cache.levels)
+        digit = trailing_zeros(cache.digits[level])
+        soonest = files[level << _DIGIT_BITS | digit]
+        victim = other = first = int(soonest.oldest)
+        soonest.oldest = soonest.newest = 0
+        _close(cache, level, digit)
+        while other:
+            victim, other = other if rows[other].death < rows[victim].death else victim, rows[other].newer
+        cache.now = rows[victim].death
+        while first:
+            other, first = first, rows[first].newer
+            if other != victim:
+                _file(cache, rows, other, files)
         return victim
 
     @staticmethod
-    def insert(cache: Record, rows: Array, row: int, event: Event) -> None:
+    def insert(cache: Record, rows: Array, row: int, event: Event, files: Array) -> None:
         cache.draws += 1
         lifetime = -math.log(dice.uniform(dice.mix(cache.seed, cache.draws)))
-        heaps.push(cache.deaths, rows, row, cache.now + lifetime)
+        rows[row].death = np.float64(np.int64(cache.now).view(np.float64) + lifetime).view(np.int64)
+        _file(cache, rows, row, files)
 
     @staticmethod
-    def remove(cache: Record, rows: Array, row: int, event: Event) -> None:
-        heaps.discard(cache.deaths, rows, row)
+    def remove(cache: Record, rows: Array, row: int, event: Event, files: Array) -> None:
+        level, digit = _place(cache, rows[row].death)
+        lists.unlink(files[level << _DIGIT_BITS | digit], rows, row)
+        if not files[level << _DIGIT_BITS | digit].oldest:
+            _close(cache, level, digit)
