@@ -3,5 +3,6 @@
 from cachebench.api import run
 from cachebench.errors import InputError, PolicyError
 from cachebench.hookspecs import Component, hookimpl
+from cachebench.sweep import compare
 
-__all__ = ["Component", "InputError", "PolicyError", "hookimpl", "run"]
+__all__ = ["Component", "InputError", "PolicyError", "compare", "hookimpl", "run"]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cachebench.errors import InputError
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -18,6 +20,8 @@ class Inputs:
         for name, value in list(vars(self).items()):
             if isinstance(value, str | os.PathLike):
                 object.__setattr__(self, name, Path(value))
+        if self.features is not None and self.trace is None:
+            raise InputError("--features describes the items of a trace. Give one with --trace PATH.")
 
     @property
     def given(self) -> dict[str, bool]:
