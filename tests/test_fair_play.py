@@ -181,7 +181,7 @@ def test_every_policy_meets_the_same_dice_and_another_seed_does_not(scenario):
 
     met = [dice(first_run(policy, scenario, True)) for policy in CONFIGS]
     assert all(one == met[0] for one in met)
-    if "edges" in terms(scenario):
+    if first_run("lru", scenario, True)[0].seed_matters:
         assert dice(watched_run("lru", original(True), scenario, seed=1)) != met[0]
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from functools import lru_cache
@@ -14,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from cachebench.config.groups import choose
 from cachebench.config.policies import PolicyFile, direct_components, groups_set_by, name_of, plain, portable
 from cachebench.config.ranges import check_ranges
-from cachebench.config.scenario import ScenarioSettings, check_scenario
+from cachebench.config.scenario import ScenarioSettings, check_inputs, check_scenario
 from cachebench.config.schema import (
     GROUPS,
     SLOT_STAGES,
@@ -71,7 +72,7 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
     nodes[""] = {key: value for key, value in nodes.items() if key not in GROUPS}
     for key, value in overrides.items():
         if key not in GROUPS:
-            _set(nodes, schemas, choices, key, value)
+            _set(nodes, schemas, choices, key, plain(value))
     scenario = _structured(schemas.pop("scenario"), nodes["scenario"], "scenario")
     if nodes["workload"].get("users", 0) is None:
         nodes["workload"]["users"] = scenario.vehicles + scenario.pedestrians or ROADLESS_USERS
@@ -82,6 +83,7 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
     _check_mix(stages)
     check_units(settings[""])
     check_scenario(settings["scenario"], choices["scenario"], settings[""].task_share)
+    check_inputs(settings["scenario"], choices["scenario"], overrides, traced=traced, tracked=tracked)
     resolved = dataclasses.asdict(settings[""])
     for group in GROUPS:
         name = names.get(group, choices[group])
@@ -156,10 +158,12 @@ def _set(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, str]
     node[path[-1]] = value
 
 
-def _whole(value: Any) -> Any:
-    """Lets `1e6` stand for an integer."""
+def _literal(value: Any) -> Any:
+    """Lets `1e6` stand for an integer, and keeps OmegaConf from reading `${...}` in text."""
     if isinstance(value, dict):
-        return {key: _whole(part) for key, part in value.items()}
+        return {key: _literal(part) for key, part in value.items()}
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -176,7 +180,7 @@ class _Values:
 
 @lru_cache(maxsize=1024)
 def _typed(schema: Any, given: _Values) -> Any:
-    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _whole(given.values)))
+    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _literal(given.values)))
 
 
 def _structured(schema: Any, values: dict[str, Any], group: str) -> Any:
@@ -199,6 +203,9 @@ def _check_mix(stages: dict[str, Stage]) -> None:
                 maker = next((f"a {maker}" for maker, made in _PRODUCT.items() if need in made), "an earlier stage")
                 raise InputError(f"{stage} needs {need}, and this policy has none. Choose {maker} that provides it.")
         provided |= {*_PRODUCT.get(group, ()), *stage.component.provides}
+    for stage in stages.values():
+        if check := getattr(stage.settings, "check_mix", None):
+            check({group: one.component for group, one in stages.items()})
 
 
 def _kind(declared: str, stages: dict[str, Stage]) -> str:

@@ -120,3 +120,9 @@ def test_it_runs_inside_another_hydra_application(tmp_path):
         plugin = Package(tmp_path / "conf", mine=MINE)
         assert cachebench.run("mine", plugins=[plugin], requests=100, warmup=0).metrics["requests"] == 100
         assert hydra.compose("theirs").answer == 42
+
+
+@pytest.mark.parametrize("text", ["${seed}", r"a\${b}", r"a\\${b", "$ {x} \\"])
+def test_text_is_never_interpolated(text):
+    config = compose({"columns.item": text}, Registry(), traced=True)
+    assert config.workload.settings.columns == {"item": text}
