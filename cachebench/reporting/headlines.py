@@ -31,7 +31,9 @@ def against_key(view: View, key: str) -> Iterator[Chart]:
         figure, axes = chart.canvas()
         estimates = [one for line in lines.values() for one in line if one]
         unit, size = metric.unit_for(max(abs(one.mean) for one in estimates))
-        apart = not axis.ordered or any(one.half_width for one in estimates)
+        span = max(one.mean for one in estimates) - min(one.mean for one in estimates)
+        # A short whisker hides behind its own marker, wherever that stands.
+        apart = not axis.ordered or any((one.half_width or 0) > span / 40 for one in estimates)
         for (label, line), offset in zip(lines.items(), axis.offsets(len(lines)), strict=True):
             mean, low, high = chart.arrays(line, size)
             axes.vlines(x + offset * apart, low, high, color=view.looks[label].colour, linewidth=0.7, alpha=0.7)

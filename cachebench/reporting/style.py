@@ -16,7 +16,7 @@ COLOURS = (
 # Their number shares no factor with that of the colours, so a pair recurs only after 220 policies.
 MARKERS = "os^DvP<X>hp"
 # For the parts of a bar: Paul Tol's light scheme and two greys, none of which is a policy's colour.
-FILLS = ("#77aadd", "#99ddff", "#44bb99", "#bbcc33", "#eedd88", "#ee8866", "#ffaabb", "#d0d0d0", "#707070")
+FILLS = ("#77aadd", "#99ddff", "#44bb99", "#bbcc33", "#eedd88", "#ee8866", "#ffaabb", "#e0e0e0", "#707070")
 GREY = "#555555"
 _LONGEST_NAME = 34
 

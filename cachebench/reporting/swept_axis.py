@@ -33,7 +33,7 @@ class SweptAxis:
 
     def offsets(self, count: int) -> list[float]:
         """Sets policies side by side, so that one interval does not hide another."""
-        step = min(0.009, 0.05 / count) if self.ordered else 0.6 / count / max(len(self._names) - 1, 1)
+        step = min(0.008, 0.036 / count) if self.ordered else 0.6 / count / max(len(self._names) - 1, 1)
         return [step * (index - (count - 1) / 2) for index in range(count)]
 
     def label(self, axes: Axes) -> None:
