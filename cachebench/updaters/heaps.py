@@ -7,7 +7,7 @@ Sleator and Tarjan, 1986), which need no storage beyond the rows. Each operation
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import checked
+from cachebench.jit import checked, natural
 from cachebench.updaters.base import NO_ROW
 
 # A raised key is only noted, in `key` and `stamp`. The row keeps its place by `placed_*` until it comes to the top.
@@ -20,17 +20,20 @@ HEAP_LINKS = {
     "sibling": np.int32,
     "above": np.int32,  # the previous sibling, or the parent of a first child
 }
-HEAP = record(clock=np.int64, root=np.int32)
+HEAP = record(clock=np.int64, root=np.int32, latest=np.int32)
 
 
 @checked
 def _meld(rows: Array, first: int, second: int) -> int:
+    first, second = natural(first), natural(second)
     a, b = rows[first], rows[second]
-    if b.placed_key < a.placed_key or (b.placed_key == a.placed_key and b.placed_stamp < a.placed_stamp):
-        first, second, a, b = second, first, b, a
+    # Without a branch, which could not be predicted.
+    swap = (b.placed_key < a.placed_key) | ((b.placed_key == a.placed_key) & (b.placed_stamp < a.placed_stamp))
+    first, second = first + swap * (second - first), second + swap * (first - second)
+    a, b = rows[first], rows[second]
     b.sibling, b.above = a.child, first
     if a.child:
-        rows[a.child].above = second
+        rows[natural(a.child)].above = second
     a.child = second
     return first
 
@@ -38,33 +41,44 @@ def _meld(rows: Array, first: int, second: int) -> int:
 @checked
 def _meld_children(rows: Array, row: int) -> int:
     """Pairs them from the left, then melds the pairs from the right."""
-    child, pairs = rows[row].child, NO_ROW
+    child, pairs = natural(rows[row].child), NO_ROW
     while child:
-        pair, second = child, rows[child].sibling
-        child = rows[second].sibling if second else NO_ROW
+        pair, second = child, natural(rows[child].sibling)
+        child = natural(rows[second].sibling) if second else NO_ROW
         if second:
             pair = _meld(rows, pair, second)
         rows[pair].sibling, pairs = pairs, pair
     root = NO_ROW
     while pairs:
-        pair, pairs = pairs, rows[pairs].sibling
+        pair, pairs = pairs, natural(rows[pairs].sibling)
         root = _meld(rows, root, pair) if root else pair
     return root
 
 
 @checked
-def restore(heap: Record, rows: Array, row: int) -> None:
-    """Puts back a row that was taken out, with the key and the age that it had."""
+def _placed(rows: Array, row: int) -> int:
     node = rows[row]
     node.placed_key, node.placed_stamp, node.child = node.key, node.stamp, NO_ROW
+    return row
+
+
+@checked
+def restore(heap: Record, rows: Array, row: int) -> None:
+    """Puts back a row that was taken out, with the key and the age that it had."""
+    _placed(rows, row)
     heap.root = _meld(rows, heap.root, row) if heap.root else row
 
 
 @checked
 def push(heap: Record, rows: Array, row: int, key: float) -> None:
+    """Keys often come in ascending order. They then hang in a chain, from which each is popped in constant time."""
     heap.clock += 1
     rows[row].key, rows[row].stamp = key, heap.clock
-    restore(heap, rows, row)
+    if heap.latest and rows[heap.latest].placed_key <= key:
+        _meld(rows, heap.latest, _placed(rows, row))
+    else:
+        restore(heap, rows, row)
+    heap.latest = row
 
 
 @checked
@@ -82,6 +96,8 @@ def _cut(rows: Array, row: int) -> None:
 @checked
 def discard(heap: Record, rows: Array, row: int) -> None:
     children = _meld_children(rows, row)
+    if row == heap.latest:
+        heap.latest = NO_ROW
     if row == heap.root:
         heap.root = children
         return
@@ -119,6 +135,8 @@ def pop_lowest(heap: Record, rows: Array) -> int:
     row = lowest(heap, rows)
     if row:
         heap.root = _meld_children(rows, row)
+    if row == heap.latest:
+        heap.latest = NO_ROW
     return row
 
 
