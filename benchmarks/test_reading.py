@@ -1,0 +1,118 @@
+"""Long traces from file to LRU result: a CSV beside libCacheSim, and binary requests by the hundred million."""
+
+import itertools
+import json
+import subprocess
+import sys
+import time
+
+import libcachesim
+import numpy as np
+import polars as pl
+import pytest
+
+import cachebench
+from cachebench.workload.formats.oracle_general import RECORD
+
+CAPACITY = 100_000
+ROUNDS = 5
+IDS = {
+    "short numbers": pl.col("item").rank("dense"),
+    "long numbers": pl.col("item"),
+    "urls": "/video/" + pl.col("item").cast(pl.String) + ".mp4",
+}
+# A process of its own, so that the peak is this run's. It counts the pages of the mapped file.
+MEASURE = """
+import json, re, sys, time, cachebench
+cachebench.run("lru", trace=sys.argv[1], capacity="5GB", warmup=0)
+start = time.perf_counter()
+requests = cachebench.run("lru", trace=sys.argv[2], capacity="5GB", warmup=0).metrics["requests"]
+seconds = time.perf_counter() - start
+peak_bytes = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(json.dumps({"requests": requests, "seconds": seconds, "peak_bytes": peak_bytes}))
+"""
+
+
+def timed(function, *args):
+    start = time.perf_counter()
+    return function(*args), time.perf_counter() - start
+
+
+def peer_hit_ratio(path, numeric, hashpower, only_ids):
+    options = libcachesim.ReaderInitParam(
+        ignore_obj_size=True,
+        has_header=True,
+        has_header_set=True,
+        delimiter=",",
+        obj_id_is_num=numeric,
+        obj_id_is_num_set=True,
+    )
+    options.obj_id_field = 2
+    if not only_ids:
+        options.time_field, options.obj_size_field = 1, 3
+    reader = libcachesim.TraceReader(str(path), libcachesim.TraceType.CSV_TRACE, options)
+    return 1 - libcachesim.LRU(CAPACITY, hashpower=hashpower).process_trace(reader)[0]
+
+
+def hit_ratio(path):
+    return cachebench.run("lru", trace=path, capacity=CAPACITY, warmup=0).metrics["hit_ratio"]
+
+
+@pytest.fixture(params=IDS)
+def csv_file(request, zipf_file, tmp_path):
+    records, path = np.fromfile(zipf_file, RECORD), tmp_path / "zipf.csv"
+    columns = {"time": records["time_s"], "item": records["item"], "size": records["size_bytes"]}
+    pl.DataFrame(columns).with_columns(item=IDS[request.param]).write_csv(path)
+    yield path, request.param != "urls"
+    path.unlink()
+
+
+def test_csv(benchmark, csv_file):
+    """libCacheSim gets its best table size, is told that ids are numbers, and may skip the other columns."""
+    path, numeric = csv_file
+    choices = [(path, numeric, *choice) for choice in itertools.product((17, 18, 20), (False, True))]
+    best = min(choices, key=lambda choice: timed(peer_hit_ratio, *choice)[1])
+    peer_s = []
+
+    def peer_first():
+        """In turns, so that both meet the same load on the machine."""
+        peer_s.append(timed(peer_hit_ratio, *best)[1])
+
+    ours = benchmark.pedantic(hit_ratio, (path,), setup=peer_first, rounds=ROUNDS, warmup_rounds=1)
+    assert ours == pytest.approx(peer_hit_ratio(*best), abs=1e-9)
+    speedup = np.median(peer_s) / benchmark.stats["median"]
+    benchmark.extra_info.update(peer_s=np.median(peer_s), hashpower=best[2], only_ids=best[3], speedup=speedup)
+    print(benchmark.extra_info)
+    assert speedup >= 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak memory comes from /proc")
+def test_100_million_binary_requests(benchmark, zipf_file, tmp_path):
+    """The same 10 million requests again and again, at later times, with a capacity in bytes."""
+    records, path, short = np.fromfile(zipf_file, RECORD), tmp_path / "long.bin", tmp_path / "short.bin"
+    records[:100_000].tofile(short)
+    span_s = records["time_s"][-1] + 1
+
+    def measure():
+        return json.loads(
+            subprocess.run([sys.executable, "-c", MEASURE, short, path], check=True, stdout=subprocess.PIPE).stdout
+        )
+
+    runs = []
+    try:
+        for tens in range(1, 11):
+            with path.open("ab") as file:
+                records.tofile(file)
+            records["time_s"] += span_s
+            if tens in (2, 5):
+                runs.append(measure())
+        runs.append(benchmark.pedantic(measure, rounds=1))
+    finally:
+        path.unlink()
+    benchmark.extra_info["runs"] = runs
+    print(runs)
+    assert runs[-1]["requests"] == 100_000_000
+    assert runs[-1]["peak_bytes"] < 6e9
+    for cost in ("seconds", "peak_bytes"):
+        each = [run[cost] / run["requests"] for run in runs]
+        assert each[-1] < 1.5 * min(each), f"{cost} a request: {each}"
