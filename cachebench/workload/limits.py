@@ -30,6 +30,10 @@ def check_length(source: object, length: float, verb: str = "holds") -> None:
         )
 
 
-def check_requests(source: object, count: int) -> None:
-    if count > (limit := min(MAX_REQUESTS, memory_bytes() // _BYTES_A_REQUEST)):
-        raise InputError(f"{source} holds {count:,} requests, and the limit on this machine is {limit:,}. {_FIX}")
+def most_requests() -> int:
+    return min(MAX_REQUESTS, memory_bytes() // _BYTES_A_REQUEST)
+
+
+def check_requests(source: object, count: int, what: str = "requests") -> None:
+    if count > (limit := most_requests()):
+        raise InputError(f"{source} holds {count:,} {what}, and the limit on this machine is {limit:,}. {_FIX}")

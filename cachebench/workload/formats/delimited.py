@@ -15,7 +15,7 @@ from cachebench.workload.formats.column import Column, at_lines, quoted
 from cachebench.workload.formats.header import find_header, separator_of
 from cachebench.workload.formats.refusals import text_head
 from cachebench.workload.formats.roles import Vocabulary, plain
-from cachebench.workload.limits import check_length
+from cachebench.workload.limits import check_length, check_requests, most_requests
 
 _HEAD_BYTES = 1 << 20
 _QUOTE, _NEWLINE = b'"\n'
@@ -51,7 +51,7 @@ class Delimited:
         wanted, separator, top = sorted(set(positions)), self.separator, self.header_line
         check_length(self.path, self.path.stat().st_size)
         content = compression.read_bytes(self.path) if compression.codec(self.path) else self.path
-        frame = regular.read(content, top, separator, len(self.names), wanted, numeric) if len(separator) == 1 else None
+        frame = regular.read(content, top, separator, len(self.names), wanted, numeric, self.skipped)
         if frame is not None and not _suspect(frame, [self.names[at] for at in wanted]):
             place = at_lines(self.source, range(top + 1, top + 1 + len(frame)))
             return {at: Column(self.source, self.names[at], frame[str(at)], place, separator) for at in wanted}
@@ -88,6 +88,8 @@ def lines(source: str, data: bytes) -> Column:
 
 def clean(source: str, data: bytes, errors: str = "strict") -> bytes:
     """The text as UTF-8 with no byte-order mark, and with a line feed after each line."""
+    if len(data) > most_requests():
+        check_requests(source, data.count(b"\n"), "lines")
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -130,8 +132,8 @@ def split(
         raise text.error(int(lines[ragged.argmax()]), f"has {width} field{'s' * (width > 1)}, not {len(names)}", fix)
     if blank.any():
         frame, lines = frame.filter(~blank), np.asarray(lines)[~blank]
-        if skipped is not None:
-            skipped["blank lines"] = int(blank.sum())
+    if skipped is not None:
+        skipped["blank lines"] = int(blank.sum())
 
     if header_line and len(lines):
         same = frame.select(pl.all_horizontal(pl.nth(i) == names[at] for i, at in enumerate(positions))).to_series()

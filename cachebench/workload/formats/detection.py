@@ -15,7 +15,7 @@ _LINES = 100
 
 def format_of(path: Path) -> str:
     try:
-        return format_of_file(rotation.parts(path)[0])
+        return format_of_file(rotation.any_part(path))
     except InputError:
         return "table"
 

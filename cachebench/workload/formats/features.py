@@ -20,7 +20,7 @@ from cachebench.workload.limits import check_length
 from cachebench.workload.trace import Attributes, Trace
 
 MOST_LABELS = 256
-_NUMBER = r"^[-+]?[0-9.][0-9.,\s']*([eE][-+]?[0-9]+)?$"
+_NUMBER = r"^[-+\u2212(]?[0-9.][0-9.,\s']*([eE][-+]?[0-9]+)?[-)%]?$"
 
 
 def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace:
@@ -40,7 +40,7 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     blocks: list[Array] = []
     used: list[str] = []
     unused: list[str] = []
-    for column in columns.values():
+    for column in sorted(columns.values(), key=lambda column: roles.plain(column.name)):
         block = _features(column, settings.decimal)
         (unused if block is None else used).append(column.name)
         blocks += [] if block is None else [block]
@@ -52,7 +52,10 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     wanted = pl.Series(trace.item).unique(maintain_order=True).to_numpy()
     wanted = wanted if trace.items is None or trace.items.published_s is None else trace.items.ids
     theirs, ours = _spelt(listed_ids.codes, listed_ids.names), _spelt(wanted, trace.item_names)
-    row = ours.replace_strict(theirs, np.arange(len(theirs)), default=-1, return_dtype=pl.Int64).to_numpy()
+    row = _rows(ours, theirs)
+    if (row < 0).any():
+        # Two programs may compose one accent in two ways.
+        row = np.where(row < 0, _rows(ours.str.normalize("NFC"), theirs.str.normalize("NFC")), row)
     if (row < 0).all():
         raise InputError(
             f"{table.source} lists none of the trace's items: its ids are like {quoted(theirs[0])}, and the trace's "
@@ -70,6 +73,12 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     # Without files, the hash is of the content.
     files = (*trace.files, features) if trace.files and isinstance(features, Path) else ()
     return replace(trace, items=replace(items, features=joined), files=files, notes=(*trace.notes, *notes))
+
+
+def _rows(wanted: pl.Series, listed: pl.Series) -> Array:
+    """Where each wanted id is first listed, or -1."""
+    first = listed.arg_unique()
+    return wanted.replace_strict(listed.gather(first), first.cast(pl.Int64), default=-1).to_numpy()
 
 
 def _spelt(codes: Array, names: Mapping[int, str] | None) -> pl.Series:

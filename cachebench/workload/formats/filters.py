@@ -11,7 +11,7 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError, unknown
 from cachebench.workload.formats import roles
 from cachebench.workload.formats.column import Column
-from cachebench.workload.formats.numbers import numbers
+from cachebench.workload.formats.numbers import numbers, whole_spelling
 from cachebench.workload.formats.tables import Table
 
 _CACHEABLE = {"method": ["GET", "HEAD"], "status": ["2xx", "3xx"]}
@@ -78,18 +78,19 @@ def _matches(column: Column, values: list[Any], decimal: str | None) -> pl.Serie
         else:
             patterns.append(_pattern(value))
     if patterns:
-        matching |= column.text.fill_null("").str.contains(rf"(?s)^\s*(?:{'|'.join(patterns)})\s*$")
+        text, pattern = column.text.fill_null(""), f"(?s)^(?:{'|'.join(patterns)})$"
+        distinct = text.unique()
+        fits = distinct.str.strip_chars().str.contains(pattern) | whole_spelling(distinct).str.contains(pattern)
+        matching |= text.is_in(distinct.filter(fits).implode())
     return matching
 
 
 def _pattern(value: Any) -> str:
     if isinstance(value, bool):
         return f"(?i:{value})"
-    if isinstance(value, int | float):
-        # A spreadsheet or a data frame may have added zeros.
-        whole, _, decimals = str(value).partition(".")
-        return rf"{whole}[.,]{decimals}0*" if decimals else rf"{whole}([.,]0{{1,2}})?"
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else pl.escape_regex(str(value)).replace(r"\.", "[.,]") + "0*"
     text = "" if value is None else str(value)
     if re.fullmatch(r"[1-5]xx", text):
-        return rf"{text}|{text[0]}[0-9][0-9]([.,]0)?"
+        return f"{text}|{text[0]}[0-9][0-9]"
     return ".*".join(map(pl.escape_regex, text.split("*")))

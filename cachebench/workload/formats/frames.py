@@ -94,7 +94,9 @@ def json_lines(path: Path) -> Frame:
     data = delimited.clean(str(path), compression.read_bytes(path))
 
     def filled_lines() -> Iterator[tuple[int, bytes]]:
-        return ((number, line) for number, line in enumerate(io.BytesIO(data), 1) if line.strip())
+        """Reads the file again, so that a column need not keep it in memory for the sake of an error."""
+        lines = io.BytesIO(delimited.clean(str(path), compression.read_bytes(path)))
+        return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
     try:
         # Any row may bring a new key.

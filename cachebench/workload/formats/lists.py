@@ -36,7 +36,7 @@ class _IdList:
         self.path, self.source, self.guessed = path, str(path), guessed
         self.skipped: dict[str, int] = {}
         first, *rest = detection.top_lines(text_head(path)) or [""]
-        if guessed and rest and re.fullmatch(r'"?[^\W\d]+"?', first) and all(re.search(r"[\d/]", one) for one in rest):
+        if guessed and rest and _stands_out(first, rest):
             name = first.strip('"')
             raise InputError(
                 f"{path}: the first line, {first!r}, could be a header or an id. "
@@ -45,7 +45,7 @@ class _IdList:
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
         data = compression.read_bytes(self.path)
-        frame = regular.read(data, 0, ",", 1, [0], ())
+        frame = regular.read(data, 0, ",", 1, [0], (), self.skipped)
         if frame is not None and frame.dtypes[0].is_integer():
             return {0: Column(self.source, "item", frame.to_series(), at_lines(self.source, range(1, len(frame) + 1)))}
         lines = delimited.lines(self.source, delimited.clean(self.source, data))
@@ -59,6 +59,13 @@ class _IdList:
                 "looks like several fields, unlike the lines above. If each line is one id, set format=id_list.",
             )
         return {0: column}
+
+
+def _stands_out(first: str, rest: list[str]) -> bool:
+    """A word above lines that are no words, or anything else above numbers."""
+    if re.fullmatch(r'"?[^\W\d]+"?', first):
+        return all(re.search(r"[\d/]", one) for one in rest)
+    return re.match(r"[^\W\d]|#", first) is not None and all(one.isdigit() for one in rest)
 
 
 def _spaced(path: Path, names: Sequence[str]) -> Delimited:

@@ -85,6 +85,12 @@ def _columns(
         columns = delimited.split(source, data, header.separator, header.cells, wanted.values(), header.number)
     else:
         separator = separator_100k if layout is ML_100K else "::"
+        first = data.lstrip().partition(b"\n")[0].decode()
+        if separator not in first:
+            separator = next((other for other in ",;\t" if first.count(other) == len(names) - 1), separator)
+        end = separator.encode() + b"\n"
+        if data.count(end) == data.count(b"\n"):
+            data = data.replace(end, b"\n")
         # MovieLens quotes nothing, and a title may start with a quote. A file that was saved again starts with one.
         quoting = "title" not in skip or data.startswith(b'"')
         columns = delimited.split(source, data, separator, names, wanted.values(), quoting=quoting)

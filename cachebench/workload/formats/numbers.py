@@ -36,7 +36,7 @@ def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
             if not unread.any() or stripped(text.filter(unread)).is_null().all():
                 return values.to_numpy()
 
-    text = stripped(text)
+    text = stripped(text).str.replace("\N{MINUS SIGN}", "-", literal=True)
     readings = {mark: _read(text, mark) for mark in ([decimal] if decimal else _GROUP_MARKS)}
     failures = {mark: text.is_not_null().to_numpy() & ~np.isfinite(values) for mark, values in readings.items()}
     fitting = [readings[mark] for mark in readings if not failures[mark].any()]
@@ -67,6 +67,15 @@ def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
         column.refuse(values > np.floor(values), "is not a whole number. Correct it, or check the column's unit.")
         column.refuse(values >= _EXACT, "is too large: the limit is 2^53. Check the column's unit.")
     return values
+
+
+def whole_spelling(text: pl.Series) -> pl.Series:
+    """Undoes what a spreadsheet or a data frame does to a code: 206.0 and 2.06E+02 become 206."""
+    cell = pl.first().str.strip_chars()
+    value = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    respelt = cell.str.contains(r"^[0-9]+([.,]00?|([.,][0-9]+)?[Ee]\+[0-9]+)$") & (value == value.floor())
+    whole = value.cast(pl.Int64, strict=False).cast(pl.String)
+    return text.to_frame().select(pl.when(respelt).then(whole).otherwise(cell)).to_series()
 
 
 def stripped(text: pl.Series) -> pl.Series:

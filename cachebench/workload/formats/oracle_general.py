@@ -21,7 +21,7 @@ _SAMPLE = 1024
 
 def claims(path: Path) -> bool:
     try:
-        file = rotation.parts(path)[0]
+        file = rotation.any_part(path)
         if compression.plain_name(file).suffix.lower() in (".bin", ".oraclegeneral"):
             return True
         return _starts_with_records(_head(file)[0])

@@ -13,6 +13,7 @@ from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.jit import kernel
 from cachebench.workload.formats.numbers import points_are_decimal
+from cachebench.workload.limits import most_requests
 
 # Below this, the careful way takes less time than loading the kernel.
 WORTHWHILE_BYTES = 1 << 22
@@ -21,20 +22,31 @@ _BLOCK = 224
 
 
 def read(
-    content: Path | bytes, above: int, separator: str, width: int, wanted: list[int], numeric: Collection[int]
+    content: Path | bytes,
+    above: int,
+    separator: str,
+    width: int,
+    wanted: list[int],
+    numeric: Collection[int],
+    skipped: dict[str, int],
 ) -> pl.DataFrame | None:
     """The wanted columns below the first `above` lines, or None if the text is not that regular.
 
     A column comes as integers only if each is the usual spelling of its cell, or if it is among the `numeric` ones.
     """
     length = len(content) if isinstance(content, bytes) else content.stat().st_size
-    if length < WORTHWHILE_BYTES:
+    if length < WORTHWHILE_BYTES or len(separator) > 1:
         return None
     codes = np.frombuffer(content, np.uint8) if isinstance(content, bytes) else np.asarray(np.memmap(content, mode="r"))
     *top, _ = codes[: 1 << 20].tobytes().split(b"\n", above)
     if len(top) < above or any(b"\r" in line[:-1] for line in top):
         return None
-    body = codes[sum(len(line) + 1 for line in top) :]
+    tail = codes[-1024:].tobytes()
+    ending = tail[len(tail.rstrip(b"\r\n")) :]
+    body = codes[sum(len(line) + 1 for line in top) : len(codes) - len(ending)]
+    if len(body) < 2 or b"\r" in ending.replace(b"\r\n", b""):
+        return None
+    blank = max(ending.count(b"\n") - 1, 0)
     # polars pads a short row, which the last column then shows.
     positions = sorted({*wanted, width - 1})
 
@@ -58,6 +70,8 @@ def read(
     if sample is None or sample[:, -1].has_nulls() or any(cells.str.starts_with('"').any() for cells in sample):
         return None
     counting = meanwhile(length, _count, body, np.uint8(ord(separator)))
+    if length > most_requests() and counting.result()[1] > most_requests():
+        return None
     types = {at: kind for at in positions if (kind := _type(sample[str(at)], at in numeric))}
     frame = parse(types)
     separators, line_ends, irregular, padded = counting.result()
@@ -67,10 +81,13 @@ def read(
         frame = parse({})
     elif padded and types.keys() & set(wanted) - set(numeric):
         frame = parse({at: kind for at, kind in types.items() if at in numeric})
-    rows = line_ends + int(body[-1] != ord("\n"))
-    if frame is None or len(frame) != rows or separators != rows * (width - 1) or frame[:, -1].has_nulls():
+    rows = line_ends + 1
+    if frame is None or len(frame) != rows + blank or separators != rows * (width - 1):
         return None
-    return frame.select(map(str, wanted))
+    if frame[:rows, -1].has_nulls():
+        return None
+    skipped["blank lines"] = blank
+    return frame.head(rows).select(map(str, wanted))
 
 
 def _type(sample: pl.Series, numeric: bool) -> type[pl.DataType] | None:

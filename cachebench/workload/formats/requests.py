@@ -57,10 +57,10 @@ def read_memory(table: Any, settings: TraceSettings) -> Trace:
 def files_of(path: Path, settings: TraceSettings, format_name: str) -> list[Path]:
     """The files of a trace, which are all in one format."""
     files = rotation.parts(path)
-    for file in files[1:] if settings.format is None else ():
+    for file in files if settings.format is None and len(files) > 1 else ():
         if (other := detection.format_of_file(file)) != format_name:
             raise InputError(
-                f"{path} mixes formats: {files[0].name} is {format_name} and {file.name} is {other}. "
+                f"{path} mixes formats: {rotation.any_part(path).name} is {format_name} and {file.name} is {other}. "
                 "Give one file, or a folder that holds only one trace's files."
             )
     return files

@@ -47,6 +47,8 @@ NAMES = {
     "host": ("vhost virtual_host http_host request_host server_name cs_host client_request_host", "host domain"),
     "query": ("query_string request_query cs_uri_query args", ""),
 }
+# Their names are words that a row may hold as values.
+_SIDE_ROLES = ("location", "deadline", "cycles", "method", "status", "host", "query")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -107,9 +109,8 @@ class Vocabulary:
         return [at for at, rank in ranks.items() if rank == min(ranks.values())]
 
     def roles(self, header: Sequence[str]) -> list[str]:
-        """Those that a header has, counting a column once."""
-        found = {at[0]: role for role in reversed(list(self.names)) if (at := self.candidates(header, role))}
-        return list(found.values())
+        """Those by which a header is known."""
+        return [role for role in self.names if role not in _SIDE_ROLES and self.candidates(header, role)]
 
     def assign(self, source: str, header: Sequence[str]) -> dict[str, int]:
         """The position of each role that the header has."""

@@ -1,6 +1,7 @@
 """Lists the files of a trace that is kept as a folder, oldest first."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from cachebench.errors import InputError
@@ -10,22 +11,35 @@ _NUMBERED = re.compile(r"(.*)\.(\d{1,5})")
 
 
 def parts(path: Path) -> list[Path]:
-    """The file itself, or a folder's files. Hidden ones, markers such as `_SUCCESS` and empty ones are left out."""
-    if not path.is_dir():
-        return [path]
+    """The file itself, or a folder's files."""
     by_name: dict[str, Path] = {}
+    for file in _files(path):
+        twin = by_name.setdefault(compression.plain_name(file).name, file)
+        if twin != file:
+            raise InputError(f"{path} holds {twin.name} and {file.name}, which may be copies. Move one away.")
+    return [by_name[name] for name in _oldest_first(list(by_name))]
+
+
+def any_part(path: Path) -> Path:
+    return next(_files(path))
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """Hidden files, markers such as `_SUCCESS` and empty files are left out."""
+    if not path.is_dir():
+        yield path
+        return
+    found = False
     for entry in sorted(path.iterdir()):
         if entry.name.startswith((".", "_")) or entry.name.lower() in ("thumbs.db", "desktop.ini"):
             continue
         if entry.is_dir():
             raise InputError(f"{path} holds the folder {entry.name}. Give one file, or a folder of one trace's files.")
         if compression.head(entry, 1):
-            twin = by_name.setdefault(compression.plain_name(entry).name, entry)
-            if twin != entry:
-                raise InputError(f"{path} holds {twin.name} and {entry.name}, which may be copies. Move one away.")
-    if not by_name:
+            found = True
+            yield entry
+    if not found:
         raise InputError(f"{path} is a folder with no trace in it. Give the path of a trace.")
-    return [by_name[name] for name in _oldest_first(list(by_name))]
 
 
 def _oldest_first(names: list[str]) -> list[str]:

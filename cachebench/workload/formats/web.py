@@ -9,6 +9,7 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError, unknown
 from cachebench.workload.formats import roles
 from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.numbers import whole_spelling
 
 PARTS = ("host", "query")
 _KEY_PARTS = ("host", "path", "query")
@@ -55,7 +56,9 @@ def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict
         if role in columns:
             text, counts = _tidy(columns[role].text)
             notes.append(f"Requests by {role}: {counts}.")
-            sizeless.append(text.is_in(values))
+            # A column called `response` may as well hold milliseconds.
+            if role == "method" or _are_statuses(text.head(1000)):
+                sizeless.append(text.is_in(values))
     if "size" in columns and sizeless and (unsized := sizeless[0] | sizeless[-1]).any():
         cells = pl.select(pl.when(~unsized).then(columns["size"].cells)).to_series()
         columns["size"] = replace(columns["size"], cells=cells)
@@ -65,11 +68,15 @@ def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict
     return columns
 
 
+def _are_statuses(text: pl.Series) -> bool:
+    return text.str.contains(r"^([1-5][0-9][0-9]|0*|-)$").sum() > 0.9 * len(text)
+
+
 def _tidy(text: pl.Series) -> tuple[pl.Series, str]:
     """The values in one spelling, and their counts as text."""
     text = text.fill_null("").alias("value")
     counts = text.value_counts()
-    tidy = counts["value"].str.strip_chars().str.to_uppercase().str.replace(r"[.,]0+$", "")
+    tidy = whole_spelling(counts["value"]).str.to_uppercase().alias("value")
     if not tidy.equals(counts["value"]):
         text = text.replace_strict(counts["value"], tidy)
         counts = text.value_counts()

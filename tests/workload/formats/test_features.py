@@ -22,7 +22,7 @@ def by_request(trace):
 
 def test_features_join_by_the_ids_as_spelt(featured):
     trace = featured("item,genres,year,score\n010,Drama|comedy,2000,0.5\n10,Comedy,1990,\n7,,1995,1\n")
-    assert by_request(trace) == [[1, 0, 0, 0.75], [1, 1, 1, 0.5], [0, 0, 0, 0], [1, 0, 0, 0.75]]
+    assert by_request(trace) == [[1, 0, 0.75, 0], [1, 1, 0.5, 1], [0, 0, 0, 0], [1, 0, 0.75, 0]]
     assert "Of 3 items, 1 are not in the feature table and have no features." in trace.notes
 
 
@@ -35,6 +35,15 @@ def test_numeric_ids_on_one_side_only(featured, read):
 
 def test_accents_make_one_label_however_they_are_composed(featured):
     assert by_request(featured("item,genre\n10,com\u00e9die\n8,Come\u0301die\n")) == [[1], [0], [1], [1]]
+    assert by_request(featured("item,x\ncafe\u0301,1\n", "item\ncaf\u00e9\n")) == [[1]]
+
+
+def test_the_order_of_the_columns_makes_no_difference(featured):
+    assert (
+        by_request(featured("item,a,b\n8,1,\u22120.5\n"))[2]
+        == by_request(featured("b,item,a\n-0.5,8,1\n"))[2]
+        == [1, -0.5]
+    )
 
 
 def test_titles_and_row_numbers_are_no_features(featured):

@@ -134,8 +134,13 @@ def test_bad_zips_are_refused(read, tmp_path):
             read(path)
 
 
-def test_ratings_saved_again_with_quotes_or_compressed(table):
+def test_ratings_saved_again_or_compressed(table):
     rows = '"1"\t"7"\t"3"\t"881250949"\n"2"\t"8"\t"5"\t"881250950"\n'
-    for content, name in ((rows, "u.data"), (gzip.compress(rows.encode()), "u.data.gz")):
+    for content, name in (
+        (rows, "u.data"),
+        (rows.replace("\t", ";"), "u.data"),
+        (rows.replace("\n", "\t\n"), "u.data"),
+        (gzip.compress(rows.encode()), "u.data.gz"),
+    ):
         trace = table(content, name=name)
         assert (trace.item.tolist(), trace.rating.tolist()) == ([7, 8], [3, 5])

@@ -135,9 +135,10 @@ def test_other_damage(refusal):
 
 def test_what_would_not_fit_in_memory_is_refused(refusal, monkeypatch):
     monkeypatch.setattr(limits, "memory_bytes", lambda: 4_000_000)
-    long = b"item\n" + b"a\n" * 1_000_000
+    long = b"item\n" + (b"a" * 99 + b"\n") * 20_000
     assert "holds 2 MB, and the limit is 1 MB" in refusal(long)
     assert "expands to more than" in refusal(gzip.compress(long))
+    assert "holds 100,001 lines" in refusal(b"item\n" + b"a\n" * 100_000)
     assert "holds 9,000,000,000,000 requests" in refusal("1 9000000000000 0 0\n")
 
 

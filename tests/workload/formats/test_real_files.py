@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import cachebench
 from cachebench.errors import InputError
 
 
@@ -62,3 +63,20 @@ def test_access_log(read, data):
 def test_tracks_are_no_trace(read, data, name, expected):
     with pytest.raises(InputError, match=expected):
         read(data / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "requests"),
+    [
+        ("ml-latest-small", 100_836),
+        ("nasa.tsv", 30_969),
+        ("wikipedia-edits.csv", 157_474),
+        ("cloudPhysicsIO.csv", 113_872),
+        ("cloudPhysicsIO.txt", 113_872),
+        ("cloudPhysicsIO.oracleGeneral.bin", 113_872),
+        ("arc-P3.lis.zst", 3_912_296),
+        ("access.log", 9_778),
+    ],
+)
+def test_each_runs_with_no_setting(data, name, requests):
+    assert cachebench.run("lru", trace=data / name).input["requests"] == requests

@@ -11,7 +11,17 @@ LAST_ROWS = [
     *(f"20,{one},n,5" for one in ("010", "+3", " 03", "-0", "3.0", "x", '"3"', "", " ", 2**53 + 1, 2**64, "3 ")),
     *(f"{one},3,n,5" for one in ("20.5", "020", "-", "", "inf", "nan", "1e3")),
     *(f"20,3,n,{one}" for one in ("", "-", "1e3", "1.000", "-5", 2**53)),
-    *("20,3,n", "20,3,n,5,6", "20,3,n\n21,3,n,5,", "", ",,,", "time,item,note,size", "Total,3,n,5"),
+    *(
+        "20,3,n",
+        "20,3,n,5,6",
+        "20,3,n,5\n\n",
+        "20,3,n,5\r\r",
+        "20,3,n\n21,3,n,5,",
+        "",
+        ",,,",
+        "time,item,note,size",
+        "Total,3,n,5",
+    ),
     *('20,3,"a,b",5', '20,3,"a,5\n21,4,b",6', "20,3,n,5\r21,4,n,6", '20,3,5",5'),
 ]
 
@@ -63,5 +73,7 @@ def test_random_damage(both_ways):
 
 def test_a_clean_table_takes_the_quick_way(monkeypatch):
     monkeypatch.setattr(regular, "WORTHWHILE_BYTES", 0)
-    frame = regular.read(b"t,i,s\r\n" + b"1.25,18446744073709551615,0\r\n" * 100, 1, ",", 3, [0, 1], [0])
-    assert frame.rows() == [(1.25, 2**64 - 1)] * 100
+    content, skipped = b"t,i,s\r\n" + b"1.25,18446744073709551615,0\r\n" * 2000 + b"\r\n", {}
+    frame = regular.read(content, 1, ",", 3, [0, 1], [0], skipped)
+    assert skipped == {"blank lines": 1}
+    assert frame.rows() == [(1.25, 2**64 - 1)] * 2000

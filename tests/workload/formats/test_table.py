@@ -143,6 +143,10 @@ def test_columns_with_no_header_are_named_as_the_message_says(table, refusal):
     assert "has a header of its own" in refusal(CLEAN, header=["time", "item", "size"])
 
 
+def test_a_row_of_words_is_not_taken_for_the_header(table):
+    assert len(table("item,kind\npage,site\nvideo,status\n").item) == 2
+
+
 def test_what_was_skipped_is_counted(table):
     notes = table("Title\n\n" + CLEAN + "\n,,\n").notes
     assert {"Skipped lines above the header: 2.", "Skipped blank lines: 2."} <= set(notes)

@@ -67,6 +67,17 @@ def test_filters_from_the_command_line(tmp_path, content, words, requests):
     assert result.metrics["requests"] == requests
 
 
+@pytest.mark.parametrize("spelling", ["206.0", " 206", "2.06E+02"])
+def test_a_status_as_a_spreadsheet_spells_it(table, spelling):
+    content = TABLE.replace("206", spelling)
+    assert table(content).size_bytes[1] == 0
+    assert len(table(content, drop={"status": 206}).item) == 6
+
+
+def test_response_times_are_no_statuses(table):
+    assert table("url,response,bytes\n/a,12,5\n/b,206,6\n").size_bytes.tolist() == [5, 6]
+
+
 def test_bad_filters(refusal):
     assert "Did you mean 'status'?" in refusal(TABLE, keep={"statis": 200})
     assert "none of its 7 rows is left after keep.method=get" in refusal(TABLE, keep={"method": "get"})
