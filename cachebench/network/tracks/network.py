@@ -30,13 +30,7 @@ class TrackedNetwork(Network):
         super().__init__(replace(scenario, edges=edges, vehicles=timetable.vehicles, pedestrians=on_foot), seed)
         self.edge_xy, self.neighbours = coverage.edge_xy, coverage.neighbours
         self._timetable, self._join = timetable, join
-        absence = f"absent after {timetable.absent_s:g} s without a fix"
-        loss = "then" if timetable.absent_s == timetable.departed_s else f"after {timetable.departed_s:g} s"
-        self.notes = (
-            f"At most {timetable.vehicles:,} vehicles are there at once. One is {absence}, and {loss} loses its cache.",
-            *coverage.notes,
-            *join.notes,
-        )
+        self.notes = (*timetable.notes, *coverage.notes, *join.notes)
 
         rng = stream(seed, "homes")
         self._key = int(rng.integers(2**62))

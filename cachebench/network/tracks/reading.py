@@ -15,7 +15,7 @@ from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import MAX_FIXES, Fixes
 from cachebench.network.tracks.plane import REACH_M, Plane, could_be_degrees
 from cachebench.network.tracks.sumo import read_xml
-from cachebench.network.tracks.table import SETTING, is_sumo, read_table
+from cachebench.network.tracks.table import SETTING, read_table
 from cachebench.workload.formats import compression
 from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.ids import ids
@@ -36,13 +36,12 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
     with _own_settings():
         check_time_unit(settings.time_unit)
         check_decimal(settings.decimal)
-        if xml := is_xml(source):
-            if settings.columns or settings.time_unit or settings.decimal:
-                raise InputError(f"{source} is XML, so a table's settings in scenario.tracks do not apply.")
-            columns, notes = read_xml(source), list[str]()
-        else:
-            columns, notes = read_table(source, settings.columns)
-        return _to_fixes(columns, settings, xml or is_sumo(columns), [f"In the tracks: {note}" for note in notes])
+        if not is_xml(source):
+            columns, simulated, notes = read_table(source, settings.columns)
+            return _to_fixes(columns, settings, simulated, [f"In the tracks: {note}" for note in notes])
+        if settings.columns or settings.time_unit or settings.decimal:
+            raise InputError(f"{source} is XML, so a table's settings in scenario.tracks do not apply.")
+        return _to_fixes(read_xml(source), settings, True, [])
 
 
 @contextmanager
@@ -58,7 +57,7 @@ def _own_settings() -> Iterator[None]:
 
 
 def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bool, notes: list[str]) -> Fixes:
-    source, in_degrees = columns["time"].source, "longitude" in columns and "latitude" in columns
+    source, in_degrees = columns["time"].source, "longitude" in columns
     if (count := len(columns["time"].cells)) > MAX_FIXES:
         raise InputError(
             f"{source} has {count:,} fixes, and the limit is {MAX_FIXES:,}. Use a part, or fewer a second."

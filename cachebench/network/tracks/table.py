@@ -1,5 +1,6 @@
 """Finds the columns of a table of fixes, SUMO's or anyone's."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,63 +22,70 @@ _NAMES = {
     "latitude": ("lat gps_lat gps_latitude", ""),
     "x": ("vehicle_x x_m pos_x position_x easting", ""),
     "y": ("vehicle_y y_m pos_y position_y northing", ""),
-    "speed": ("vehicle_speed", ""),
     "kind": ("vehicle_type", "mode type"),
-    # SUMO's converter xml2csv puts persons in columns of their own.
-    **{f"person_{role}": ("", "") for role in ("id", "x", "y", "speed")},
+    **{role: (f"vehicle_{role}", "") for role in ("speed", "lane", "edge")},
+    # SUMO names its columns after whoever comes first, and its converter xml2csv gives persons columns of their own.
+    **{f"person_{role}": ("", "") for role in ("id", "x", "y", "speed", "lane", "edge")},
 }
+_PAIRS = ({"longitude", "latitude"}, {"x", "y"})
 
 
 def vocabulary(named: dict[str, str]) -> roles.Vocabulary:
     return roles.Vocabulary(named, _NAMES, key="time", example="id,time,latitude,longitude", setting=SETTING)
 
 
-def read_table(table: Any, named: dict[str, str]) -> tuple[dict[str, Column], list[str]]:
-    """The roles id and time, either longitude and latitude or x and y, and maybe speed and kind."""
+def has_positions(header: Sequence[str]) -> bool:
+    return _pair([role.removeprefix("person_") for role in vocabulary({}).roles(header)], _PAIRS) is not None
+
+
+def _pair(found: Collection[str], pairs: Sequence[set[str]]) -> set[str] | None:
+    return next((pair for pair in pairs if pair.issubset(found)), None)
+
+
+def read_table(table: Any, named: dict[str, str]) -> tuple[dict[str, Column], bool, list[str]]:
+    """The roles id and time, longitude and latitude or x and y, and maybe speed and kind; whether SUMO wrote them."""
     columns, notes = read_columns(table, vocabulary(named), "mobility")
+    time = columns["time"]
     persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
-    if {"id", "x", "y"} <= persons.keys():
-        columns = _with_persons(columns, persons)
+    if {"id", "x", "y"} <= persons.keys() & columns.keys():
+        columns = _stacked(columns | {"kind": _all(time, "vehicle")}, persons | {"time": time, "kind": _all(time, "person")})
     elif "id" in persons and "id" not in columns:
-        columns = {"kind": _all(columns["time"], "person")} | columns | persons
-    source = columns["time"].source
+        columns = {"kind": _all(time, "person")} | columns | persons
     if "id" not in columns:
-        raise InputError(f"{source}: no column says whose each fix is. Name it: {SETTING}.id=NAME.")
-    pairs = [{"longitude", "latitude"}, {"x", "y"}][:: -1 if named.keys() & {"x", "y"} else 1]
-    pair = next((pair for pair in pairs if pair <= columns.keys()), None)
+        raise InputError(f"{time.source}: no column says whose each fix is. Name it: {SETTING}.id=NAME.")
+    pair = _pair(columns, _PAIRS[::-1] if named.keys() & {"x", "y"} else _PAIRS)
     if pair is None:
         raise InputError(
-            f"{source} has no pair of columns for a position. Name them: {SETTING}.longitude=NAME and .latitude=NAME, "
-            "or .x and .y."
+            f"{time.source} has no pair of columns for a position. Name them: {SETTING}.longitude=NAME and "
+            ".latitude=NAME, or .x and .y."
         )
-    if "x" in pair and "longitude" in columns and "latitude" in columns:
-        del columns["longitude"], columns["latitude"]
-    if is_sumo(columns):
-        # A step with nobody in it is a row with only a time.
-        listed = columns["id"].cells.is_not_null() | columns["x"].cells.is_not_null()
+    columns = {role: column for role, column in columns.items() if role in pair or role not in set().union(*_PAIRS)}
+    simulated = "x" in pair and (roles.plain(time.name) == "timesteptime" or {"lane", "edge"} <= columns.keys())
+    if simulated:
+        if not (listed := _listed(columns)).any():
+            raise InputError(f"{time.source} has no vehicle and no person. Run SUMO for longer.")
         columns = {role: column.only(listed) for role, column in columns.items()}
-        if not listed.any():
-            raise InputError(f"{source} has no vehicle and no person. Run SUMO for longer.")
-    return columns, notes
+        # Where they share columns, a vehicle is on a lane and a person on an edge. A mesoscopic run has no lanes.
+        if {"lane", "edge"} <= columns.keys() and (on_lane := _filled(columns["lane"])).any():
+            walks = _filled(columns["edge"]) & ~on_lane
+            columns["kind"] = replace(columns["id"], cells=walks.replace_strict({True: "person", False: "vehicle"}))
+    return columns, simulated, notes
 
 
-def is_sumo(columns: dict[str, Column]) -> bool:
-    return "x" in columns and roles.plain(columns["time"].name) == "timesteptime"
+def _filled(column: Column) -> pl.Series:
+    return column.text.str.strip_chars().fill_null("") != ""
 
 
-def _all(like: Column, value: str | None) -> Column:
-    return replace(like, cells=pl.repeat(value, len(like.cells), dtype=pl.String, eager=True))
+def _listed(columns: dict[str, Column]) -> pl.Series:
+    """A step with nobody in it is a row with only a time."""
+    return _filled(columns["id"]) | _filled(columns["x"]) if columns["id"].cells.has_nulls() else ~columns["id"].cells.is_null()
 
 
-def _with_persons(columns: dict[str, Column], persons: dict[str, Column]) -> dict[str, Column]:
-    time = columns["time"]
-    persons |= {"time": time, "kind": _all(time, "person")}
-    parts = [persons]
-    if {"id", "x", "y"} <= columns.keys():
-        parts.insert(0, columns | {"kind": _all(time, "vehicle")})
-    listed = [part["id"].cells.is_not_null() | part["x"].cells.is_not_null() for part in parts]
-    return {
-        role: joined(time.source, [part[role].only(rows) for part, rows in zip(parts, listed, strict=True)])
-        for role in persons
-        if role in parts[0]
-    }
+def _all(like: Column, value: str) -> Column:
+    return replace(like, cells=pl.repeat(value, len(like.cells), eager=True))
+
+
+def _stacked(*parts: dict[str, Column]) -> dict[str, Column]:
+    shared = [role for role in parts[0] if all(role in part for part in parts)]
+    kept = [(part, _listed(part)) for part in parts]
+    return {role: joined(parts[0][role].source, [part[role].only(rows) for part, rows in kept]) for role in shared}

@@ -74,6 +74,14 @@ class Timetable:
         self.velocity, self.stay = velocity[order], stay[order]
         self._by_berth, self._by_track = self._index(self.berth), self._index(self.track)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        loss = "then" if self.absent_s == self.departed_s else f"after {self.departed_s:g} s"
+        return (
+            f"At most {self.vehicles:,} vehicles are there at once. "
+            f"One is absent after {self.absent_s:g} s without a fix, and {loss} loses its cache.",
+        )
+
     def stay_in(self, berth: Array, tick: Array) -> Array:
         """The stay that holds each berth at its tick, or -1."""
         return self._find(self._by_berth, self.berth, berth, tick)

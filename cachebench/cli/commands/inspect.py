@@ -1,0 +1,52 @@
+"""Describe a trace or tracks, and how they are read."""
+
+import argparse
+import json
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cachebench.cli.console import add_inputs, inputs_of, show
+from cachebench.errors import InputError
+
+if TYPE_CHECKING:
+    from cachebench.registry import Registry
+
+_HELP = """\
+PATH is taken for tracks if it looks like them. To say which it is, give it as --trace PATH or --mobility PATH.
+The overrides are those of `cachebench run`.
+
+examples:
+  cachebench inspect requests.csv
+  cachebench inspect views.csv columns.item=asset time_unit=ms --json
+  cachebench inspect fcd.xml.gz
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _HELP
+    parser.usage = "%(prog)s [options] PATH [KEY=VALUE ...]"
+    parser.add_argument("words", nargs="*", metavar="PATH [KEY=VALUE ...]")
+    add_inputs(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the text")
+
+
+def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.config.overrides import parse_overrides
+    from cachebench.inspection.describing import describe
+    from cachebench.inspection.text import format_description
+
+    if guess := args.trace is None and args.mobility is None:
+        if not args.words:
+            raise InputError("give the path of a trace or of tracks: cachebench inspect PATH.")
+        # A path may hold "=" too.
+        path = next((word for word in args.words if "=" not in word), args.words[0])
+        path = args.words[0] if os.path.lexists(args.words[0]) else path
+        args.words.remove(path)
+        args.trace = Path(path)
+    with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+        facts = describe(inputs_of(args), parse_overrides(args.words), registry, guess=guess)
+    show((json.dumps(facts, indent=2) if args.json else format_description(facts)) + "\n")
+    return 0

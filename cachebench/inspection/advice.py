@@ -1,0 +1,69 @@
+"""A slot and capacities to start from. They follow from the trace alone, and from no policy's results."""
+
+import bisect
+import math
+
+import numpy as np
+
+from cachebench.arrays import Array, read_only
+from cachebench.config.units import parse_seconds
+from cachebench.jit import kernel
+from cachebench.stages.observation import slots_of
+
+_SLOTS = ("1ms", "10ms", "100ms", "1s", "5s", "10s", "30s", "60s", "5min", "10min", "30min", "1h", "6h", "1d", "7d", "28d")
+_LEAST_REQUESTS, _MOST_PLANS, _PLANS_PER_HALF_LIFE = 100, 2000, 4
+_NEVER = np.iinfo(np.int32).max
+
+
+def suggest_slot(time_s: Array, half_life_s: float | None) -> str:
+    """The shortest with enough requests to learn from and few enough plans, unless popularity moves on too fast."""
+    seconds = [parse_seconds("slot", slot) for slot in _SLOTS]
+    most_busy = min(_MOST_PLANS, max(1, len(time_s) // _LEAST_REQUESTS))
+    at = bisect.bisect_left(seconds, True, hi=len(seconds) - 1, key=lambda slot_s: _few_busy(time_s, slot_s, most_busy))
+    if half_life_s:
+        at = min(at, max(bisect.bisect_right(seconds, half_life_s / _PLANS_PER_HALF_LIFE) - 1, 0))
+    return _SLOTS[at]
+
+
+def _few_busy(time_s: Array, slot_s: float, most: int) -> bool:
+    first = 0
+    for _ in range(most):
+        first = max(first + 1, int(np.searchsorted(time_s, (slots_of(time_s[first], slot_s) + 1) * slot_s)))
+        if first == len(time_s):
+            return True
+    return False
+
+
+def suggest_capacities(item: Array, items: int, size_bytes: Array | None, shares: list[float]) -> list[str]:
+    """For each share, about where LRU answers that much of the repeated requests. In objects, if there are no sizes.
+
+    A cache that keeps each item for the next n requests answers the repeats that come within n. Its mean content is
+    the working set of Denning, and LRU with that capacity does much the same. Some item must be repeated.
+    """
+    gap = np.empty(len(item), np.int32)
+    _gaps(read_only(item), np.zeros(items, np.int32), gap)
+    capacities = []
+    for window in np.quantile(gap[gap < _NEVER], shares, method="inverted_cdf"):
+        held = np.minimum(gap, window)
+        mean = held.mean() if size_bytes is None else np.multiply(held, size_bytes, dtype=np.float64).mean()
+        capacities.append(str(_round_up(mean)) if size_bytes is None else _in_bytes(_round_up(mean)))
+    return capacities
+
+
+@kernel
+def _gaps(item: Array, following: Array, gap: Array) -> None:
+    """How many requests later each one's item is next requested."""
+    for i in range(len(item) - 1, -1, -1):
+        gap[i] = following[item[i]] - i if following[item[i]] else _NEVER
+        following[item[i]] = i
+
+
+def _round_up(value: float) -> int:
+    """To two digits."""
+    step = int(10 ** max(0, math.floor(math.log10(value)) - 1))
+    return math.ceil(value / step) * step
+
+
+def _in_bytes(count: int) -> str:
+    power = min((len(str(count)) - 1) // 3, 5)
+    return f"{count / 1000**power:g}{('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"

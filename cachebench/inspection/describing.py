@@ -1,0 +1,121 @@
+"""Reads an input as a run would, and describes it as plain data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.config.compose import compose
+from cachebench.config.schema import Config
+from cachebench.errors import InputError
+from cachebench.inputs import Inputs
+from cachebench.inspection.advice import suggest_capacities, suggest_slot
+from cachebench.inspection.popularity import drift, zipf_slope
+from cachebench.inspection.telling import holds_tracks
+from cachebench.network.tracks.coverage import cover
+from cachebench.network.tracks.reading import read_tracks
+from cachebench.network.tracks.timetable import Timetable
+from cachebench.config.scenario import check_inputs, is_set
+from cachebench.registry import Registry
+from cachebench.workload.loading import read_trace
+from cachebench.workload.prepare import Workload, prepare
+from cachebench.workload.trace import Trace
+
+
+def describe(inputs: Inputs, overrides: Mapping[str, Any], registry: Registry, *, guess: bool = False) -> dict[str, Any]:
+    """Of the trace or of the tracks. With `guess`, a trace is taken for tracks if it looks like them.
+
+    Raises `InputError`.
+    """
+    if (inputs.trace is None) == (inputs.mobility is None):
+        raise InputError("give one input to inspect: a trace, or tracks.")
+    if guess and inputs.features is None and holds_tracks(inputs.trace, overrides):
+        inputs = Inputs(mobility=inputs.trace)
+    # A capacity in objects would hide the sizes.
+    config = compose({**overrides, "capacity": "1%"}, registry, **inputs.given)
+    check_inputs(config.scenario, config.scenario_name, overrides, **inputs.given)
+    given = inputs.mobility if inputs.trace is None else inputs.trace
+    facts = _tracks(given, config) if inputs.trace is None else _trace(read_trace(given, config.workload.settings, registry, inputs.features), config)
+    return {"format": 1, "path": str(given) if isinstance(given, Path) else None, **facts}
+
+
+def _trace(trace: Trace, config: Config) -> dict[str, Any]:
+    workload = prepare(trace, config)
+    item, time_s = workload.item, workload.time_s
+    counts = np.bincount(item)
+    items, once = int(np.count_nonzero(counts)), int(np.count_nonzero(counts == 1))
+    drifting, sized = drift(item, time_s), trace.size_bytes is not None
+    capacities = suggest_capacities(item, len(counts), workload.size_bytes if sized else None, [0.5, 0.9]) if items < len(item) else None
+    return {
+        "kind": "trace",
+        "notes": list(workload.notes),
+        "columns": sorted({"item", *workload.has} - {"tasks"} | ({"cycles"} if trace.cycles is not None else set())),
+        "requests": len(item),
+        "items": items,
+        "item_features": workload.catalogue.features.shape[1],
+        "users": None if trace.user is None else len(workload.user_ids),
+        "locations": None if trace.location is None else len(np.unique(trace.location)),
+        "time": None if trace.time_s is None else _span(time_s) | {"steps_back": int(np.count_nonzero(trace.time_s[1:] < trace.time_s[:-1]))},
+        "sizes": None if trace.size_bytes is None else _sizes(trace.size_bytes, workload),
+        "once_share": once / items,
+        "repeat_share": 1 - items / len(item),
+        "zipf_slope": zipf_slope(counts),
+        "drift": None if drifting is None else drifting._asdict(),
+        "suggested": {
+            "slot": suggest_slot(time_s, drifting.half_life_s if drifting else None),
+            "capacity": capacities[0] if capacities else None,
+            "large_capacity": capacities[1] if capacities else None,
+        },
+    }
+
+
+def _span(time_s: Array) -> dict[str, Any]:
+    first_s, last_s = float(time_s.min()), float(time_s.max())
+    return {"first_s": first_s, "last_s": last_s, "span_s": last_s - first_s}
+
+
+def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
+    """Of the requests, with missing sizes filled in as for a run."""
+    size_bytes, first_bytes = workload.size_bytes, workload.catalogue.size_bytes
+    changed = np.zeros(len(first_bytes), np.bool_)
+    changed[workload.item[size_bytes != first_bytes[workload.item]]] = True
+    return {
+        "missing": int(np.count_nonzero(given <= 0)),
+        "min_bytes": int(size_bytes.min()),
+        "median_bytes": float(np.median(size_bytes)),
+        "mean_bytes": float(size_bytes.mean()),
+        "max_bytes": int(size_bytes.max()),
+        "requested_bytes": int(size_bytes.sum()),
+        "footprint_bytes": int(first_bytes.sum()),
+        "changing_items": int(changed.sum()),
+    }
+
+
+def _tracks(given: Any, config: Config) -> dict[str, Any]:
+    scenario, settings = config.scenario, config.scenario.tracks
+    fixes = read_tracks(given, settings)
+    timetable = Timetable(fixes, settings, scenario.tick_s)
+    edges = scenario.edges if is_set("edges", config.overrides) else None
+    coverage = cover(fixes, settings.edge_xy, edges, scenario.edge_spacing_m)
+    step = np.diff(fixes.track) == 0
+    kmh = 3.6 * np.linalg.norm(np.diff(fixes.xy, axis=0)[step], axis=1) / np.diff(fixes.time_s)[step]
+    width_m, height_m = np.ptp(fixes.xy, axis=0).tolist()
+    return {
+        "kind": "tracks",
+        "notes": [*fixes.notes, *timetable.notes, *coverage.notes],
+        "fixes": len(fixes.track),
+        "vehicles": int(np.count_nonzero(~fixes.is_person)),
+        "persons": int(np.count_nonzero(fixes.is_person)),
+        "most_vehicles": timetable.vehicles,
+        "stays": len(timetable.start),
+        "median_stay_s": float(np.median(np.minimum(timetable.stop, timetable.length) - timetable.start) * scenario.tick_s),
+        "time": _span(fixes.time_s),
+        "interval_s": fixes.interval_s,
+        "median_speed_kmh": float(np.median(kmh)) if len(kmh) else None,
+        "width_m": width_m,
+        "height_m": height_m,
+        "centre_degrees": None if fixes.plane is None else [fixes.plane.longitude, fixes.plane.latitude],
+        "edge_xy_m": coverage.edge_xy.tolist(),
+    }

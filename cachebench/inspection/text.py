@@ -1,0 +1,90 @@
+"""A description as text for a terminal."""
+
+import shlex
+from datetime import UTC, datetime
+from typing import Any
+
+from cachebench.config.units import show_bytes
+
+_UNIX_S = (3e8, 4.2e9)
+Rows = list[tuple[str, str]]
+
+
+def format_description(facts: dict[str, Any]) -> str:
+    rows = _trace(facts) if facts["kind"] == "trace" else _tracks(facts)
+    lines = [f"{name:<20}{text}".rstrip() for name, text in [(facts["kind"], facts["path"] or "in memory"), *rows]]
+    return "\n".join([*lines, "", "how it was read", *(f"  {note}" for note in facts["notes"])])
+
+
+def _trace(facts: dict[str, Any]) -> Rows:
+    time, sizes, slope, suggested = facts["time"], facts["sizes"], facts["zipf_slope"], facts["suggested"]
+    features = f", with {facts['item_features']:,} features" * bool(facts["item_features"])
+    rows = [
+        ("columns", ", ".join(facts["columns"])),
+        ("requests", f"{facts['requests']:,}"),
+        ("items", f"{facts['items']:,}{features}"),
+        *((name, f"{facts[name]:,}") for name in ("users", "locations") if facts[name] is not None),
+    ]
+    if time:
+        disorder = f"; the file steps back in time {time['steps_back']:,} times" * bool(time["steps_back"])
+        rows.append(("time span", _span(time) + disorder))
+    if sizes:
+        shown = {name.removesuffix("_bytes"): show_bytes(value) for name, value in sizes.items()}
+        rows += [
+            ("sizes", "{min} to {max}, median {median}, mean {mean}".format(**shown)),
+            ("", f"{sizes['missing']:,} missing; {sizes['changing_items']:,} items change size"),
+            ("bytes", "{requested} requested; {footprint} holds every item".format(**shown)),
+        ]
+    rows += [
+        ("", ""),
+        ("requested once", f"{facts['once_share']:.1%} of the items"),
+        ("repeats", f"{facts['repeat_share']:.1%} of the requests, the most that a cache can answer without prefetching"),
+        ("Zipf slope", "too few repeats to tell" if slope is None else f"{slope:z.2f}"),
+        ("popularity drift", _drift(facts["drift"], timed=bool(time))),
+        ("", ""),
+        ("suggested slot", suggested["slot"]),
+    ]
+    if not suggested["capacity"]:
+        return [*rows, ("suggested capacity", "none, since no item is requested twice")]
+    advice = "{capacity}, where LRU answers about half the repeats; {large_capacity} for nine tenths"
+    return [*rows, ("suggested capacity", advice.format(**suggested))]
+
+
+def _drift(drift: dict[str, Any] | None, timed: bool) -> str:
+    if drift is None:
+        return "too few repeats to tell"
+    if drift["half_life_requests"] is None:
+        return f"slow: after half the trace, favourites keep {drift['kept']:.0%} of their share"
+    requests = f"{drift['half_life_requests']:,.0f} requests"
+    return "favourites lose half their share in " + (f"{_duration(drift['half_life_s'])}, or {requests}" if timed else requests)
+
+
+def _tracks(facts: dict[str, Any]) -> Rows:
+    interval_s, kmh, centre = facts["interval_s"], facts["median_speed_kmh"], facts["centre_degrees"]
+    around = f", around longitude {centre[0]:.4f} and latitude {centre[1]:.4f}" if centre else ""
+    return [
+        ("fixes", f"{facts['fixes']:,}" + (f", usually {_duration(interval_s)} apart" if interval_s else "")),
+        ("vehicles", f"{facts['vehicles']:,}, of which at most {facts['most_vehicles']:,} at once"),
+        ("persons", f"{facts['persons']:,}"),
+        ("stays", f"{facts['stays']:,}, median {_duration(facts['median_stay_s'])}"),
+        ("time span", _span(facts["time"])),
+        ("median speed", "unknown" if kmh is None else f"{kmh:,.1f} km/h"),
+        ("area", f"{facts['width_m']:,.0f} m by {facts['height_m']:,.0f} m{around}"),
+        ("edge nodes", f"{len(facts['edge_xy_m']):,}"),
+        ("", ""),
+        ("to use them", f"cachebench run --mobility {shlex.quote(facts['path'] or 'PATH')}"),
+    ]
+
+
+def _span(time: dict[str, Any]) -> str:
+    ends = time["first_s"], time["last_s"]
+    if _UNIX_S[0] < ends[0] and ends[1] < _UNIX_S[1]:
+        first, last = (f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d %H:%M:%S}" for end in ends)
+        return f"{_duration(time['span_s'])}, from {first} to {last} UTC"
+    return f"{_duration(time['span_s'])}, from {ends[0]:,.10g} s to {ends[1]:,.10g} s"
+
+
+def _duration(seconds: float) -> str:
+    units = (("years", 365.25 * 86_400), ("days", 86_400), ("h", 3600), ("min", 60))
+    name, length = next(((name, length) for name, length in units if seconds >= 2 * length), ("s", 1))
+    return f"{float(format(seconds / length, '.3g')):g} {name}"
