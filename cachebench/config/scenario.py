@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from cachebench.config.ranges import among, between, positive
 from cachebench.errors import InputError
@@ -81,7 +82,7 @@ class TrackSettings:
     absent_s: float | None = positive(1e9, default=None)
     departed_s: float | None = positive(1e9, default=None)
     join: str | None = among("ids", "seats", default=None)
-    edge_xy: list[list[float]] = field(default_factory=list)
+    edge_xy: list[Any] = field(default_factory=list)  # OmegaConf takes no integer for a float in a nested list.
     homes: int = between(1, 1_000_000, default=100)
 
 
@@ -156,8 +157,16 @@ def check_inputs(
         raise InputError("scenario.tracks.join=ids needs a trace with users. Give --trace PATH, or leave it out.")
     if tracks.edge_xy and is_set("edges", overrides):
         raise InputError("give either edges or scenario.tracks.edge_xy, not both.")
-    if len(tracks.edge_xy) > MAX_EDGES or any(len(xy) != 2 for xy in tracks.edge_xy):
+    if len(tracks.edge_xy) > MAX_EDGES or not all(map(_is_place, tracks.edge_xy)):
         raise InputError(f"scenario.tracks.edge_xy must be up to {MAX_EDGES:,} pairs, as in [[0,0],[800,50]].")
+
+
+def _is_place(xy: Any) -> bool:
+    return (
+        isinstance(xy, list | tuple)
+        and len(xy) == 2
+        and all(isinstance(one, int | float) and abs(one) < 1e9 for one in xy)
+    )
 
 
 def _check_regions(scenario: ScenarioSettings, name: str) -> None:

@@ -10,11 +10,11 @@ from cachebench.engine.adapters import Adapter
 from cachebench.engine.limits import Limits
 from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
-from cachebench.engine.tally import Tally, slot_of
+from cachebench.engine.tally import Tally
 from cachebench.engine.turnover import Turnover
 from cachebench.network.network import Network
 from cachebench.network.tracks.network import TrackedNetwork
-from cachebench.stages import Observation, Plan, Scores
+from cachebench.stages import Observation, Plan, Scores, slot_of
 from cachebench.workload.prepare import Workload
 
 

@@ -2,15 +2,33 @@
 
 import bisect
 import math
+from itertools import islice
 
 import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.config.units import parse_seconds
 from cachebench.jit import kernel
-from cachebench.stages.observation import slots_of
+from cachebench.stages.observation import slot_starts
 
-_SLOTS = ("1ms", "10ms", "100ms", "1s", "5s", "10s", "30s", "60s", "5min", "10min", "30min", "1h", "6h", "1d", "7d", "28d")
+_SLOTS = (
+    "1ms",
+    "10ms",
+    "100ms",
+    "1s",
+    "5s",
+    "10s",
+    "30s",
+    "60s",
+    "5min",
+    "10min",
+    "30min",
+    "1h",
+    "6h",
+    "1d",
+    "7d",
+    "28d",
+)
 _LEAST_REQUESTS, _MOST_PLANS, _PLANS_PER_HALF_LIFE = 100, 2000, 4
 _NEVER = np.iinfo(np.int32).max
 
@@ -26,22 +44,17 @@ def suggest_slot(time_s: Array, half_life_s: float | None) -> str:
 
 
 def _few_busy(time_s: Array, slot_s: float, most: int) -> bool:
-    first = 0
-    for _ in range(most):
-        first = max(first + 1, int(np.searchsorted(time_s, (slots_of(time_s[first], slot_s) + 1) * slot_s)))
-        if first == len(time_s):
-            return True
-    return False
+    return next(islice(slot_starts(time_s, slot_s), most, None), None) is None
 
 
-def suggest_capacities(item: Array, items: int, size_bytes: Array | None, shares: list[float]) -> list[str]:
+def suggest_capacities(item: Array, size_bytes: Array | None, shares: list[float]) -> list[str]:
     """For each share, about where LRU answers that much of the repeated requests. In objects, if there are no sizes.
 
     A cache that keeps each item for the next n requests answers the repeats that come within n. Its mean content is
     the working set of Denning, and LRU with that capacity does much the same. Some item must be repeated.
     """
     gap = np.empty(len(item), np.int32)
-    _gaps(read_only(item), np.zeros(items, np.int32), gap)
+    _gaps(read_only(item), np.zeros(int(item.max()) + 1, np.int32), gap)
     capacities = []
     for window in np.quantile(gap[gap < _NEVER], shares, method="inverted_cdf"):
         held = np.minimum(gap, window)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.compose import compose
+from cachebench.config.scenario import check_inputs, is_set
 from cachebench.config.schema import Config
 from cachebench.errors import InputError
 from cachebench.inputs import Inputs
@@ -17,14 +18,17 @@ from cachebench.inspection.telling import holds_tracks
 from cachebench.network.tracks.coverage import cover
 from cachebench.network.tracks.reading import read_tracks
 from cachebench.network.tracks.timetable import Timetable
-from cachebench.config.scenario import check_inputs, is_set
 from cachebench.registry import Registry
 from cachebench.workload.loading import read_trace
+from cachebench.workload.numbering import number_ids
+from cachebench.workload.ordering import in_time_order
 from cachebench.workload.prepare import Workload, prepare
 from cachebench.workload.trace import Trace
 
 
-def describe(inputs: Inputs, overrides: Mapping[str, Any], registry: Registry, *, guess: bool = False) -> dict[str, Any]:
+def describe(
+    inputs: Inputs, overrides: Mapping[str, Any], registry: Registry, *, guess: bool = False
+) -> dict[str, Any]:
     """Of the trace or of the tracks. With `guess`, a trace is taken for tracks if it looks like them.
 
     Raises `InputError`.
@@ -37,17 +41,25 @@ def describe(inputs: Inputs, overrides: Mapping[str, Any], registry: Registry, *
     config = compose({**overrides, "capacity": "1%"}, registry, **inputs.given)
     check_inputs(config.scenario, config.scenario_name, overrides, **inputs.given)
     given = inputs.mobility if inputs.trace is None else inputs.trace
-    facts = _tracks(given, config) if inputs.trace is None else _trace(read_trace(given, config.workload.settings, registry, inputs.features), config)
+    facts = (
+        _tracks(given, config)
+        if inputs.trace is None
+        else _trace(read_trace(given, config.workload.settings, registry, inputs.features), config)
+    )
     return {"format": 1, "path": str(given) if isinstance(given, Path) else None, **facts}
 
 
 def _trace(trace: Trace, config: Config) -> dict[str, Any]:
-    workload = prepare(trace, config)
-    item, time_s = workload.item, workload.time_s
+    time = None
+    if trace.time_s is not None:
+        time = _span(trace.time_s) | {"steps_back": int(np.count_nonzero(trace.time_s[1:] < trace.time_s[:-1]))}
+    workload = prepare(trace := in_time_order(trace), config)
+    item, time_s, sized = workload.item, workload.time_s, trace.size_bytes is not None and trace.size_bytes.max() > 0
     counts = np.bincount(item)
-    items, once = int(np.count_nonzero(counts)), int(np.count_nonzero(counts == 1))
-    drifting, sized = drift(item, time_s), trace.size_bytes is not None
-    capacities = suggest_capacities(item, len(counts), workload.size_bytes if sized else None, [0.5, 0.9]) if items < len(item) else None
+    items, drifting = int(np.count_nonzero(counts)), drift(item, time_s)
+    capacity = large_capacity = None
+    if items < len(item):
+        capacity, large_capacity = suggest_capacities(item, workload.size_bytes if sized else None, [0.5, 0.9])
     return {
         "kind": "trace",
         "notes": list(workload.notes),
@@ -56,17 +68,17 @@ def _trace(trace: Trace, config: Config) -> dict[str, Any]:
         "items": items,
         "item_features": workload.catalogue.features.shape[1],
         "users": None if trace.user is None else len(workload.user_ids),
-        "locations": None if trace.location is None else len(np.unique(trace.location)),
-        "time": None if trace.time_s is None else _span(time_s) | {"steps_back": int(np.count_nonzero(trace.time_s[1:] < trace.time_s[:-1]))},
-        "sizes": None if trace.size_bytes is None else _sizes(trace.size_bytes, workload),
-        "once_share": once / items,
+        "locations": None if trace.location is None else len(number_ids(trace.location)[1]),
+        "time": time,
+        "sizes": _sizes(trace.size_bytes, workload) if sized and trace.size_bytes is not None else None,
+        "once_share": int(np.count_nonzero(counts == 1)) / items,
         "repeat_share": 1 - items / len(item),
         "zipf_slope": zipf_slope(counts),
-        "drift": None if drifting is None else drifting._asdict(),
+        "drift": drifting._asdict() if drifting else None,
         "suggested": {
             "slot": suggest_slot(time_s, drifting.half_life_s if drifting else None),
-            "capacity": capacities[0] if capacities else None,
-            "large_capacity": capacities[1] if capacities else None,
+            "capacity": capacity,
+            "large_capacity": large_capacity,
         },
     }
 
@@ -77,19 +89,21 @@ def _span(time_s: Array) -> dict[str, Any]:
 
 
 def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
-    """Of the requests, with missing sizes filled in as for a run."""
-    size_bytes, first_bytes = workload.size_bytes, workload.catalogue.size_bytes
-    changed = np.zeros(len(first_bytes), np.bool_)
-    changed[workload.item[size_bytes != first_bytes[workload.item]]] = True
+    """`given` is in time order. Only the totals count the sizes that were filled in."""
+    known = given > 0
+    size_bytes, item = given[known], workload.item[known]
+    last, changes = np.zeros(len(workload.catalogue.ids), given.dtype), np.zeros(len(workload.catalogue.ids), np.bool_)
+    last[item] = size_bytes
+    changes[item[size_bytes != last[item]]] = True
     return {
-        "missing": int(np.count_nonzero(given <= 0)),
+        "missing": len(given) - len(size_bytes),
         "min_bytes": int(size_bytes.min()),
         "median_bytes": float(np.median(size_bytes)),
         "mean_bytes": float(size_bytes.mean()),
         "max_bytes": int(size_bytes.max()),
-        "requested_bytes": int(size_bytes.sum()),
-        "footprint_bytes": int(first_bytes.sum()),
-        "changing_items": int(changed.sum()),
+        "changing_items": int(changes.sum()),
+        "requested_bytes": int(workload.size_bytes.sum()),
+        "footprint_bytes": int(workload.catalogue.size_bytes.sum()),
     }
 
 
@@ -110,7 +124,9 @@ def _tracks(given: Any, config: Config) -> dict[str, Any]:
         "persons": int(np.count_nonzero(fixes.is_person)),
         "most_vehicles": timetable.vehicles,
         "stays": len(timetable.start),
-        "median_stay_s": float(np.median(np.minimum(timetable.stop, timetable.length) - timetable.start) * scenario.tick_s),
+        "median_stay_s": float(
+            np.median(np.minimum(timetable.stop, timetable.length) - timetable.start) * scenario.tick_s
+        ),
         "time": _span(fixes.time_s),
         "interval_s": fixes.interval_s,
         "median_speed_kmh": float(np.median(kmh)) if len(kmh) else None,

@@ -56,5 +56,8 @@ def drift(item: Array, time_s: Array) -> Drift | None:
         return Drift(width, None, None, float(kept[-1]))
     after = int((kept <= 0.5).argmax())
     lag_s = np.median(start_s[starts[:, None] + lags] - start_s[starts + 1, None], axis=0)
-    requests, seconds = (float(np.interp(0.5, kept[[after, after - 1]], axis[[after, after - 1]])) for axis in ((lags - 1) * width, lag_s))
+    requests, seconds = (
+        float(np.interp(0.5, kept[[after, after - 1]], axis[[after, after - 1]]))
+        for axis in ((lags - 1) * width, lag_s)
+    )
     return Drift(width, requests, seconds, float(kept[-1]))

@@ -38,7 +38,10 @@ def _trace(facts: dict[str, Any]) -> Rows:
     rows += [
         ("", ""),
         ("requested once", f"{facts['once_share']:.1%} of the items"),
-        ("repeats", f"{facts['repeat_share']:.1%} of the requests, the most that a cache can answer without prefetching"),
+        (
+            "repeats",
+            f"{facts['repeat_share']:.1%} of the requests, the most that a cache can answer without prefetching",
+        ),
         ("Zipf slope", "too few repeats to tell" if slope is None else f"{slope:z.2f}"),
         ("popularity drift", _drift(facts["drift"], timed=bool(time))),
         ("", ""),
@@ -56,7 +59,9 @@ def _drift(drift: dict[str, Any] | None, timed: bool) -> str:
     if drift["half_life_requests"] is None:
         return f"slow: after half the trace, favourites keep {drift['kept']:.0%} of their share"
     requests = f"{drift['half_life_requests']:,.0f} requests"
-    return "favourites lose half their share in " + (f"{_duration(drift['half_life_s'])}, or {requests}" if timed else requests)
+    return "favourites lose half their share in " + (
+        f"{_duration(drift['half_life_s'])}, or {requests}" if timed else requests
+    )
 
 
 def _tracks(facts: dict[str, Any]) -> Rows:

@@ -4,19 +4,22 @@ Every request and every prefetch is a decision with a number of its own. A copy 
 brought it, and hits and evictions report that number, so that a reward can be credited slots later.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.network.costs import Cost
+from cachebench.stages.slots import slot_of
 
 
-def slots_of(time_s: Array, slot_s: float) -> Array:
-    """Each k with k * slot_s <= time_s < (k + 1) * slot_s, exactly as floats compare, and so as the engine counts."""
-    slot = np.floor(time_s / slot_s)
-    exact: Array = (slot - (time_s < slot * slot_s) + (time_s >= (slot + 1) * slot_s)).astype(np.int64)
-    return exact
+def slot_starts(time_s: Array, slot_s: float) -> Iterator[int]:
+    """Among times in order, the position of the first in each slot."""
+    first = 0
+    while first < len(time_s):
+        yield first
+        first += 1 + int(np.searchsorted(time_s[first + 1 :], (slot_of(float(time_s[first]), slot_s) + 1) * slot_s))
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Requests:
 
     def busy_slots(self, slot_s: float) -> int:
         """How many slots these requests fall in."""
-        return len(np.unique(slots_of(self.time_s, slot_s)))
+        return sum(1 for _ in slot_starts(self.time_s, slot_s))
 
 
 @dataclass(frozen=True)

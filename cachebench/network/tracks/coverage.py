@@ -53,8 +53,8 @@ def cover(fixes: Fixes, given_xy: list[list[float]], edges: int | None, spacing_
 
 
 def _given(fixes: Fixes, xy: Array) -> Array:
-    if not (np.abs(xy) < 1e9).all() or len(np.unique(xy, axis=0)) < len(xy):
-        raise InputError("scenario.tracks.edge_xy must be finite places, and no two the same.")
+    if len(np.unique(xy, axis=0)) < len(xy):
+        raise InputError("scenario.tracks.edge_xy lists a place twice.")
     if fixes.plane is None:
         return xy
     projected, near = fixes.plane.project(xy)

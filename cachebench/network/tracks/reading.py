@@ -24,7 +24,7 @@ from cachebench.workload.formats.times import check_time_unit, times
 
 _ON_FOOT = ["person", "pedestrian", "walk", "walking", "foot", "default_pedtype"]
 _CLOCK = r"^(?:(\d+):)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
-_MOST_STRAYS, _FURTHEST_M = 0.01, 1e9
+_MOST_STRAYS, _MOST_REPEATS, _FURTHEST_M = 0.01, 0.9, 1e9
 
 
 def is_xml(source: Any) -> bool:
@@ -77,13 +77,20 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
         in_degrees = settings.coordinates in (None, "degrees")
     else:
         in_degrees = _moves_in_degrees(columns, settings.decimal, track[row], time_s[row], xy[row], row)
-    plane = None
     if in_degrees:
         xy = np.nan_to_num(xy)
         axes[1].refuse(np.abs(xy[:, 1]) > 90, "is no latitude. Are the columns swapped, or in another unit?")
         axes[0].refuse(~could_be_degrees(xy), "is no longitude. Is the column in another unit?")
         row = _without(row, ~xy[row].any(axis=1), "are at 0°, 0°, as from a receiver with no signal", source, notes)
-        xy, near = (plane := Plane.amid(xy[row])).project(xy)
+    row = _without(
+        row,
+        _repeated(columns["time"], row, track[row], time_s[row], xy[row]),
+        "repeat their track's time",
+        source,
+        notes,
+    )
+    if plane := Plane.amid(xy[row]) if in_degrees else None:
+        xy, near = plane.project(xy)
         if (~near[row]).mean() > _MOST_STRAYS:
             raise axes[0].error(
                 int(row[~near[row]].min()),
@@ -92,14 +99,6 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
         row = _without(row, ~near[row], f"stray over {REACH_M / 1000:,.0f} km from the rest", source, notes)
     for axis, values in zip(axes, xy.T, strict=True):
         axis.refuse(np.abs(values) > _FURTHEST_M, "is over a million kilometres. Positions are in metres or degrees.")
-    repeated = np.insert((np.diff(track[row]) == 0) & (np.diff(time_s[row]) == 0), 0, False)
-    moved = repeated & np.insert(np.diff(xy[row], axis=0).any(axis=1), 0, False)
-    if moved.mean() > 0.9:
-        raise columns["time"].error(
-            int(row[moved.argmax()]),
-            f"is given for several places of one track, as most times are. Check {SETTING}.id and .time.",
-        )
-    row = _without(row, repeated, "repeat their track's time", source, notes)
 
     used, track = np.unique(track[row], return_inverse=True)
     persons = int(is_person[used].sum())
@@ -108,6 +107,18 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
         f"over {np.ptp(time_s[row]):,.10g} s, in {'degrees' if plane else 'metres'}."
     )
     return Fixes(track, time_s[row], xy[row], names[used], is_person[used], plane, simulated, tuple(notes))
+
+
+def _repeated(column: Column, row: Array, track: Array, time_s: Array, xy: Array) -> Array:
+    """Whether each fix has the track and time of the one before it."""
+    repeated: Array = np.insert((np.diff(track) == 0) & (np.diff(time_s) == 0), 0, False)
+    moved = repeated & np.insert(np.diff(xy, axis=0).any(axis=1), 0, False)
+    if moved.mean() > _MOST_REPEATS:
+        raise column.error(
+            int(row[moved.argmax()]),
+            f"is given for several places of one track, as most times are. Check {SETTING}.id and .time.",
+        )
+    return repeated
 
 
 def _without(row: Array, bad: Array, reason: str, source: str, notes: list[str]) -> Array:

@@ -48,7 +48,9 @@ def read_table(table: Any, named: dict[str, str]) -> tuple[dict[str, Column], bo
     time = columns["time"]
     persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
     if {"id", "x", "y"} <= persons.keys() & columns.keys():
-        columns = _stacked(columns | {"kind": _all(time, "vehicle")}, persons | {"time": time, "kind": _all(time, "person")})
+        columns = _stacked(
+            columns | {"kind": _all(time, "vehicle")}, persons | {"time": time, "kind": _all(time, "person")}
+        )
     elif "id" in persons and "id" not in columns:
         columns = {"kind": _all(time, "person")} | columns | persons
     if "id" not in columns:
@@ -78,7 +80,11 @@ def _filled(column: Column) -> pl.Series:
 
 def _listed(columns: dict[str, Column]) -> pl.Series:
     """A step with nobody in it is a row with only a time."""
-    return _filled(columns["id"]) | _filled(columns["x"]) if columns["id"].cells.has_nulls() else ~columns["id"].cells.is_null()
+    return (
+        _filled(columns["id"]) | _filled(columns["x"])
+        if columns["id"].cells.has_nulls()
+        else ~columns["id"].cells.is_null()
+    )
 
 
 def _all(like: Column, value: str) -> Column:
