@@ -10,7 +10,7 @@ import xxhash
 
 from cachebench.arrays import Array
 from cachebench.background import meanwhile
-from cachebench.config.scenario import check_inputs, is_set
+from cachebench.config.scenario import is_set
 from cachebench.config.schema import STAGES, Config
 from cachebench.config.terms import TRAINING_KEYS
 from cachebench.config.units import parse_capacity
@@ -73,7 +73,6 @@ class Source:
     def world(self, config: Config, registry: Registry) -> World:
         """Raises `InputError`."""
         scenario, seed, tracked = config.scenario, config.run.seed, self.inputs.mobility is not None
-        check_inputs(scenario, config.scenario_name, config.overrides, traced=config.traced, tracked=tracked)
         if self.inputs.features is not None and not config.traced:
             raise InputError("--features describes the items of a trace. Give --trace PATH too.")
         tracks = self._tracks(config) if tracked else None
@@ -100,6 +99,12 @@ class Source:
             {"path": paths["trace"], "hash": input_hash, "requests": len(workload.item), "files": files},
             seed_matters,
         )
+
+    def prepared(self) -> "Source":
+        """A copy without the raw trace, which only preparing another workload would need."""
+        lean = Source(self.inputs)
+        lean._kept = {name: kept for name, kept in self._kept.items() if name != "trace"}
+        return lean
 
     def _keep(self, name: str, key: object, make: Callable[[], T]) -> T:
         if name not in self._kept or self._kept[name][0] != key:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.compose import compose
-from cachebench.config.scenario import check_inputs, is_set
+from cachebench.config.scenario import is_set
 from cachebench.config.schema import Config
 from cachebench.errors import InputError
 from cachebench.inputs import Inputs
@@ -39,7 +39,6 @@ def describe(
         inputs = Inputs(mobility=inputs.trace)
     # A capacity in objects would hide the sizes.
     config = compose({**overrides, "capacity": "1%"}, registry, **inputs.given)
-    check_inputs(config.scenario, config.scenario_name, overrides, **inputs.given)
     given = inputs.mobility if inputs.trace is None else inputs.trace
     facts = (
         _tracks(given, config)
