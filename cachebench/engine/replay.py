@@ -57,6 +57,7 @@ class Replay:
         self.stages: dict[str, Any] = {}
         """The slot stages, once built."""
         self._cursor = [0]
+        self._pools: Any = None
         self._dice: dict[str, np.random.Generator] = {}
         self.notes: list[str] = []
         self.logs: dict[str, list[tuple[int, float]]] = defaultdict(list)
@@ -93,10 +94,16 @@ class Replay:
                 self.simulation = Simulation(
                     self._workload, self._network, self._limits, config.run, self._updater, bool(kinds), progress
                 )
+            self._pools = None  # Building may have imported more.
 
     def threads(self) -> AbstractContextManager[None]:
         """The stages must be called within this, and it knows only of the libraries that `start` has imported."""
-        return _threads(self._config.run.threads) if self._config.stages.keys() & SLOT_STAGES else nullcontext()
+        if not self._config.stages.keys() & SLOT_STAGES:
+            return nullcontext()
+        from threadpoolctl import ThreadpoolController
+
+        self._pools = self._pools or ThreadpoolController()
+        return _threads(self._config.run.threads, self._pools)
 
     def advance(self) -> Turn | None:
         """Serves requests up to the next plan, then forecasts and scores. Returns None once the last is served."""
@@ -124,7 +131,7 @@ class Replay:
     def weights(self) -> dict[str, dict[str, Array]]:
         """Of each stage that has any, laid over those that it was given. An updater's are those of all its caches."""
         found: dict[str, dict[str, Array]] = {}
-        built = [*self.stages.items(), *(("updater", one) for one in getattr(self._updater, "built", ()))]
+        built = [*self.stages.items(), *(("updater", one) for one in self._updater.built.values())]
         for group, stage in built:
             if callable(getattr(stage, "weights", None)):
                 with self._blaming(group):
@@ -212,13 +219,11 @@ class Replay:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[None]:
+def _threads(count: int, pools: Any) -> Iterator[None]:
     """Fixes the thread counts of the numerical libraries that the stages have imported."""
-    from threadpoolctl import threadpool_limits
-
     torch: Any = sys.modules.get("torch")
     usual = torch.get_num_threads() if torch else 0
-    with threadpool_limits(count):
+    with pools.limit(limits=count):
         try:
             if torch:
                 torch.set_num_threads(count)

@@ -59,7 +59,7 @@ class Setup:
     policy_offloads: bool
     """False where the run gives every policy the default offloading rule."""
     has: frozenset[str]
-    """What the workload really has, of: time, size, user, rating, use_time, use_count, tasks."""
+    """What the workload really has, of: time, size, user, rating, use_time, use_count, location, deadline, tasks."""
     device: str
     rng: np.random.Generator
     """This component's own stream. Seed every other source of randomness from it."""

@@ -1,5 +1,6 @@
 """Plays the episodes before a scored run. Each builds the stages anew, so only their weights pass to the next."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from functools import cached_property
@@ -36,22 +37,23 @@ def check_training(config: Config, weights: SavedWeights | None, save_to: Path |
         check_saveable(save_to)
         if not learners(config):
             raise InputError(f"policy '{config.policy}' has no weights to save: none of its stages can be trained.")
+    check_weights(config, weights)
+    check_seed([*(weights.trained_on if weights else ()), *declared_by_stages(config)], config)
+    if run.train_episodes and not on_warmup(config) and run.seed in _seeds(config) and learners(config):
+        raise InputError(f"seed {run.seed} is scored, and so cannot be trained on. Choose another train_seed.")
+
+
+def check_weights(config: Config, weights: SavedWeights | None) -> None:
     if weights:
         check_fit(weights, config)
-        check_seed(weights.trained_on, config)
-    if not (run.train_episodes or run.frozen) or not learners(config):
-        return
-    if not run.train_episodes and not weights:
+    elif config.run.frozen and not config.run.train_episodes and learners(config):
         raise InputError(f"frozen=true would leave policy '{config.policy}' untrained. Add train_episodes or weights.")
-    if run.train_episodes and not on_warmup(config):
-        if config.traced:
-            raise InputError("every seed replays the same trace, whose requests are scored. Use train_on=warmup.")
-        if run.seed in _seeds(config):
-            raise InputError(f"seed {run.seed} is scored, and so cannot be trained on. Choose another train_seed.")
 
 
 def on_warmup(config: Config) -> bool:
-    return config.traced if config.run.train_on is None else config.run.train_on == "warmup"
+    if config.traced and config.run.train_on == "seeds":
+        raise InputError("every seed replays the same trace, whose requests are scored. Use train_on=warmup.")
+    return config.traced or config.run.train_on == "warmup"
 
 
 def _seeds(config: Config) -> range:
@@ -70,12 +72,17 @@ def with_seed(config: Config, seed: int) -> Config:
     return replace(config, run=replace(config.run, seed=seed), resolved=config.resolved | {"seed": seed})
 
 
+def all_of(world: World) -> World:
+    """Training has no warm-up of its own."""
+    return replace(world, limits=replace(world.limits, warmup_requests=0))
+
+
 def warmup_of(world: World) -> World:
     """A world that ends where the scored requests begin."""
     workload, count = world.workload, world.limits.warmup_requests
     columns = {one.name: getattr(workload, one.name) for one in fields(workload) if not one.name.startswith("user_")}
     cut: dict[str, Any] = {name: column[:count] for name, column in columns.items() if isinstance(column, np.ndarray)}
-    return replace(world, workload=replace(workload, **cut), limits=replace(world.limits, warmup_requests=0))
+    return all_of(replace(world, workload=replace(workload, **cut)))
 
 
 class Training:
@@ -124,12 +131,12 @@ class Training:
                 yield scored, warmup_of(source.world(scored, registry))
             self._played.append(material_of(scored, self._world, warmup=True, episodes=count))
             return
-        source = Source(source.inputs)  # The caller's keeps the scored workload for its next run.
+        source = copy.copy(source)  # The caller's keeps the scored workload for its next run.
         for seed in _seeds(scored):
             world = source.world(config := with_seed(scored, seed), registry)
             self._played.append(material_of(config, world, warmup=False))
             self._check(self._played[-1:])
-            yield config, replace(world, limits=replace(world.limits, warmup_requests=0))
+            yield config, all_of(world)
 
     def save(self, path: Path, after: Replay | None = None) -> None:
         """The weights as they are now, or as they are `after` the scored run, which then counts as training."""
@@ -162,7 +169,7 @@ class Training:
             return ["The policy has no weights to train or freeze."] if run.train_episodes or run.frozen else []
         if not materials:
             return []
-        episodes = sum(one.episodes for one in materials)
+        episodes = sum(one.episodes or 0 for one in materials)
         what = f"{materials[0]}" + (f", and {len(materials) - 1} more" if materials[1:] else "")
         state = "frozen" if run.frozen else "still learning"
         notes = [f"Trained for {episodes} episode{'s' * (episodes > 1)} on {what}; {state} while scored."]

@@ -28,7 +28,8 @@ class Material:
     requests: int
     part: str
     """Either `all` or `warmup`."""
-    episodes: int
+    episodes: int | None
+    """None where the training went on elsewhere."""
     fingerprint: Fingerprint
     last_seed: int | None = None
     """Where all that is known is that the seeds lay from `seed` to this. There is then no hash and no count."""
@@ -47,7 +48,7 @@ def pattern_of(workload: Workload, requests: int | None = None) -> Pattern:
     return Pattern(workload.item[:requests], workload.time_s[:requests] if "time" in workload.has else None)
 
 
-def material_of(config: Config, world: World, *, warmup: bool, episodes: int = 1) -> Material:
+def material_of(config: Config, world: World, *, warmup: bool, episodes: int | None = 1) -> Material:
     requests = world.limits.warmup_requests if warmup else len(world.workload.item)
     return Material(
         workload=config.workload.component.name,
@@ -61,6 +62,11 @@ def material_of(config: Config, world: World, *, warmup: bool, episodes: int = 1
             _TRACE_PHRASES if config.traced else _GENERATED_PHRASES
         ),
     )
+
+
+def seeds_from(config: Config, seeds: range) -> Material:
+    name = config.workload.component.name
+    return Material(name, seeds[0], None, "", 0, "all", None, Fingerprint("", ""), last_seed=seeds[-1])
 
 
 def check_seed(materials: Iterable[Material], config: Config) -> None:

@@ -1,0 +1,35 @@
+"""An agent as a placer, for `run` and `compare`."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cachebench.gym.view import Candidates, View
+from cachebench.hookspecs import Component
+from cachebench.stages import Forecast, Observation, Placer, Plan, Scores, Setup
+from cachebench.training.provenance import Material
+
+
+class AgentPlacer(Placer):
+    """Define `act`. The environment drives this same class, so an agent behaves alike in both."""
+
+    min_requests = 1
+    view: View = Candidates()
+    trained_on: Sequence[Material] = ()
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.view = copy.deepcopy(self.view)
+
+    def act(self, observation: Any) -> Any:
+        raise NotImplementedError("an AgentPlacer must define act(observation)")
+
+    def place(self, seen: Observation, forecast: Forecast, scores: Scores) -> Plan:
+        return self.view.plan(self.act(self.view.observe(self.setup, seen, forecast, scores)))
+
+
+def agent_component(
+    name: str, view: View, act: Callable[[Any], Any] | None = None, trained_on: Sequence[Material] = ()
+) -> Component:
+    members = {"view": view, "trained_on": trained_on} | ({} if act is None else {"act": staticmethod(act)})
+    return Component(name, "An agent from the Gymnasium environment", type("Agent", (AgentPlacer,), members), needs=view.needs)

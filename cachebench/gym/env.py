@@ -1,0 +1,138 @@
+"""The environment: one step is one plan, and one episode is one run."""
+
+import copy
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import gymnasium
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import EzPickle
+
+from cachebench.config.compose import compose
+from cachebench.engine.clock import Clock
+from cachebench.engine.replay import Replay, Turn
+from cachebench.errors import InputError
+from cachebench.gym.agent import agent_component
+from cachebench.gym.view import Candidates, View
+from cachebench.hookspecs import Component
+from cachebench.inputs import Inputs
+from cachebench.registry import Registry
+from cachebench.results.metrics import compute_metrics, utility
+from cachebench.source import Source
+from cachebench.training import Training, read_weights
+from cachebench.training.episodes import all_of, check_warmup, check_weights, on_warmup, warmup_of, with_seed
+from cachebench.training.provenance import FIRST_TRAINING_SEED, material_of, seeds_from
+
+_TRAINING_SEEDS = range(FIRST_TRAINING_SEED, 2 * FIRST_TRAINING_SEED)
+
+
+class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
+    """It takes the arguments of `cachebench.run`, and the agent takes the place of the policy's placer.
+
+    Episodes are for training: they have seeds of their own or, on a trace, stop where the warm-up does. With `scored`,
+    `reset(seed=n)` is instead the very run that `cachebench.run` scores for seed n.
+
+    An episode's rewards add up to its `utility` times its scored requests.
+    """
+
+    def __init__(
+        self,
+        policy: Any = "decay",
+        *,
+        view: View | None = None,
+        scored: bool = False,
+        trace: Any = None,
+        mobility: Any = None,
+        features: Any = None,
+        plugins: Iterable[object] = (),
+        render_mode: None = None,
+        **overrides: Any,
+    ) -> None:
+        inputs, plugins = {"trace": trace, "mobility": mobility, "features": features}, list(plugins)
+        EzPickle.__init__(self, policy, view=view, scored=scored, plugins=plugins, **inputs, **overrides)  # type: ignore[no-untyped-call]
+        if render_mode is not None:
+            raise TypeError("this environment has no render_mode.")
+        if "placer" in overrides or overrides.get("train_episodes") or overrides.get("train_seed") is not None:
+            raise InputError("here the agent is the placer and you train it: leave out placer, train_episodes and train_seed.")
+        self._view, self._scored = copy.deepcopy(view) or Candidates(), scored
+        self.observation_space, self.action_space = self._view.observation_space, self._view.action_space
+        self._registry, self._source = Registry(plugins), Source(Inputs(**inputs))
+        overrides |= {"policy": policy, "placer": agent_component("agent", self._view)}
+        self._config = compose(overrides, self._registry, **self._source.inputs.given)
+        self._weights = None if self._config.run.weights is None else read_weights(self._config.run.weights)
+        check_weights(self._config, self._weights)
+        # Built now, so that bad input is refused now.
+        world = self._source.world(self._config, self._registry)
+        if on_warmup(self._config) and not scored:
+            check_warmup(world)
+            self._trained_on = material_of(self._config, world, warmup=True, episodes=None)
+        else:
+            self._trained_on = seeds_from(self._config, _TRAINING_SEEDS)
+        self._turn: Turn | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if options:
+            raise InputError("reset takes no options. Give the settings when you make the environment.")
+        self._turn = None
+        self._replay = replay = self._episode(seed)
+        replay.start()
+        self._placer, self._earned = replay.stages["placer"], 0.0
+        if not self._advance():
+            raise InputError("the requests end before the first plan. Use more of them, or a shorter slot.")
+        return copy.deepcopy(self._observation), {"seed": self._seed}
+
+    def _episode(self, seed: int | None) -> Replay:
+        config = self._config
+        if self._scored:
+            following = self._seed + 1 if hasattr(self, "_seed") else config.run.seed
+            self._seed: int = following if seed is None else seed
+        elif on_warmup(config):
+            self._seed = config.run.seed
+        else:
+            self._seed = int(self.np_random.integers(_TRAINING_SEEDS.start, _TRAINING_SEEDS.stop))
+        config = with_seed(config, self._seed)
+        world = self._source.world(config, self._registry)
+        if self._scored:
+            Training(config, world, self._weights)  # It refuses to score what the other stages were trained on.
+        else:
+            world = warmup_of(world) if on_warmup(config) else all_of(world)
+        weights = self._weights and self._weights.arrays
+        return Replay(config, world.workload, world.network, world.limits, Clock(), weights)
+
+    def _advance(self) -> bool:
+        with self._replay.threads():
+            self._turn = self._replay.advance()
+            if self._turn:
+                self._observation = self._placer.view.observe(self._placer.setup, *self._turn)
+        return self._turn is not None
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._turn is None:
+            raise ResetNeeded("there is no episode under way. Call reset().")
+        with self._replay.threads():
+            plan, turn = self._placer.view.plan(action), self._turn
+            self._turn = None  # A plan that breaks a rule ends the episode.
+            self._replay.apply(turn, plan)
+        # The end is a truncation, since nothing foretells it. There is no plan to observe for, so the last one stands.
+        over, simulation, weight = not self._advance(), self._replay.simulation, self._config.run.energy_weight
+        requests = int(simulation.tally.by_path["requests"].sum())
+        before, self._earned = self._earned, requests * utility(simulation.tally, weight) if requests else 0.0
+        info = {"metrics": self._replay_metrics()} if over else {}
+        return copy.deepcopy(self._observation), self._earned - before, False, over, info
+
+    def _replay_metrics(self) -> dict[str, Any]:
+        simulation = self._replay.simulation
+        used_bytes = int(simulation.machine.run["used_prefetch_bytes"])
+        return compute_metrics(simulation.tally, used_bytes, self._config.run.energy_weight)
+
+    def placer(self, act: Callable[[Any], Any], name: str = "agent") -> Component:
+        """The agent that was trained here, for `placer=` in `run` and `compare`. `act` maps observation to action."""
+        if self._scored:
+            raise InputError("this environment replays the scored requests. Train on one without scored=True.")
+        if not callable(act):
+            raise InputError("give a function from an observation to an action, such as lambda x: model.predict(x)[0].")
+        return agent_component(name, self._view, act, [self._trained_on])
+
+    def close(self) -> None:
+        self._turn = None

@@ -1,0 +1,100 @@
+"""Between the engine's tables, which grow, and an agent's spaces, which cannot."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from cachebench.arrays import Array
+from cachebench.errors import InputError
+from cachebench.stages import Copies, Forecast, Observation, Plan, Scores, Served, Setup, TaskRule
+from cachebench.toolkit.prices import Prices
+from cachebench.toolkit.room import Room, affordable
+
+
+class View(ABC):
+    """What an agent sees and can do. Each episode and each run gets a copy, and calls the two methods in turn."""
+
+    observation_space: spaces.Space[Any]
+    action_space: spaces.Space[Any]
+    needs: tuple[str, ...] = ()
+    """What the earlier stages must provide, as in a `Component`."""
+
+    @abstractmethod
+    def observe(self, setup: Setup, seen: Observation, forecast: Forecast, scores: Scores) -> Any:
+        """An element of `observation_space`, made of what any placer is given."""
+
+    @abstractmethod
+    def plan(self, action: Any) -> Plan:
+        """What the action means for the latest observation. The engine checks it like any plan."""
+
+
+class Candidates(View):
+    """The agent is shown the copies that most outscore what they would displace, and prefetches those it rates above 0.
+
+    With `tasks`, it also says for four bands of a task's speedup whether to overrule the default on where it is
+    computed, and whether to discard its result. So an action that is nowhere above 0 is what no placer does.
+    """
+
+    needs = ("forecast", "scores")
+    OVERALL = ("requests", "hit_ratio", "allowance", "edge_backlog")
+    EACH = ("listed", "in_vehicle", "is_task", "requests", "value", "displaced", "saving", "loading", "size")
+    SPEEDUPS = (0.5, 1.0, 2.0)
+
+    def __init__(self, count: int = 16, tasks: bool = False) -> None:
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"the count of candidates must be a whole number above 0, not {count!r}.")
+        self.count, self.tasks = count, tasks
+        self.observation_space = spaces.Box(0, 1, (len(self.OVERALL) + count * len(self.EACH),), np.float32)
+        self.action_space = spaces.Box(-1, 1, (count + 2 * (len(self.SPEEDUPS) + 1) * tasks,), np.float32)
+
+    def observe(self, setup: Setup, seen: Observation, forecast: Forecast, scores: Scores) -> Array:
+        surplus = Room(seen, scores, setup.capacity_bytes).surplus()
+        row = np.flatnonzero(surplus > 0)
+        row = row[np.argsort(-surplus[row], kind="stable")[: self.count]]
+        cache, item, value = scores.cache[row], scores.item[row], scores.value[row]
+        size_bytes, prices = seen.items.size_bytes[item], Prices(seen, setup, item)
+        self._offer = cache, item, size_bytes, seen.allowance_bytes, setup.capacity_bytes
+
+        _, energy_j, discount = prices.loading(cache)
+        amounts = [
+            np.append(forecast.requests, 0)[forecast.rows(cache, item)],
+            value,
+            value - surplus[row],
+            prices.miss - discount - prices.edge * (cache < setup.edges),
+            seen.energy_price * energy_j,
+        ]
+        each = np.zeros((self.count, len(self.EACH)))
+        flags = [np.ones(len(row)), cache >= setup.edges, prices.is_task]
+        each[: len(row)] = np.column_stack([*flags, *map(_squashed, amounts), size_bytes / setup.capacity_bytes[cache]])
+        overall = [
+            _squashed(len(seen.requests) / 100),
+            (seen.requests.served < Served.PENDING).sum() / max(len(seen.requests), 1),
+            _squashed(seen.allowance_bytes / max(size_bytes.sum(), 1)),
+            _squashed(seen.edge_backlog_s.mean()),
+        ]
+        return np.append(overall, each).astype(np.float32)
+
+    def plan(self, action: Any) -> Plan:
+        action = np.asarray(action, np.float64)
+        if action.shape != self.action_space.shape or not np.isfinite(action).all():
+            raise ValueError(f"an action must be finite numbers of shape {self.action_space.shape}, not {action!r}.")
+        action = action.clip(-1, 1)
+        cache, item, size_bytes, *limits = self._offer
+        row = np.flatnonzero(action[: len(item)] > 0)
+        row = row[np.argsort(-action[row], kind="stable")]
+        row = row[affordable(cache[row], size_bytes[row], *limits)]
+        return Plan(prefetch=Copies(cache[row], item[row]), tasks=self._rule(action[self.count :] > 0))
+
+    def _rule(self, chosen: Array) -> TaskRule | None:
+        if not chosen.any():
+            return None
+        (overruled, discarded), cuts = np.split(chosen, 2), np.array(self.SPEEDUPS)
+        return TaskRule({"speedup": cuts}, offload=(np.append(cuts, np.inf) > 1) ^ overruled, keep=~discarded)
+
+
+def _squashed(amount: Any) -> Any:
+    """From 0 to 1, with 1 at the middle. The root spreads out the many small amounts."""
+    root = np.sqrt(np.maximum(amount, 0))
+    return root / (1 + root)
