@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+import cachebench
+from cachebench import InputError
+from cachebench_baselines.forest import Forest
+
+SMALL = {"requests": 1500, "items": 150, "vehicles": 20, "pedestrians": 10, "edges": 2, "capacity": "5%"}
+
+
+@pytest.mark.parametrize("policy", ["decay", "gbdt", "rpsa"])
+def test_saved_weights_give_the_trained_run_again_and_more_training_changes_them(policy, tmp_path):
+    once, twice = tmp_path / "once", tmp_path / "twice"
+    trained = cachebench.run(policy, train_episodes=1, frozen=True, save_weights=once, **SMALL)
+    assert cachebench.run(policy, weights=once, frozen=True, **SMALL).metrics == trained.metrics
+    more = cachebench.run(policy, weights=once, train_episodes=1, frozen=True, save_weights=twice, **SMALL)
+    assert more.metrics != trained.metrics
+    before, after = load_file(once), load_file(twice)
+    assert all(not np.array_equal(before[name], after[name]) for name in before if name != "predictor.trees.root")
+
+
+def test_the_stored_trees_predict_what_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    x = rng.integers(20, size=(3000, 4)) / 4
+    model = HistGradientBoostingRegressor(loss="poisson", max_iter=10).fit(x, rng.poisson(x[:, 0] * x[:, 2]))
+    asked = rng.integers(40, size=(2000, 4)) / 8  # With values on the thresholds.
+    np.testing.assert_allclose(Forest.of(model).predict(asked), model.predict(asked), rtol=1e-12)
+
+
+def test_a_click_model_does_not_fit_items_with_other_features(tmp_path):
+    cachebench.run("rpsa", save_weights=tmp_path / "w", seed=1, **SMALL)
+    with pytest.raises(InputError, match="do not fit predictor 'fm_tensor': 'pooled_machine' has shape"):
+        cachebench.run("rpsa", weights=tmp_path / "w", **SMALL, **{"workload.features": 3})
+
+
+@pytest.mark.parametrize("settings", [{"policy": "rpsa_literal"}, {"policy": "rpsa", "scorer.clicks": False}])
+def test_scores_that_are_not_request_counts_cannot_feed_a_placer(settings):
+    with pytest.raises(InputError, match=r"placer 'greedy' .* not request counts"):
+        cachebench.run(placer="greedy", **settings, **SMALL)
