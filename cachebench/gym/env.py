@@ -117,7 +117,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         # The end is a truncation, since nothing foretells it. There is no plan to observe for, so the last one stands.
         over, simulation, weight = not self._advance(), self._replay.simulation, self._config.run.energy_weight
         requests = int(simulation.tally.by_path["requests"].sum())
-        before, self._earned = self._earned, requests * utility(simulation.tally, weight) if requests else 0.0
+        before, self._earned = self._earned, requests * utility(simulation.tally, weight)
         info = {"metrics": self._replay_metrics()} if over else {}
         return copy.deepcopy(self._observation), self._earned - before, False, over, info
 

@@ -4,6 +4,7 @@ Saving can change ids, columns and the clock's zero, so a fingerprint is made of
 request's item was last requested, and the rhythm of the times, which also survives a new order among ties.
 """
 
+from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,14 +19,17 @@ from cachebench.jit import allocating_kernel
 _PHRASE, _LEAST_DISTINCT = 64, 16
 # A repeat from further back is no event, since an excerpt may lack its first half.
 _REACH = 256
+# Machines repeat themselves, so a few phrases out of line prove nothing. Up to 3 of 1,024 recur in real block traces.
+_MANY = 16
+_KEPT = np.dtype([("hash", "<u8"), ("first", "<i4"), ("last", "<i4")])
 
 
 @dataclass
 class Fingerprint:
     whole: str
     """Of the whole stretch, which a trace that starts with it has too."""
-    phrases: str
-    """64-bit hashes of a sample of its phrases, in hexadecimal."""
+    phrases: list[str]
+    """Of repeats, and of times if it has any: a sample, with the requests that each spans, in base 64."""
 
 
 class Pattern:
@@ -56,24 +60,38 @@ class Pattern:
 
     def fingerprint(self, sample: int) -> Fingerprint:
         """Of each kind it keeps `sample` phrases, evenly spread, with the first and the last."""
-        kept = []
-        for _, value, phrases in self._tracks:
-            starts = np.unique(np.linspace(0, len(phrases) - 1, min(sample, len(phrases))).astype(np.int64))
-            kept += [phrases[k] for k in starts if len(np.unique(value[k : k + _PHRASE])) >= _LEAST_DISTINCT]
-        return Fingerprint(self._whole(len(self._item)), np.array(kept, "<u8").tobytes().hex())
+        tracks = []
+        for at, value, hashes in self._tracks:
+            starts = np.flatnonzero(at[: len(hashes)] > _REACH)
+            starts = starts[np.linspace(0, len(starts) - 1, min(sample, len(starts))).astype(np.int64)]
+            rich = [k for k in starts if len(np.unique(value[k : k + _PHRASE])) >= _LEAST_DISTINCT]
+            kept = np.array([(hashes[k], at[k], at[k + _PHRASE - 1]) for k in rich], _KEPT)
+            tracks.append(b64encode(kept[np.unique(kept["hash"], return_index=True)[1]].tobytes()).decode())
+        return Fingerprint(self._whole(len(self._item)), tracks)
 
-    def starts_with(self, stretch: Fingerprint, requests: int) -> bool:
-        return requests <= len(self._item) and self._whole(requests) == stretch.whole
+    def end_of(self, stretch: Fingerprint, requests: int) -> int:
+        """How many of these requests it takes to get past the stretch, which is 0 if none of it is here.
 
-    def shares(self, stretch: Fingerprint, first: int) -> bool:
-        """Whether the requests from `first` on have a phrase of the stretch that the earlier ones do not have too."""
-        wanted = np.frombuffer(bytes.fromhex(stretch.phrases), "<u8")
-        for at, _, phrases in self._tracks:
-            found = np.flatnonzero(np.isin(phrases, wanted))
-            late = at[found + _PHRASE - 1] >= first
-            if not np.isin(phrases[found[late]], phrases[found[~late]]).all():
-                return True
-        return False
+        Where the requests go round in a loop, the first lap counts.
+        """
+        if requests <= len(self._item) and self._whole(requests) == stretch.whole:
+            return requests
+        ends = [0]
+        for (at, _, hashes), text in zip(self._tracks, stretch.phrases, strict=False):
+            kept = np.frombuffer(b64decode(text), _KEPT)
+            found = np.flatnonzero(np.isin(hashes, kept["hash"]))
+            which = np.searchsorted(kept["hash"], hashes[found])
+            # In another cut of the trace, the phrases that it could hold are there, all shifted alike.
+            shift, votes = np.unique(at[found] - kept["first"][which], return_counts=True)
+            within = np.searchsorted(np.sort(kept["last"]), len(self._item) - shift)
+            within -= np.searchsorted(np.sort(kept["first"]), _REACH - shift)
+            if len(aligned := shift[2 * votes > within]):
+                ends.append(aligned[votes[2 * votes > within].argmax()] + requests)
+            # Rows have been added or taken out, if many are there and still do not line up.
+            earliest = found[np.unique(which, return_index=True)[1]]
+            if len(earliest) >= _MANY:
+                ends.append(at[earliest.max() + _PHRASE - 1] + 1)
+        return int(max(ends))
 
 
 @allocating_kernel

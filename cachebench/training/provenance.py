@@ -1,6 +1,6 @@
 """What weights were trained on, and whether a run would score any of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -66,7 +66,7 @@ def material_of(config: Config, world: World, *, warmup: bool, episodes: int | N
 
 def seeds_from(config: Config, seeds: range) -> Material:
     name = config.workload.component.name
-    return Material(name, seeds[0], None, "", 0, "all", None, Fingerprint("", ""), last_seed=seeds[-1])
+    return Material(name, seeds[0], None, "", 0, "all", None, Fingerprint("", []), last_seed=seeds[-1])
 
 
 def check_seed(materials: Iterable[Material], config: Config) -> None:
@@ -76,20 +76,15 @@ def check_seed(materials: Iterable[Material], config: Config) -> None:
             raise _overlap(material, "Score another seed.")
 
 
-def check_apart(materials: Iterable[Material], config: Config, world: World, pattern: Pattern) -> None:
+def check_apart(materials: Sequence[Material], config: Config, world: World, pattern: Pattern) -> None:
     """Raises `InputError` if the run would score what was trained on. `pattern` is of `world`'s workload."""
-    warmup = world.limits.warmup_requests
+    check_seed(materials, config)
     for material in materials:
-        opens = pattern.starts_with(material.fingerprint, material.requests)
-        if opens and material.requests > warmup:
-            later = (
-                f", or set warmup={material.requests} or more" if material.requests < len(world.workload.item) else ""
-            )
-            raise _overlap(material, f"Score other requests{later}.")
-        if _same_seed(material, config) and not (opens and material.hash == world.input["hash"]):
+        if _same_seed(material, config) and material.hash != world.input["hash"]:
             raise _overlap(material, "Other settings draw on the same random numbers, so score another seed.")
-        if not opens and pattern.shares(material.fingerprint, warmup):
-            raise _overlap(material, "Some of them are in this trace: put those in the warm-up, or score another.")
+        if (end := pattern.end_of(material.fingerprint, material.requests)) > world.limits.warmup_requests:
+            later = f", or set warmup={end} or more" if end < len(world.workload.item) else ""
+            raise _overlap(material, f"Score other requests{later}.")
 
 
 def _same_seed(material: Material, config: Config) -> bool:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 
 import cachebench
 from cachebench import InputError
@@ -24,9 +25,11 @@ def test_saved_weights_give_the_trained_run_again_and_more_training_changes_them
 def test_the_stored_trees_predict_what_scikit_learn_does():
     rng = np.random.default_rng(0)
     x = rng.integers(20, size=(3000, 4)) / 4
-    model = HistGradientBoostingRegressor(loss="poisson", max_iter=10).fit(x, rng.poisson(x[:, 0] * x[:, 2]))
+    model = HistGradientBoostingRegressor(loss="poisson", max_iter=10)
     asked = rng.integers(40, size=(2000, 4)) / 8  # With values on the thresholds.
-    np.testing.assert_allclose(Forest.of(model).predict(asked), model.predict(asked), rtol=1e-12)
+    with threadpool_limits(1):
+        model.fit(x, rng.poisson(x[:, 0] * x[:, 2]))
+        np.testing.assert_allclose(Forest.of(model).predict(asked), model.predict(asked), rtol=1e-12)
 
 
 def test_a_click_model_does_not_fit_items_with_other_features(tmp_path):

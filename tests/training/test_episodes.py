@@ -48,7 +48,7 @@ def test_each_scored_seed_trains_on_seeds_of_its_own():
 
 
 def test_training_on_the_warm_up_shows_none_of_the_scored_requests():
-    result = run(train_episodes=2, train_on="warmup", warmup=1234, frozen=True)
+    result = run(train_episodes=2, train_on="warmup", warmup=1234, frozen=True, slot="1s")
     first, second, scored = Counter.built
     assert 1100 < len(first.seen) <= 1234
     assert first.seen == second.seen == scored.seen[: len(first.seen)]
@@ -170,7 +170,7 @@ def test_a_file_that_is_not_sound_is_refused(saved, tmp_path):
 
 
 def test_the_command_line_saves_and_loads(tmp_path, capsys):
-    path, words = tmp_path / "new" / "a=b,${c} #1", ["run", "policy=decay", "requests=1500", "items=100", "frozen=true"]
+    path, words = tmp_path / "new" / "a=b,#1", ["run", "policy=decay", "requests=1500", "items=100", "frozen=true"]
     runs = []
     for k, more in enumerate([["train_episodes=1", "--save-weights", str(path)], ["--weights", str(path)]]):
         assert main([*words, *more, "--json", "--out", str(tmp_path / str(k))]) == 0

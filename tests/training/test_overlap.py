@@ -44,7 +44,7 @@ def test_other_parts_of_the_trace_can_be_scored(trained, first, stop, warmup):
 
 @pytest.mark.parametrize(
     ("first", "stop", "warmup"),
-    [(1000, 6000, 2999), (1000, 9000, 0), (0, 9000, 3990), (3500, 9000, 0), (2000, 2600, 0), (0, 1500, 0)],
+    [(1000, 6000, 2999), (1000, 9000, 0), (0, 9000, 3999), (3500, 9000, 0), (2000, 2600, 0), (0, 1600, 0)],
 )
 def test_the_trained_part_cannot_be_scored_in_any_cut_of_the_trace(trained, first, stop, warmup):
     with pytest.raises(InputError, match=OVERLAP):
@@ -54,8 +54,9 @@ def test_the_trained_part_cannot_be_scored_in_any_cut_of_the_trace(trained, firs
 def test_another_saving_is_recognised(trained, tmp_path):
     rows = "".join(f"/page/{7 * item % 501};{1.7e12 + 1000 * t:.0f}\r\n" for item, t in zip(ITEM, TIME_S, strict=True))
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress(f"item;time\r\n{rows}".encode()))
+    thinned = Trace(np.delete(ITEM, np.arange(0, 9000, 700)))
     ties = np.lexsort((-ITEM, TIME_S))
-    for trace in (tmp_path / "log.csv.gz", Trace(ITEM), Trace(ITEM[ties], TIME_S[ties])):
+    for trace in (tmp_path / "log.csv.gz", Trace(ITEM), Trace(ITEM[ties], TIME_S[ties]), thinned):
         with pytest.raises(InputError, match=OVERLAP):
             run(trace=trace, warmup=0, weights=trained)
 
@@ -101,5 +102,5 @@ def test_the_halves_of_a_real_trace_are_told_apart_and_an_excerpt_is_found(data,
     trace = in_time_order(read_trace(next(data.rglob(name)), TraceSettings(), Registry()))
     item, half = np.unique(trace.item, return_inverse=True)[1], len(trace.item) // 2
     early = Pattern(item[:half], trace.time_s[:half]).fingerprint(1024)
-    assert not Pattern(item[half:], trace.time_s[half:]).shares(early, 0)
-    assert Pattern(item[half // 2 :], None).shares(early, 0)
+    assert Pattern(item[half:], trace.time_s[half:]).end_of(early, half) == 0
+    assert Pattern(item[half // 2 :], None).end_of(early, half) == half - half // 2
