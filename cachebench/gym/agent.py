@@ -32,4 +32,6 @@ def agent_component(
     name: str, view: View, act: Callable[[Any], Any] | None = None, trained_on: Sequence[Material] = ()
 ) -> Component:
     members = {"view": view, "trained_on": trained_on} | ({} if act is None else {"act": staticmethod(act)})
-    return Component(name, "An agent from the Gymnasium environment", type("Agent", (AgentPlacer,), members), needs=view.needs)
+    return Component(
+        name, "An agent from the Gymnasium environment", type("Agent", (AgentPlacer,), members), needs=view.needs
+    )

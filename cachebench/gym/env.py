@@ -53,7 +53,9 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         if render_mode is not None:
             raise TypeError("this environment has no render_mode.")
         if "placer" in overrides or overrides.get("train_episodes") or overrides.get("train_seed") is not None:
-            raise InputError("here the agent is the placer and you train it: leave out placer, train_episodes and train_seed.")
+            raise InputError(
+                "here the agent is the placer and you train it: leave out placer, train_episodes and train_seed."
+            )
         self._view, self._scored = copy.deepcopy(view) or Candidates(), scored
         self.observation_space, self.action_space = self._view.observation_space, self._view.action_space
         self._registry, self._source = Registry(plugins), Source(Inputs(**inputs))

@@ -76,7 +76,7 @@ class Pattern:
         """
         if requests <= len(self._item) and self._whole(requests) == stretch.whole:
             return requests
-        ends = [0]
+        ends, guesses = [], [0]
         for (at, _, hashes), text in zip(self._tracks, stretch.phrases, strict=False):
             kept = np.frombuffer(b64decode(text), _KEPT)
             found = np.flatnonzero(np.isin(hashes, kept["hash"]))
@@ -90,8 +90,8 @@ class Pattern:
             # Rows have been added or taken out, if many are there and still do not line up.
             earliest = found[np.unique(which, return_index=True)[1]]
             if len(earliest) >= _MANY:
-                ends.append(at[earliest.max() + _PHRASE - 1] + 1)
-        return int(max(ends))
+                guesses.append(at[earliest.max() + _PHRASE - 1] + 1)
+        return int(max(ends or guesses))
 
 
 @allocating_kernel
