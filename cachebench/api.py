@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cachebench.hookspecs import Component
     from cachebench.results.result import Result
 
 
 def run(
-    policy: str | None = None,
+    policy: str | os.PathLike[str] | type | Component | None = None,
     *,
     trace: Any = None,
     mobility: Any = None,
@@ -25,9 +26,10 @@ def run(
 ) -> Result:
     """Runs one policy, with the overrides of the command line: `run("lru", capacity="5%", seed=1)`.
 
-    Write a nested key as `**{"placer.noise": 0.1}`. Results are saved only with `out`. `plugins` are objects or modules
-    with hook implementations, beyond the installed ones. Raises `InputError` for bad input, and `PolicyError` when a
-    plugin fails or breaks a rule.
+    The policy is a name, a YAML file, or a stage's class or `Component`; `updater=MyLru` swaps one in. Write a nested
+    key as `**{"placer.noise": 0.1}`. Results are saved only with `out`, and what the policy learns only with
+    `save_weights`. `plugins` are objects or modules with hook implementations, beyond the installed ones. Raises
+    `InputError` for bad input, and `PolicyError` when a plugin fails or breaks a rule.
     """
     from cachebench.inputs import Inputs
     from cachebench.registry import Registry

@@ -134,7 +134,7 @@ class Replay:
         built = [*self.stages.items(), *(("updater", one) for one in self._updater.built.values())]
         for group, stage in built:
             if callable(getattr(stage, "weights", None)):
-                with self._blaming(group):
+                with self.threads(), self._blaming(group):
                     arrays = stage.weights()
                 with self._judging(group):
                     found.setdefault(group, dict(self._weights.get(group, {}))).update(rules.check_weights(arrays))

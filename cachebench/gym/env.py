@@ -49,7 +49,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         **overrides: Any,
     ) -> None:
         inputs, plugins = {"trace": trace, "mobility": mobility, "features": features}, list(plugins)
-        EzPickle.__init__(self, policy, view=view, scored=scored, plugins=plugins, **inputs, **overrides)  # type: ignore[no-untyped-call]
+        EzPickle.__init__(self, policy, view=view, scored=scored, plugins=plugins, **inputs, **overrides)
         if render_mode is not None:
             raise TypeError("this environment has no render_mode.")
         if "placer" in overrides or overrides.get("train_episodes") or overrides.get("train_seed") is not None:
@@ -99,7 +99,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             Training(config, world, self._weights)  # It refuses to score what the other stages were trained on.
         else:
             world = warmup_of(world) if on_warmup(config) else all_of(world)
-        weights = self._weights and self._weights.arrays
+        weights = self._weights.arrays if self._weights else None
         return Replay(config, world.workload, world.network, world.limits, Clock(), weights)
 
     def _advance(self) -> bool:

@@ -81,10 +81,10 @@ class Candidates(View):
         if action.shape != self.action_space.shape or not np.isfinite(action).all():
             raise ValueError(f"an action must be finite numbers of shape {self.action_space.shape}, not {action!r}.")
         action = action.clip(-1, 1)
-        cache, item, size_bytes, *limits = self._offer
+        cache, item, size_bytes, allowance_bytes, capacity_bytes = self._offer
         row = np.flatnonzero(action[: len(item)] > 0)
         row = row[np.argsort(-action[row], kind="stable")]
-        row = row[affordable(cache[row], size_bytes[row], *limits)]
+        row = row[affordable(cache[row], size_bytes[row], allowance_bytes, capacity_bytes)]
         return Plan(prefetch=Copies(cache[row], item[row]), tasks=self._rule(action[self.count :] > 0))
 
     def _rule(self, chosen: Array) -> TaskRule | None:

@@ -68,9 +68,10 @@ def test_no_action_is_no_placer_and_a_task_rule_overrules_only_what_it_is_told_t
     assert play(env, lambda _: nothing, 0)[2] == alone
     discards = play(env, lambda _: np.repeat([-1, -1, 1], [1, 4, 4]), 0)[2]
     assert discards["hits"] < alone["hits"]
-    offloads = play(env, lambda _: np.repeat([-1, 1, -1], [1, 2, 6]), 0)[2]
-    assert offloads["served_by"]["offloaded"] > alone["served_by"]["offloaded"] > 0
-    assert offloads["served_by"]["computed_locally"] < alone["served_by"]["computed_locally"]
+    assert alone["served_by"]["offloaded"] > 0
+    for overruled, never in (([1, 1, -1, -1], "computed_locally"), ([-1, -1, 1, 1], "offloaded")):
+        action = np.array([-1, *overruled, -1, -1, -1, -1])
+        assert play(env, lambda _, action=action: action, 0)[2]["served_by"][never] == 0
 
 
 def test_the_greediest_agent_stays_within_the_allowance():

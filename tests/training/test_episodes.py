@@ -170,7 +170,7 @@ def test_a_file_that_is_not_sound_is_refused(saved, tmp_path):
 
 
 def test_the_command_line_saves_and_loads(tmp_path, capsys):
-    path, words = tmp_path / "new" / "a=b,#1", ["run", "policy=decay", "requests=1500", "items=100", "frozen=true"]
+    path, words = tmp_path / "new" / "a=b,${c} #1", ["run", "policy=decay", "requests=1500", "items=100", "frozen=true"]
     runs = []
     for k, more in enumerate([["train_episodes=1", "--save-weights", str(path)], ["--weights", str(path)]]):
         assert main([*words, *more, "--json", "--out", str(tmp_path / str(k))]) == 0

@@ -26,6 +26,7 @@ overrides (a leading + is optional):
 examples:
   cachebench run +policy=tgn_ddpg
   cachebench run policy=lru capacity=1000 --trace requests.csv
+  cachebench run policy=decay --mobility fcd.xml.gz
   cachebench run policy=gbdt train_episodes=3 frozen=true --save-weights gbdt.safetensors
 """
 
