@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.engine import rows
-from cachebench.engine.state import FREE, GHOST, RESIDENT, State, has_scores, networked, observed
+from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, networked
 from cachebench.jit import call_address, inline, kernel, natural
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
@@ -60,7 +60,7 @@ def _score(s: State, cache: int, item: int) -> float:
 def _describe(s: State, cache: int, item: int, size: int) -> None:
     event, store = s.port[0].event, s.caches[cache]
     event.cache, event.item, event.size, event.capacity, event.used = cache, item, size, store.capacity, store.used
-    if has_scores(s):
+    if networked(s) and s.run[0].has_scores:
         event.score, event.per_request = _score(s, cache, item), store.per_request
 
 
@@ -74,7 +74,7 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
     s.port[0].event.used = store.used
     if networked(s) and entry.cache >= run.edges:
         s.items[entry.item].vehicle_copies -= 1
-    if observed(s):
+    if networked(s) and run.observed:
         logged = s.evictions[run.evictions]
         logged.cache, logged.item = entry.cache, entry.item
         logged.copy_decision, logged.cause_decision = entry.decision, cause_decision
@@ -110,16 +110,19 @@ def _make_room(s: State, cache: int, row: int, size: int, decision: int) -> int:
 
 
 @inline
-def offer(s: State, cache: int, item: int, size: int, ready_s: float, decision: int, prefetch: bool) -> None:
-    """An item passes through a cache, where it will have arrived at `ready_s`. `size` is in the caches' unit."""
-    row = rows.find(s, cache, item)
+def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, decision: int, prefetch: bool) -> int:
+    """An item passes through a cache, where it will have arrived at `ready_s`.
+
+    Returns the size of the copy that it met there, in the caches' unit, or 0.
+    """
+    row, size = rows.find(s, cache, item), size_bytes if s.run[0].unit_bytes == 1 else 1
     _describe(s, cache, item, size)
     if s.rows[row].state == RESIDENT:
         if networked(s):
             s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
         if _has(s, HIT):
             _ask(s, HIT, row)
-        return
+        return int(s.rows[row].size)
     s.port[0].event.ghost = row != NO_ROW
     row = row or rows.allocate(s, cache, item)
     verdict = _ask(s, MISS, row) if _has(s, MISS) else ADMIT
@@ -139,6 +142,15 @@ def offer(s: State, cache: int, item: int, size: int, ready_s: float, decision: 
     elif verdict != REMEMBER:
         _refuse(s, MISS, verdict)
     _expire(s, cache)
+    return 0
+
+
+@inline
+def describe_request(s: State, w: Columns, request: int, is_task: bool) -> None:
+    event = s.port[0].event
+    event.time_s, event.request, event.user, event.prefetch = w.time_s[request], request, w.user[request], False
+    event.rating, event.use_time_s, event.use_count = w.rating[request], w.use_time_s[request], w.use_count[request]
+    event.is_task = is_task
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Builds the request loop once more for one compiled updater, with the updater's code inside it.
+"""Builds the loop for a lone cache once more for one compiled updater, with the updater's code inside it.
 
 The source is that of every other run. Here the updater's address is a constant and the engine's small records are local
 variables, so the compiler inlines the calls and drops whatever the updater never reads.
@@ -14,8 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from cachebench.arrays import Array
-from cachebench.engine.serving import serve
-from cachebench.engine.state import State
+from cachebench.engine.lone import pass_through
+from cachebench.engine.state import Columns, State
 from cachebench.jit import kernel
 
 WORTH_FUSING = 2_000_000
@@ -27,14 +27,14 @@ _address = _CALLS = None  # type: Any
 
 @cache
 def fused(updater: Any, calls: int) -> Callable[..., None]:
-    """Like `serving.serve`, for a state that is not networked."""
+    """Like `lone.for_any_updater`."""
     return kernel(_serve, _address=_address_of(updater), _CALLS=calls)
 
 
-def _serve(s: State, model: Any, w: Any, grid: Any, links: Any, first: int, outcomes: Array, details: Array) -> None:
+def _serve(s: State, w: Columns, first: int, found: Array) -> None:
     run, port, caches = _borrow(s.run), _borrow(s.port), _borrow(s.caches)
     local = State(None, _address(), _CALLS + 0, run, port, caches, *s[6:])
-    serve(local, model, w, grid, links, first, outcomes, details)
+    pass_through(local, w, first, found)
     _give_back(run, s.run)
     _give_back(caches, s.caches)
     s.port[0].last_row = port[0].last_row

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array, grown, split_keys
-from cachebench.engine import caching, rows, serving
+from cachebench.engine import caching, lone, rows, serving
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
 from cachebench.engine.fusing import WORTH_FUSING, fused
@@ -32,8 +32,7 @@ class Machine:
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
         networked = len(caches) > 1 or "tasks" in workload.has or not network.instant_fetch or flags["observed"]
-        fusing = updater.compiled is not None and not networked and len(workload.item) >= WORTH_FUSING
-        self._serve = fused(updater.compiled, updater.calls) if fusing else serving.serve_any
+        self._fusing = updater.compiled is not None and len(workload.item) >= WORTH_FUSING
         self.state = st.State(
             network=networked or None,
             updater=updater.address,
@@ -72,8 +71,23 @@ class Machine:
         self._reserve(2 * (stop - first))
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
-            self._serve(self.state, self._model, self.columns, self._grid, links, first, outcomes, details)
+            serving.serve(self.state, self._model, self.columns, self._grid, links, first, outcomes, details)
         return outcomes, details
+
+    def pass_through(self, first: int, stop: int) -> Array:
+        """With `price`, this is `serve` for a state that is not networked."""
+        self._reserve(stop - first)
+        found, updater = np.empty(stop - first, np.int64), self._updater
+        with updater.reporting():
+            loop = fused(updater.compiled, updater.calls) if self._fusing else lone.for_any_updater
+            loop(self.state, self.columns, first, found)
+        return found
+
+    def price(self, links: Links, first: int, found: Array) -> Array:
+        """It may run beside the next `pass_through`. The outcomes are in a buffer that the next call reuses."""
+        outcomes = self._outcomes[: len(found)]
+        lone.price(self._model, self.columns, links, first, found, int(self.run["unit_bytes"]), outcomes)
+        return outcomes
 
     def holds(self, copies: Copies) -> Array:
         held = np.zeros(len(copies), np.bool_)

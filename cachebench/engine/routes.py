@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array, Record
 from cachebench.engine import rows
-from cachebench.engine.state import Model, State, networked
+from cachebench.engine.state import Model, State
 from cachebench.jit import inline
 from cachebench.network import costs, radio
 from cachebench.network.costs import Cost
@@ -35,6 +35,25 @@ def radio_leg(model: Model, via: int, size_bytes: int, link: Record, v2v_bps: fl
 
 
 @inline
+def download(
+    model: Model, via: int, size_bytes: int, copy_bytes: int, link: Record, v2v_bps: float, wait_s: float
+) -> tuple[Cost, float, int]:
+    """Its cost, the time until it is at the own edge node, and its backhaul bytes, given the size of the copy."""
+    wired = costs.chain((wait_s, 0.0), wired_leg(model, via, size_bytes))
+    cost = costs.chain(wired, radio_leg(model, via, size_bytes, link, v2v_bps))
+    backhaul_bytes = max(size_bytes - copy_bytes, 0)
+    if backhaul_bytes and via != CLOUD:
+        excess_j = costs.over_backhaul(model.costs, backhaul_bytes)[1] - costs.over_backhaul(model.costs, 0)[1]
+        cost = cost[0], cost[1] + excess_j
+    return cost, wired[0], backhaul_bytes
+
+
+@inline
+def from_cloud(model: Model, size_bytes: int, link: Record) -> Cost:
+    return download(model, CLOUD, size_bytes, 0, link, 0.0, 0.0)[0]
+
+
+@inline
 def neighbour_with(s: State, cell: int, item: int, now_s: float) -> tuple[int, int]:
     """The first neighbouring edge node with a ready copy, and its row."""
     for k in range(s.neighbours.shape[1]):
@@ -50,13 +69,13 @@ def find_copy(
     s: State, link: Record, peers: Array, item: int, now_s: float, shared: bool
 ) -> tuple[int, int, int, float]:
     """The first ready copy in serving order: (via, cache, row, distance to a vehicle). Tasks are not `shared`."""
-    row = rows.find_ready(s, link.vehicle, item, now_s) if networked(s) and link.vehicle >= 0 else 0
+    row = rows.find_ready(s, link.vehicle, item, now_s) if link.vehicle >= 0 else 0
     if row:
         return OWN_VEHICLE, link.vehicle, row, 0.0
     row = rows.find_ready(s, link.cell, item, now_s)
     if row:
         return OWN_EDGE, link.cell, row, 0.0
-    if not (networked(s) and shared):
+    if not shared:
         return CLOUD, NOWHERE, 0, 0.0
     if link.stop_peer > link.first_peer and s.items[item].vehicle_copies:
         cache, distance_m = NOWHERE, np.inf

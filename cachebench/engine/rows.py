@@ -31,7 +31,7 @@ def find_resident(s: State, cache: int, item: int) -> int:
 @inline
 def find_ready(s: State, cache: int, item: int, now_s: float) -> int:
     row = find_resident(s, cache, item)
-    return NO_ROW if networked(s) and s.rows[row].ready_s > now_s else row
+    return NO_ROW if s.rows[row].ready_s > now_s else row
 
 
 @inline

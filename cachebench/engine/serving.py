@@ -1,7 +1,5 @@
 """The request loop, and the loop that carries out a plan."""
 
-import numpy as np
-
 from cachebench.arrays import Array, Record
 from cachebench.engine import caching, routes, rows, tasks
 from cachebench.engine.routes import (
@@ -13,17 +11,14 @@ from cachebench.engine.routes import (
     OWN_EDGE,
     PENDING,
 )
-from cachebench.engine.state import Columns, Grid, Model, State, has_scores, networked, observed
-from cachebench.jit import array_at, inline, kernel, natural, prefetch
+from cachebench.engine.state import Columns, Grid, Model, State
+from cachebench.jit import inline, kernel, natural
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.network.links import Links
 
-_AHEAD = 12
-_BYTE = np.dtype(np.uint8)
 
-
-@inline
+@kernel
 def serve(
     s: State, model: Model, w: Columns, grid: Grid, links: Links, first: int, outcomes: Array, details: Array
 ) -> None:
@@ -31,17 +26,14 @@ def serve(
     run = s.run[0]
     for k in range(len(outcomes)):
         request = natural(first + k)
-        if not networked(s) and request + 2 * _AHEAD < len(w.item):
-            prefetch(s.buckets, w.item[request + 2 * _AHEAD])
-            row = natural(s.buckets[natural(w.item[request + _AHEAD])])
-            prefetch(s.rows, row)
-            prefetch(array_at(s.port[0].rows, 0, _BYTE), row * s.port[0].row_bytes)
-        link = links.link[natural((request - links.first) * links.step)]
-        _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * observed(s)])
+        link = link_of(links, request)
+        _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
         run.next_decision += 1
 
 
-serve_any = kernel(serve)
+@inline
+def link_of(links: Links, request: int) -> Record:
+    return links.link[natural((request - links.first) * links.step)]
 
 
 @inline
@@ -57,19 +49,21 @@ def _answer(
     detail: Record,
 ) -> None:
     run, now_s, item, size_bytes = s.run[0], w.time_s[request], w.item[request], w.size_bytes[request]
-    is_task = networked(s) and run.has_tasks and w.cycles[item] > 0
+    is_task = run.has_tasks and w.cycles[item] > 0
     uncached = _uncached(model, w, link, item, size_bytes, is_task)
-    _describe_request(s, w, request, is_task, uncached)
+    caching.describe_request(s, w, request, is_task)
+    if run.has_scores:
+        s.port[0].event.cost = run.delay_price * uncached[0] + run.energy_price * uncached[1]
 
     via, source, row, distance_m = routes.find_copy(s, link, peers, item, now_s, not is_task)
     served, wait_s, copy_bytes = via, 0.0, s.rows[row].size * run.unit_bytes
-    if networked(s) and via == CLOUD and not run.instant_fetch:
+    if via == CLOUD and not run.instant_fetch:
         via, at, distance_m = routes.find_transfer(s, model, link, peers, request, item, size_bytes, not is_task, now_s)
         if via != CLOUD:
             transfer = s.transfers[at]
             served, source, wait_s, copy_bytes = PENDING, transfer.cache, transfer.ready_s - now_s, transfer.size_bytes
             row = rows.find_resident(s, source, item)
-    if observed(s):
+    if run.observed:
         detail.decision, detail.cell, detail.vehicle = run.next_decision, link.cell, link.vehicle
         detail.local_s, detail.offload_s, detail.rule_index = 0.0, 0.0, -1
         detail.copy_decision = _use_copy(s, row) if row else -1
@@ -80,24 +74,14 @@ def _answer(
         served, at_edge_s = via, cost[0] - costs.from_edge(model.costs, size_bytes, link.down_bps)[0]
     else:
         v2v_bps = routes.v2v_rate(model, via, request, source, distance_m)
-        wired = costs.chain((wait_s, 0.0), routes.wired_leg(model, via, size_bytes))
-        cost, at_edge_s = costs.chain(wired, routes.radio_leg(model, via, size_bytes, link, v2v_bps)), wired[0]
-        backhaul_bytes = max(size_bytes - copy_bytes, 0)
-        if backhaul_bytes and via != CLOUD:
-            excess_j = costs.over_backhaul(model.costs, backhaul_bytes)[1] - costs.over_backhaul(model.costs, 0)[1]
-            cost = cost[0], cost[1] + excess_j
+        cost, at_edge_s, backhaul_bytes = routes.download(model, via, size_bytes, copy_bytes, link, v2v_bps, wait_s)
     if is_task:
         s.items[item].task_requests += 1
-    out.served, out.is_task, out.backhaul_bytes = served, is_task, backhaul_bytes
-    out.delay_s, out.energy_j = cost
-    out.uncached_delay_s, out.uncached_energy_j = uncached
+    write_outcome(out, served, is_task, backhaul_bytes, cost, uncached)
 
     # The item passes through up to three caches: another's that holds it, the own edge node and the own vehicle.
     another = source if row and via in (NEARBY_VEHICLE, NEIGHBOUR_EDGE) else NOWHERE
     edge = link.cell if via in (OWN_EDGE, NEIGHBOUR_EDGE, CLOUD, OFFLOADED) else NOWHERE
-    if not networked(s):
-        _deliver(s, 0, item, size_bytes, now_s, 0.0, True, True, False)
-        return
     for stop in range(0 if another >= 0 else 1, 3 if link.vehicle >= 0 else 2):
         cache, after_s = (another, wait_s) if stop == 0 else (edge, at_edge_s) if stop == 1 else (link.vehicle, cost[0])
         if cache >= 0:
@@ -105,15 +89,22 @@ def _answer(
 
 
 @inline
+def write_outcome(out: Record, served: int, is_task: bool, backhaul_bytes: int, cost: Cost, uncached: Cost) -> None:
+    out.served, out.is_task, out.backhaul_bytes = served, is_task, backhaul_bytes
+    out.delay_s, out.energy_j = cost
+    out.uncached_delay_s, out.uncached_energy_j = uncached
+
+
+@inline
 def _deliver(
     s: State, cache: int, item: int, size_bytes: int, now_s: float, after_s: float, sent: bool, keep: bool, ahead: bool
 ) -> None:
     run = s.run[0]
-    ready_s = now_s + after_s if networked(s) and not run.instant_fetch else now_s
-    if networked(s) and sent and ready_s > now_s:
+    ready_s = now_s + after_s if not run.instant_fetch else now_s
+    if sent and ready_s > now_s:
         routes.start_transfer(s, cache, item, size_bytes, now_s, ready_s)
     if keep:
-        caching.offer(s, cache, item, size_bytes if run.unit_bytes == 1 else 1, ready_s, run.next_decision, ahead)
+        caching.offer(s, cache, item, size_bytes, ready_s, run.next_decision, ahead)
 
 
 @inline
@@ -121,19 +112,7 @@ def _uncached(model: Model, w: Columns, link: Record, item: int, size_bytes: int
     if is_task:
         local, offloaded = tasks.both_ways(model, w, link, item, size_bytes)
         return offloaded if tasks.offloads_by_default(local[0], offloaded[0]) else local
-    return costs.chain(
-        routes.wired_leg(model, CLOUD, size_bytes), routes.radio_leg(model, CLOUD, size_bytes, link, 0.0)
-    )
-
-
-@inline
-def _describe_request(s: State, w: Columns, request: int, is_task: bool, uncached: Cost) -> None:
-    run, event = s.run[0], s.port[0].event
-    event.time_s, event.request, event.user, event.prefetch = w.time_s[request], request, w.user[request], False
-    event.rating, event.use_time_s, event.use_count = w.rating[request], w.use_time_s[request], w.use_count[request]
-    event.is_task = is_task
-    if has_scores(s):
-        event.cost = run.delay_price * uncached[0] + run.energy_price * uncached[1]
+    return routes.from_cloud(model, size_bytes, link)
 
 
 @inline

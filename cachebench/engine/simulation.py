@@ -1,9 +1,12 @@
 """One run, stepped: `advance` serves requests up to the next plan and gives an observation; `apply` takes the plan."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 
 import numpy as np
 
+from cachebench.arrays import Array
+from cachebench.background import meanwhile
 from cachebench.config.terms import RunSettings
 from cachebench.engine import rules
 from cachebench.engine.adapters import Adapter
@@ -12,6 +15,7 @@ from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
 from cachebench.engine.tally import Tally
 from cachebench.engine.turnover import Turnover
+from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.network.tracks.network import TrackedNetwork
 from cachebench.stages import Observation, Plan, Scores, slot_of
@@ -75,6 +79,7 @@ class Simulation:
 
     def _serve_until(self, stop: int) -> None:
         workload, warmup, run = self._workload, self._limits.warmup_requests, self.machine.run
+        counting: Future[None] | None = None
         while self._served < stop:
             first = self._served
             if first == warmup:
@@ -85,11 +90,22 @@ class Simulation:
             self._served = min(stop, first + BLOCK, self._links.stop, warmup if first < warmup else stop)
             if self._turnover:
                 self._served = self._turnover.admit(workload.time_s, self._links, first, self._served)
-            outcomes, details = self.machine.serve(self._links, first, self._served)
-            self._earned_bytes += self.tally.add(first, outcomes, scored=first >= warmup)
-            if self._observer:
-                self._observer.record(outcomes, details)
+            if self.machine.state.network:
+                outcomes, details = self.machine.serve(self._links, first, self._served)
+                self._earned_bytes += self.tally.add(first, outcomes, scored=first >= warmup)
+                if self._observer:
+                    self._observer.record(outcomes, details)
+            else:
+                found = self.machine.pass_through(first, self._served)
+                if counting:
+                    counting.result()
+                counting = meanwhile(len(found), self._count, self._links, first, found, first >= warmup)
             self._progress(self._served - first)
+        if counting:
+            counting.result()
+
+    def _count(self, links: Links, first: int, found: Array, scored: bool) -> None:
+        self.tally.add(first, self.machine.price(links, first, found), scored)
 
     def apply(self, seen: Observation, plan: Plan, scores: Scores | None) -> None:
         """Raises `rules.Illegal` for a plan that breaks a rule. `scores` have been through `rules.check_table`."""

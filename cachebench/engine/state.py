@@ -121,16 +121,6 @@ def networked(s: State) -> bool:
     return s.network is not None
 
 
-@inline
-def observed(s: State) -> bool:
-    return networked(s) and bool(s.run[0].observed)
-
-
-@inline
-def has_scores(s: State) -> bool:
-    return networked(s) and bool(s.run[0].has_scores)
-
-
 class Model(NamedTuple):
     costs: Costs
     radio: Radio

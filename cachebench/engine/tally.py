@@ -9,8 +9,7 @@ from cachebench.arrays import Array, Record, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
 from cachebench.engine.state import Columns, deadline_of
 from cachebench.jit import inline, kernel, natural, prefetch
-from cachebench.stages import Served
-from cachebench.stages import slot_of as slot_of
+from cachebench.stages import Served, slot_of
 
 BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
 TOTALS = record(

@@ -35,7 +35,7 @@ def _meld(rows: Array, first: int, second: int) -> int:
     if a.child:
         rows[natural(a.child)].above = second
     a.child = second
-    return first
+    return int(first)
 
 
 @checked

@@ -24,7 +24,7 @@ def test_the_metrics_are_the_same(policy, capacity):
     shared = cachebench.run(policy, capacity=capacity, **SETTINGS)
     with fusing(), mock.patch.object(machine, "fused", wraps=machine.fused) as fused:
         assert cachebench.run(policy, capacity=capacity, **SETTINGS).metrics == shared.metrics
-    fused.assert_called_once()
+    fused.assert_called()
 
 
 class Faulty(Lru):
