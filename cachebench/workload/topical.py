@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.jit import kernel
 from cachebench.workload.builtin import TopicalSettings
 from cachebench.workload.trace import Attributes, Trace
 from cachebench.workload.zipf import zipf_shares
@@ -16,6 +17,8 @@ from cachebench.workload.zipf import zipf_shares
 RATING_TOP = 5.0
 # Items are published from this many peak ages before the start, so that the run opens on a living catalogue.
 HEAD_START = 3.0
+# Of requests. It stays in the processor's cache.
+_CHUNK = 8192
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,8 @@ def _draw(
     before, after = _still_to_come(youngest), _still_to_come(oldest)
     within = rates.volume * (before - after)
     item = rng.choice(len(within), requests, p=within / within.sum())
-    # Bisection inverts the life curve, which has no inverse in closed form.
-    target, low, high = rng.uniform(after[item], before[item]), youngest[item], np.minimum(oldest[item], 40)
-    for _ in range(32):
-        middle = (low + high) / 2
-        early = _still_to_come(middle) > target
-        low, high = np.where(early, middle, low), np.where(early, high, middle)
-    time_s = np.maximum(rates.published_s[item] + high * rates.peak_s[item], 0)
+    age = _age_at(rng.uniform(after[item], before[item]), youngest[item], np.minimum(oldest[item], 40))
+    time_s = np.maximum(rates.published_s[item] + age * rates.peak_s[item], 0)
     user = np.empty(requests, np.int64)
     topic = rates.topic[item]
     for one, audience in enumerate(rates.audience):
@@ -120,6 +118,22 @@ def _draw(
     kept = np.argsort(chain, kind="stable")[:requests]
     chain = chain[kept]
     return np.concatenate(times)[kept], item[chain], user[chain], rates.volume * (chain[-1] + 1) / within.sum()
+
+
+def _age_at(share: Array, low: Array, high: Array) -> Array:
+    """Inverts `_still_to_come`, which has no inverse in closed form, by bisection. It overwrites both bounds."""
+    for first in range(0, len(share), _CHUNK):
+        part = slice(first, first + _CHUNK)
+        for _ in range(32):
+            middle = (low[part] + high[part]) / 2
+            _narrow(_still_to_come(middle) > share[part], middle, low[part], high[part])
+    return high
+
+
+@kernel
+def _narrow(early: Array, middle: Array, low: Array, high: Array) -> None:
+    for i in range(len(middle)):
+        low[i], high[i] = (middle[i], high[i]) if early[i] else (low[i], middle[i])
 
 
 def _still_to_come(age: Array) -> Array:
