@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cachebench.analysis import formats
 from cachebench.analysis.grouping import points_of
 from cachebench.analysis.metrics import HEADLINE
-from cachebench.analysis.tables import Table, legend, point_tables, shown_metrics
+from cachebench.analysis.tables import Table, describe_setting, legend, point_tables, shown_metrics
 from cachebench.errors import InputError, unknown
 from cachebench.results import store
 from cachebench.results.result import Result
@@ -60,15 +61,15 @@ class Comparison:
 
     @cached_property
     def _tables(self) -> tuple[list[Table], list[str]]:
-        metrics = shown_metrics(self.points)
-        return [table for point in self.points for table in point_tables(point, metrics)], legend(self.points)
+        tables = point_tables(self.points, shown_metrics(self.points))
+        return [*chain(*tables)], [f"Run in {describe_setting(self.runs)}.", *legend(self.points)]
 
     def __repr__(self) -> str:
         # A terminal is narrow. Satisfaction gives way first, and then the difference in utility.
         tables, notes = self._tables
         for uncompared in ((), ("utility",)):
             if max(map(formats.text_width, tables)) > formats.WIDTH:
-                tables = [table for point in self.points for table in point_tables(point, HEADLINE, uncompared)]
+                tables = [*chain(*point_tables(self.points, HEADLINE, uncompared))]
         return formats.as_text(tables, notes)
 
     def _repr_html_(self) -> str:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import polars
 
 WIDTH = 120
+_WRAPPED_LETTERS = 24
 _LATEX = {
     **{char: "\\" + char for char in "#$%&_{}"},
     **{char: "{" + char + "}" for char in "[]*"},  # Or else the end of the row above would take them for options.
@@ -92,6 +93,8 @@ def as_latex(tables: Sequence[Table], notes: Sequence[str], *, wide: bool = True
     for table in tables:
         header, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
         columns = "l" + ("r" if table.numeric else "l") * (len(table.header) - 1)
+        if len(table.header) == 2 and _widths(table)[1] > _WRAPPED_LETTERS:
+            columns = r"lp{0.4\linewidth}"
         lines = [
             rf"\begin{{{environment}}}[tp]",
             r"\centering\small",

@@ -1,12 +1,13 @@
 """What the tables say. Every cell is plain text, which each format escapes in its own way."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cachebench.analysis.grouping import NO_CLEAR_DIFFERENCE, Group, Point, verdict
 from cachebench.analysis.metrics import HEADLINE, METRICS, RUNTIME, Metric
 from cachebench.analysis.statistics import Estimate
+from cachebench.results.result import Result
 
 MISSING = "-"
 
@@ -27,10 +28,26 @@ def shown_metrics(points: Sequence[Point]) -> list[Metric]:
     return [*HEADLINE[:-1], *[METRICS["satisfaction"]] * rated, HEADLINE[-1]]
 
 
-def point_tables(point: Point, metrics: Sequence[Metric], uncompared: Sequence[str] = ()) -> list[Table]:
-    """The values, and then the differences if there are any."""
-    differences = _differences(point, [metric for metric in metrics if metric.name not in (RUNTIME, *uncompared)])
-    return [_values(point, metrics), *([differences] if differences else [])]
+def point_tables(
+    points: Sequence[Point], metrics: Sequence[Metric], uncompared: Sequence[str] = ()
+) -> list[list[Table]]:
+    """For each point, the values and then the differences if there are any. A metric has one unit throughout."""
+    groups = [group for point in points for group in point.groups.values()]
+    units = {one: ("s", 1.0) if one.name == RUNTIME else one.unit_for(_largest(groups, one)) for one in metrics}
+    compared = [metric for metric in metrics if metric.name not in (RUNTIME, *uncompared)]
+    return [[_values(point, units), *filter(None, [_differences(point, compared)])] for point in points]
+
+
+def _largest(groups: Sequence[Group], metric: Metric) -> float:
+    return max((abs(one.mean) for group in groups if (one := group.estimate(metric.name))), default=0)
+
+
+def describe_setting(runs: Sequence[Result]) -> str:
+    workloads = (
+        run.files["trace"].get("path") or "a table in memory" if "trace" in run.files else run.workload for run in runs
+    )
+    scenarios = " and ".join(dict.fromkeys(run.scenario for run in runs))
+    return f"scenario {scenarios}, workload {' and '.join(dict.fromkeys(map(str, workloads)))}"
 
 
 def legend(points: Sequence[Point]) -> list[str]:
@@ -54,13 +71,11 @@ def _heading(metric: Metric, unit: str) -> str:
     return metric.title + "*" * metric.modelled + (f" ({unit})" if unit else "")
 
 
-def _values(point: Point, metrics: Sequence[Metric]) -> Table:
+def _values(point: Point, units: Mapping[Metric, tuple[str, float]]) -> Table:
     groups = list(point.groups.values())
     columns = [["policy", *(group.name for group in groups)], ["seeds", *map(_seeds, groups)]]
-    for metric in metrics:
-        estimates = [group.estimate(metric.name) for group in groups]
-        largest = max((abs(one.mean) for one in estimates if one), default=0)
-        unit, size = ("s", 1.0) if metric.name == RUNTIME else metric.unit_for(largest)
+    for metric, (unit, size) in units.items():
+        estimates, largest = [group.estimate(metric.name) for group in groups], _largest(groups, metric)
         # Four figures for the largest value.
         decimals = max(0, 3 - math.floor(math.log10(largest / size))) if unit and largest else 4
         decimals = 2 if metric.name == RUNTIME else decimals

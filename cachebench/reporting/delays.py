@@ -22,7 +22,9 @@ def distributions(view: View) -> Iterator[Chart]:
         return
     curves = {group: _pooled(group) for group in view.groups}
     yield _chart(view, curves, tail=False)
-    yield _chart(view, curves, tail=True)
+    # With one cache and one size, a request takes one of two delays, and there is no tail.
+    if max(len(delay_s) for delay_s, _ in curves.values()) > 2:
+        yield _chart(view, curves, tail=True)
 
 
 def _pooled(group: Group) -> tuple[Array, Array]:
@@ -51,8 +53,10 @@ def _chart(view: View, curves: dict[Group, tuple[Array, Array]], *, tail: bool) 
         axes.plot(x / size, y, **look.pen(marked=False), drawstyle="steps-post", linewidth=0.9)
         marked = left_s * (right_s / left_s) ** ((np.arange(4) + (place + 0.5) / len(curves)) / 4)
         axes.plot(marked / size, y[np.searchsorted(x, marked, side="right") - 1], **look.pen(joined=False))
-    axes.set(xscale="log", xlim=(left_s / size, right_s / size), xlabel=f"Delay ({unit}, modelled)")
-    chart.label_log(axes.xaxis)
+    axes.set(xlim=(left_s / size, right_s / size), xlabel=f"Delay ({unit}, modelled)")
+    if right_s > 10 * left_s:
+        axes.set_xscale("log")
+        chart.label_log(axes.xaxis)
     if tail:
         axes.set(yscale="log", ylim=(_THINNEST_TAIL, 1.3), ylabel="Requests that take longer")
         axes.yaxis.set_minor_formatter(NullFormatter())

@@ -61,12 +61,12 @@ def by_policy(view: View, metrics: Sequence[Metric]) -> Iterator[Chart]:
 
 
 def hits_against_backhaul(view: View) -> Iterator[Chart]:
-    points, joined, caption = [view.point], False, "Hit ratio against backhaul. Higher and further left is better."
-    if view.keys:
-        key = view.keys[0]
-        axis = SweptAxis(key, [point.swept[key] for point in view.along(key)])
-        points, joined = [view.along(key)[index] for index in axis.order], axis.ordered
-        caption += f" Each policy has a point for each value of {key}{_held(view, key)}."
+    axes_of = {key: SweptAxis(key, [point.swept[key] for point in view.along(key)]) for key in view.keys}
+    # Along a key with no order, nothing would tell a policy's points apart.
+    key = next((key for key, axis in axes_of.items() if axis.ordered), None)
+    points, joined = [view.along(key)[index] for index in axes_of[key].order] if key else [view.point], bool(key)
+    caption = f"Hit ratio against backhaul{f', along {key}' if key else ''}{_held(view, key)}."
+    caption += " Higher and further left is better."
     hit_ratio, backhaul = METRICS["hit_ratio"], METRICS["backhaul_bytes"]
     across, up = _lines(view, points, backhaul), _lines(view, points, hit_ratio)
     if not up:
@@ -121,7 +121,7 @@ def differences(view: View) -> Iterator[Chart]:
     yield chart.finish("differences", caption, figure, rows)
 
 
-def _held(view: View, key: str) -> str:
+def _held(view: View, key: str | None) -> str:
     held = " ".join(f"{other}={show_value(view.point.swept[other])}" for other in view.keys if other != key)
     return f", at {held}" if held else ""
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from cachebench.analysis import Comparison
 from cachebench.analysis.formats import as_html
-from cachebench.analysis.tables import Table, legend, point_tables, shown_metrics
+from cachebench.analysis.tables import Table, describe_setting, legend, point_tables, shown_metrics
 from cachebench.reporting.chart import Chart
 from cachebench.reporting.settings import provenance_tables
 from cachebench.reporting.view import View
@@ -43,7 +43,7 @@ def render(title: str, comparison: Comparison, view: View, sections: Sequence[Se
         runs=len(runs),
         failed=comparison.failed,
         view=view,
-        tables=[(point, point_tables(point, metrics)) for point in view.points],
+        tables=list(zip(view.points, point_tables(view.points, metrics), strict=True)),
         legend=legend(view.points),
         intervals=any(len(group.runs) > 1 for point in view.points for group in point.groups.values()),
         sections=sections,
@@ -57,15 +57,11 @@ def render(title: str, comparison: Comparison, view: View, sections: Sequence[Se
 
 def _summary(comparison: Comparison, view: View) -> str:
     runs = comparison.runs
-    workloads = (
-        run.files["trace"].get("path") or "a table in memory" if "trace" in run.files else run.workload for run in runs
-    )
     parts = [
         _counted(len(comparison.labels), "policy", "policies"),
         *(f"{len(view.along(key))} values of {key}" for key in view.keys),
         _counted(len({run.seed for run in runs}), "seed", "seeds"),
-        "scenario " + ", ".join(dict.fromkeys(run.scenario for run in runs)),
-        "workload " + ", ".join(dict.fromkeys(map(str, workloads))),
+        describe_setting(runs),
     ]
     return " · ".join(parts)
 

@@ -19,7 +19,7 @@ from cachebench.results.result import Result
 
 MOST_LOGS = 24
 _MOST_WINDOWS, _FEWEST_WINDOWS, _WINDOW_REQUESTS, _MOST_BANDS = 80, 20, 1000, 4
-_TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_TIME_UNITS = (("years", 31_557_600), ("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 _TRAFFIC = ("hit_ratio", "backhaul_ratio")
 Columns = Mapping[str, Array]
 

@@ -130,6 +130,7 @@ def test_every_table_marks_oracles_and_shows_backhaul_and_what_is_modelled():
         assert text.count("seer") == text.count("seer (oracle)") >= 2
         assert text.count("backhaul") == 2
         assert "Modelled, not measured" in text
+        assert "scenario vehicular, workload topical" in text
 
 
 def test_every_scalar_metric_has_a_direction():

@@ -13,6 +13,7 @@ from pytest import approx
 from scipy import stats
 from scipy.spatial.distance import pdist
 
+import cachebench
 from cachebench.analysis import Comparison
 from cachebench.cli import main
 from cachebench.reporting import delays, headlines, style
@@ -60,7 +61,7 @@ def test_a_sweep_gives_every_figure_and_a_command_that_repeats_it(tmp_path, monk
     swept = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j", "utility", "runtime_s")
     assert data.keys() == {f"{metric}_by_capacity" for metric in swept} | {
         *("hit_ratio_by_backhaul", "differences", "hit_ratio_over_time", "backhaul_over_time"),
-        *("delay_distribution", "delay_tail", "served_by", "energy_by_cause", "time_by_stage"),
+        *("delay_distribution", "served_by", "energy_by_cause", "time_by_stage"),
     }
     assert all((tmp_path / f"first/figures/{name}.pdf").read_bytes().startswith(b"%PDF") for name in data)
     ours = [run.metrics for run in first if (run.label, run.swept) == ("random", {"capacity": 5})]
@@ -165,6 +166,13 @@ def test_delays_of_several_seeds_are_pooled_and_not_blended():
     runs = [fake("lru", 0.4, seed, delay_percentiles_s=percentiles) for seed, percentiles in enumerate(quick)]
     data = polars.read_csv(next(delays.distributions(View(Comparison(runs)))).csv)
     assert data.select("delay_s", "share_within").rows() == [(0.1, approx(0.4)), (2, 1)]
+
+
+def test_the_tail_holds_the_percentiles_of_a_real_run():
+    run = cachebench.run("lru", requests=3000, items=200)
+    _, tail = delays.distributions(View(Comparison([run])))
+    above = dict(polars.read_csv(tail.csv).select("delay_s", "share_above").rows())
+    assert (above[run.metrics["delay_p95_s"]], above[run.metrics["delay_p99_s"]]) == approx((0.05, 0.01))
 
 
 def test_with_two_swept_keys_the_other_is_held():
