@@ -1,0 +1,40 @@
+"""Write a plugin package with a working policy, to start from."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cachebench.cli.console import show
+
+if TYPE_CHECKING:
+    from cachebench.registry import Registry
+
+_HELP = """\
+stages:
+  updater    what each cache admits and evicts, at each request (the default)
+  predictor  forecasts demand, each slot
+  scorer     values copies from the forecast
+  placer     prefetches and drops copies, and places tasks
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _HELP
+    parser.add_argument("name", metavar="NAME", help="of the policy; the package goes in ./cachebench-NAME")
+    parser.add_argument("--stage", choices=("predictor", "scorer", "placer", "updater"), default="updater")
+    parser.add_argument("--compiled", action="store_true", help="an updater that numba compiles, for full speed")
+
+
+def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.scaffold import write_package
+
+    folder = write_package(args.name, args.stage, args.compiled, Path(), registry)
+    show(
+        f"Wrote {folder}. Your {args.stage} is in {folder}/src/cachebench_{args.name}/{args.stage}.py. Next:\n\n"
+        f"  {shlex.quote(sys.executable)} -m pip install --editable ./{folder}\n"
+        f"  cachebench verify {args.name}\n"
+        f"  cachebench compare lru {args.name}\n"
+    )
+    return 0

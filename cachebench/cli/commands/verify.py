@@ -1,0 +1,55 @@
+"""Check that a policy keeps the rules, repeats itself and survives edge cases."""
+
+import argparse
+import sys
+from collections import Counter
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+from cachebench.cli.console import say, show
+
+if TYPE_CHECKING:
+    from cachebench.registry import Registry
+
+_HELP = """\
+The exit status is 1 if a check fails.
+
+examples:
+  cachebench verify my_policy
+  cachebench verify policies/mine.yaml
+  cachebench verify decay placer=my_placer placer.horizon=2
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _HELP
+    parser.add_argument("policy", metavar="POLICY", help="a name or a YAML file")
+    parser.add_argument("words", nargs="*", metavar="KEY=VALUE", help="a stage to swap in, or a stage's setting")
+    parser.add_argument(
+        "--scale", type=int, default=1, metavar="N", help="lengthens the workloads, for a policy that starts late"
+    )
+
+
+def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.config.overrides import parse_overrides
+    from cachebench.conformance import CHECKS, Subject, verify
+    from cachebench.engine.clock import Clock
+    from cachebench.sweep.variants import parse_variant
+
+    variant = parse_variant(args.policy.lstrip("+").removeprefix("policy="))
+    subject = Subject(variant.policy, variant.overrides | parse_overrides(args.words), registry, args.scale)
+    verdicts, counts, width = verify(subject), Counter[str](), max(map(len, CHECKS))
+    with Clock().watching_compiler(lambda: say("Compiling. This happens once, after an install or an edit.")):
+        while True:
+            with redirect_stdout(sys.stderr):  # For a plugin's own prints.
+                verdict = next(verdicts, None)
+            if verdict is None:
+                break
+            counts[verdict.status] += 1
+            status = verdict.status.upper() if verdict.status == "failed" else verdict.status
+            show(f"{status:<8} {verdict.check:<{width}}  {verdict.message}\n")
+    for scenario, run in subject.first.items():
+        if run.fault == "declined":
+            say(f"note: it was not checked in scenario {scenario}, which it refuses: {run.message}")
+    show(f"\n{subject.config.policy}: {', '.join(f'{count} {status}' for status, count in counts.items())}\n")
+    return int("failed" in counts)

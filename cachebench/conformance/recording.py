@@ -1,0 +1,199 @@
+"""One run under watch: what each stage was shown, what it decided, and how the run ended."""
+
+from copy import deepcopy
+from dataclasses import FrozenInstanceError, dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.config.schema import SLOT_STAGES, STAGES, Config, Stage
+from cachebench.conformance import probes
+from cachebench.conformance.prints import fingerprint, parts
+from cachebench.engine import rules
+from cachebench.engine.clock import Clock
+from cachebench.engine.replay import Replay, Turn
+from cachebench.errors import InputError, PolicyError, blaming
+from cachebench.hookspecs import Component
+from cachebench.registry import load
+from cachebench.results.series import series_columns
+from cachebench.source import World
+from cachebench.stages import Plan, Setup
+from cachebench.updaters import CompiledUpdater, Updater
+
+Fault = Literal["declined", "raised", "shapes", "capacity", "inputs"]
+_ARGUMENTS = ("seen", "forecast", "scores")
+
+
+@dataclass
+class Recording:
+    events: list[tuple[float, str, int]] = field(default_factory=list)
+    """(the time from which it is settled, what it is, its fingerprint), in order of time."""
+    acted_s: dict[str, float] = field(default_factory=dict)
+    """When each slot stage first returned something that was not empty."""
+    unlearned: list[str] = field(default_factory=list)
+    """The stages whose weights were, at the cut, still those that they began with."""
+    weights: dict[str, dict[str, Array]] = field(default_factory=dict)
+    """At the end."""
+    fault: Fault | None = None
+    message: str = ""
+
+    def difference(self, other: "Recording", until_s: float = np.inf) -> str | None:
+        """The first thing in which two runs differ, as the end of a sentence."""
+        ours, theirs = ([event for event in one.events if event[0] <= until_s] for one in (self, other))
+        for mine, yours in zip(ours, theirs, strict=False):
+            if mine != yours:
+                time_s, what, _ = min(mine, yours)
+                return f"{what} at {time_s:g} s"
+        return None if len(ours) == len(theirs) else "the number of plans"
+
+
+def record(
+    config: Config,
+    world: World,
+    cut_s: float,
+    *,
+    lend_future: bool = False,
+    weights: dict[str, dict[str, Array]] | None = None,
+) -> Recording:
+    """With `lend_future` every stage is shown the future, so that one that wants it can be caught using it."""
+    recording = Recording()
+    try:
+        _Recorder(_watched(config, recording), world, recording, cut_s, lend_future, weights).record()
+    except InputError as refusal:
+        recording.fault, recording.message = "declined", str(refusal)
+    except PolicyError as error:
+        if not recording.fault:
+            recording.fault, recording.message = _fault(error)
+    return recording
+
+
+def _watched(config: Config, recording: Recording) -> Config:
+    stages = {group: replace(stage, settings=deepcopy(stage.settings)) for group, stage in config.stages.items()}
+    if not stages.keys() & SLOT_STAGES:
+        stages["placer"] = Stage("placer", Component("idle", "", probes.Idle), None)
+    updater = stages["updater"]
+    with blaming(str(updater), input_errors_pass=True):
+        kind = load(updater.component)
+    if isinstance(kind, type) and issubclass(kind, Updater):
+        watcher = probes.watching_events(kind, lambda what: _changed(recording, updater, what))
+        stages["updater"] = replace(updater, component=replace(updater.component, target=watcher))
+    elif isinstance(kind, type) and issubclass(kind, CompiledUpdater) and (what := probes.compiled_event_write(kind)):
+        _changed(recording, updater, what)
+    return replace(config, stages={group: stages[group] for group in STAGES if group in stages})
+
+
+def _changed(recording: Recording, stage: Stage, what: str) -> None:
+    recording.fault = "inputs"
+    recording.message = f"{stage} changed {what}, which it was only lent. Work on a copy."
+    raise PolicyError(recording.message)
+
+
+def _fault(error: PolicyError) -> tuple[Fault, str]:
+    cause = error.__cause__
+    if isinstance(cause, FrozenInstanceError) or (isinstance(cause, ValueError) and "read-only" in str(cause)):
+        return "inputs", f"{error}. It wrote to what it was only lent. Work on a copy."
+    if cause is not None:
+        return "raised", f"{error}."
+    return "shapes" if isinstance(error.__context__, rules.Illegal) else "capacity", str(error)
+
+
+class _Recorder(Replay):
+    def __init__(
+        self,
+        config: Config,
+        world: World,
+        recording: Recording,
+        cut_s: float,
+        lend_future: bool,
+        weights: dict[str, dict[str, Array]] | None,
+    ) -> None:
+        super().__init__(config, world.workload, world.network, world.limits, Clock(), weights)
+        self._recording, self._cut_s, self._lend_future = recording, cut_s, lend_future
+        self._lent: dict[str, tuple[dict[str, Any], dict[str, int]]] = {}
+        self._first_weights: dict[str, int] | None = None
+        self._at_cut = False
+
+    def record(self) -> None:
+        recording, slot_s = self._recording, self._limits.slot_s
+        self.run()
+        for group, (given, before) in self._lent.items():
+            self._check_untouched(group, given, before)
+        recording.weights = self.weights()
+        # The slots also cover the requests that no plan was shown.
+        columns = series_columns(self.simulation.tally, {})
+        for row, time_s in enumerate(columns["time_s"].tolist()):
+            self._note(time_s + slot_s, "the hits and costs", [column[row] for column in columns.values()])
+        recording.events.sort(key=lambda event: event[0])
+
+    def advance(self) -> Turn | None:
+        turn = super().advance()
+        if not self._at_cut and (turn is None or turn.seen.time_s > self._cut_s):
+            self._at_cut, now = True, self._weight_prints()
+            self._recording.unlearned = [
+                group for group in now if now[group] == (self._first_weights or now).get(group)
+            ]
+        return turn
+
+    def start(self, *args: Any, **named: Any) -> None:
+        super().start(*args, **named)
+        self._first_weights = self._weight_prints()
+
+    def apply(self, turn: Turn, plan: Plan) -> None:
+        seen = turn.seen
+        with self._judging("placer"):
+            plan = rules.check_plan(plan, len(seen.used_bytes), len(seen.items))
+        decided = {
+            "predictor": len(turn.forecast),
+            "scorer": len(turn.scores) or turn.scores.default is not None or turn.scores.per_request is not None,
+            "placer": len(plan.drop) or len(plan.prefetch) or plan.tasks is not None or plan.task_table,
+        }
+        for group in filter(decided.get, SLOT_STAGES):
+            self._recording.acted_s.setdefault(group, seen.time_s)
+        order = np.lexsort((seen.contents.item, seen.contents.cache))
+        events = {
+            "the caches' contents": [seen.contents.cache[order], seen.contents.item[order]],
+            "the requests' outcomes, or all else that a plan is shown": seen,
+            "the forecast": turn.forecast,
+            "the scores": turn.scores,
+            "the plan": plan,
+            "the logged numbers": {name: entries[-1] for name, entries in self.logs.items()},
+        }
+        for what, value in events.items():
+            self._note(seen.time_s, what, value)
+        try:
+            super().apply(turn, plan)
+        except PolicyError as error:
+            if error.__cause__ is None:
+                self._recording.fault, self._recording.message = "capacity", str(error)
+            raise
+
+    def _note(self, time_s: float, what: str, value: Any) -> None:
+        self._recording.events.append((time_s, what, fingerprint(value)))
+
+    def _weight_prints(self) -> dict[str, int]:
+        return {group: fingerprint(arrays) for group, arrays in self.weights().items()}
+
+    def _call(self, group: str, method: str, *args: Any) -> Any:
+        given = dict(zip(_ARGUMENTS, args, strict=False))
+        before = _prints(given)
+        answer = super()._call(group, method, *args)
+        self._check_untouched(group, given, before)
+        return answer
+
+    def _setup(self, group: str) -> Setup:
+        setup = super()._setup(group)
+        if self._lend_future and setup.future is None:
+            setup = replace(setup, future=self._future())
+        given = {"settings": self._config.stages[group].settings, "setup": setup}
+        self._lent[group] = given, _prints(given)
+        return setup
+
+    def _check_untouched(self, group: str, given: dict[str, Any], before: dict[str, int]) -> None:
+        after = _prints(given)
+        if changed := [path for path in before | after if before.get(path) != after.get(path)]:
+            _changed(self._recording, self._config.stages[group], changed[0])
+
+
+def _prints(given: dict[str, Any]) -> dict[str, int]:
+    return {path: part for name, value in given.items() for path, part in parts(value, name)}
