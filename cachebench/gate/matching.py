@@ -72,6 +72,8 @@ def other_input(old: Result, new: Result) -> InputError:
     name = next((name for name in (*ours, *theirs) if ours.get(name) != theirs.get(name)), None)
     if name is None:
         cause = ", ".join(_workload_changes(old, new)) or "the generator has changed"
+        if may_round_differently(old, new) and "requested_bytes" not in old.columns:
+            cause = "perhaps only in rounding, which the baseline's series.parquet would show"
         reason = f"the generated requests differ ({cause}). Make a new baseline."
     elif name in ours and name in theirs:
         reason = f"the {name} {new.files[name]['path'] or 'in memory'} has hash {theirs[name]}, not {ours[name]}."

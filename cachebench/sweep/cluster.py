@@ -5,7 +5,7 @@ import tempfile
 import threading
 import weakref
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from typing import Any
@@ -18,7 +18,7 @@ from cachebench.sweep.local import Done
 from cachebench.sweep.packing import Hold, write_blocks
 from cachebench.sweep.worker import Order, OtherCodeError, Outcome, Worker
 
-_CONNECT_S = 10
+_CONNECT_S = 30
 _ATTEMPTS = 3
 _UNLOADING = threading.Lock()
 
@@ -61,7 +61,9 @@ def cachebench_run(cargo: Cargo, order: Order) -> Outcome:
 
 
 class Cluster(ExitStack):
-    def __init__(self, address: str, hold: Hold, jobs: Sequence[Job], limit: int | None) -> None:
+    def __init__(
+        self, address: str, hold: Hold, jobs: Sequence[Job], limit: int | None, say: Callable[[str], None]
+    ) -> None:
         """Raises `InputError` if there is no cluster to use, or a worker's code differs."""
         super().__init__()
         try:
@@ -74,11 +76,18 @@ class Cluster(ExitStack):
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         with ExitStack() as guard:
             guard.enter_context(self._client)
+            self._say = say
+            self._await_worker()
             self._check({name: digest for job in jobs for name, digest in job.origin.code.digests.items()})
             self.push(guard.pop_all())
         self._address, self._limit = address, limit
         self._cargo = Cargo(hold.blocks, max((job.config.run.threads for job in jobs), default=1))
         self._shipped: Any = None
+
+    def _await_worker(self) -> None:
+        if not self._client.nthreads():
+            self._say("Waiting for a Dask worker to join.")
+            self._client.wait_for_workers(1)
 
     def _check(self, digests: dict[str, str]) -> None:
         try:
@@ -118,7 +127,8 @@ class Cluster(ExitStack):
 
     def _ship(self) -> Any:
         if self._shipped is None or self._shipped.status != "finished":
-            (self._shipped,) = self._client.scatter([self._cargo], broadcast=True, hash=False, direct=False, timeout=0)
+            self._await_worker()
+            (self._shipped,) = self._client.scatter([self._cargo], broadcast=True, hash=False, direct=False)
         return self._shipped
 
 

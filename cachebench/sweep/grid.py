@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 from cachebench.config.overrides import MAX_RUNS
@@ -53,7 +54,8 @@ class Grid:
         self._name([config for config, _ in found[0]])
 
         first = {"policy": variants[0].policy} | found[0][0][1] | variants[0].overrides
-        self.values["seed"] = [compose(first | {"seed": seed}).run.seed for seed in seeds]
+        checked = (seed if _is_usual(seed) else compose(first | {"seed": seed}).run.seed for seed in seeds)
+        self.values["seed"] = list(dict.fromkeys(checked))
         self.cells: list[Cell] = []
         seen = set()
         for row in found:
@@ -71,7 +73,10 @@ class Grid:
         if not sweeps.keys() & set(STAGES):
             return set()
         own = {key: value for key, value in variant.overrides.items() if key in STAGES}
-        stages = set(self._compose({"policy": variant.policy} | own).stages)
+        try:
+            stages = set(self._compose({"policy": variant.policy} | own).stages)
+        except InputError:
+            return set(STAGES)  # It may need the swaps to be whole, as a bare predictor does.
         return stages if stages & set(SLOT_STAGES) else set()
 
     def _swaps(self, at: int, group: str) -> bool:
@@ -101,7 +106,7 @@ class Grid:
     def _refuse_unused(self, point: dict[str, Any], configs: list[Config]) -> None:
         for key in (key for key in point if key not in self._taken):
             # Composing it anyway gives the message with the nearest name.
-            at = next((at for at, config in enumerate(configs) if key.split(".")[0] in config.stages), 0)
+            at = max(range(len(configs)), key=lambda at: _likeness(configs[at], key))
             variant, swaps = self._variants[at], self._config(at, point)[1]
             self._compose({"policy": variant.policy} | swaps | variant.overrides | {key: point[key]})
             raise InputError(f"{key} would change nothing, because each policy that has it sets its own.")
@@ -114,9 +119,19 @@ class Grid:
             self.words[label] = variant.word(config.overrides)
 
 
+def _is_usual(seed: Any) -> bool:
+    return type(seed) is int and 0 <= seed < 2**32
+
+
 def _has(config: Config, key: str) -> bool:
     group, setting, *_ = key.split(".")
     return setting in (config.resolved[group] or ())
+
+
+def _likeness(config: Config, key: str) -> float:
+    group, _, setting = key.partition(".")
+    names = config.resolved[group] if group in config.stages else ()
+    return max((SequenceMatcher(None, name, setting).ratio() for name in names), default=-1)
 
 
 def _check_size(variants: Sequence[Variant], sweeps: Mapping[str, Sequence[Any]]) -> None:

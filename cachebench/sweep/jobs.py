@@ -88,7 +88,7 @@ class Planner:
         self.hold = Hold()
         self._source, self._registry, self._survey = Source(inputs), registry, Survey()
         self._weights: Callable[[str], SavedWeights] = cache(read_weights)
-        self._origins: dict[tuple[int, ...], Origin] = {}
+        self._origins: dict[object, Origin] = {}
         self._supply: Supply | None = None
         self._workload: tuple[object, str] = None, ""
 
@@ -135,7 +135,7 @@ class Planner:
 
     def _origin(self, config: Config) -> Origin:
         components = [stage.component for stage in (config.workload, *config.stages.values())]
-        key = tuple(map(id, components))
+        key = tuple((one.name, id(one.target), id(one.settings)) for one in components)
         if key not in self._origins:
             parts = [part for one in components for part in (one.target, one.settings) if part is not None]
             modules = {part.__module__ for part in parts if not isinstance(part, str)}

@@ -47,13 +47,15 @@ class Cores(ExitStack):
             for job in jobs:
                 done(job, attempt(job.config, job.weights, job.supply.source, self._registry, self._say))
             return
-        if self._idle.empty():
+        if first := self._idle.empty():
             self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            write_blocks(self._hold.blocks, self._file)
             self.callback(self._stop)
         for _ in range(count - self._idle.qsize()):
             self._idle.put(worker := Worker(self._file, threads))
             self.callback(worker.close)
+            worker.start()
+        if first:
+            write_blocks(self._hold.blocks, self._file)
         # Each thread waits on a process of its own. In a shared pool, one crash would end every run under way.
         parallel = joblib.Parallel(count, backend="threading", batch_size=1)
         parallel(joblib.delayed(self._run)(job, done) for job in jobs)

@@ -42,15 +42,16 @@ def run_jobs(
     jobs: Sequence[Job], hold: Hold, registry: Registry, means: Means, folder: Folder | None = None
 ) -> list[tuple[Job, Result]]:
     """A policy that turns out to draw random numbers is also run on its cell's other seeds."""
+    say = means.say or (lambda line: None)
     with ExitStack() as stack:
         if means.cluster is None:
             pool: Any = stack.enter_context(Cores(hold, registry, means.jobs, means.say))
         else:
             from cachebench.sweep.cluster import Cluster
 
-            pool = stack.enter_context(Cluster(means.cluster, hold, jobs, means.jobs))
+            pool = stack.enter_context(Cluster(means.cluster, hold, jobs, means.jobs, say))
         bar = stack.enter_context(tqdm(total=0, unit=" runs", delay=2, leave=False, disable=None))
-        collector = _Collector(folder, bar, means.say)
+        collector = _Collector(folder, bar, say)
         pool.run(collector.outstanding(jobs), collector.done)
         random = [job for job, result in collector.ended if result.seed_matters and not job.seed_matters]
         pool.run(
@@ -60,9 +61,9 @@ def run_jobs(
 
 
 class _Collector:
-    def __init__(self, folder: Folder | None, bar: Any, say: Callable[[str], None] | None) -> None:
+    def __init__(self, folder: Folder | None, bar: Any, say: Callable[[str], None]) -> None:
         self.ended: list[tuple[Job, Result]] = []
-        self._folder, self._bar, self._say = folder, bar, say or (lambda line: None)
+        self._folder, self._bar, self._say = folder, bar, say
         self._total, self._logged_s = 0, time.monotonic()
 
     def outstanding(self, jobs: Sequence[Job]) -> list[Job]:

@@ -73,4 +73,4 @@ def _labelled(label: Any, spec: Any) -> Variant:
 
 
 def _is_file(word: str) -> bool:
-    return word.endswith((".yaml", ".yml")) and os.path.isfile(word)  # noqa: PTH113 (Path raises for a long word)
+    return word.lower().endswith((".yaml", ".yml")) and os.path.isfile(word)  # noqa: PTH113 (Path raises for a long word)

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from multiprocessing import reduction
 from typing import IO, Any
 
@@ -103,8 +103,7 @@ class Worker:
                 self._process.join(5)
 
     def _ask(self, order: Order) -> Outcome | OtherCodeError:
-        if self._pipe is None:
-            self._start()
+        self.start()
         self._pipe.send(order)
         # The pipe would stay open if a plugin had handed it down to a process of its own.
         while not self._pipe.poll(1):
@@ -113,7 +112,9 @@ class Worker:
         answer: Outcome | OtherCodeError = self._pipe.recv()
         return answer
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        if self._pipe is not None:
+            return
         context, count = get_context("loky"), str(self._threads)
         env = {f"{name}_NUM_THREADS": count for name in _THREAD_COUNTS}
         env |= {"VECLIB_MAXIMUM_THREADS": count, "POLARS_MAX_THREADS": count}
@@ -138,10 +139,12 @@ def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
-    held = mmap.mmap(reduction.recv_handle(pipe), 0, access=mmap.ACCESS_COPY)
+    hold = reduction.recv_handle(pipe)
     orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, orders), daemon=True).start()
-    registry, source_in = Registry(), lru_cache(1)(lambda parcel: unpack(parcel, held))
+    # The file is still being written while this process starts.
+    held = cache(lambda: mmap.mmap(hold, 0, access=mmap.ACCESS_COPY))
+    registry, source_in = Registry(), lru_cache(1)(lambda parcel: unpack(parcel, held()))
     checked: dict[str, str] = {}
     while True:
         order, modules = orders.get(), len(sys.modules)

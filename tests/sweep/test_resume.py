@@ -1,0 +1,148 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cachebench.cli import main
+from cachebench.results import store
+from cachebench.sweep import worker
+from cachebench.sweep.code import Survey
+from tests.sweep.support import compared, edit, environment, is_gone, metrics, stored, wait_until, write_trace
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The policy and capacity of each run in this process."""
+    calls, real = [], worker.perform
+
+    def perform(config, *args, **more):
+        calls.append(f"{config.policy} {config.run.capacity}")
+        return real(config, *args, **more)
+
+    monkeypatch.setattr(worker, "perform", perform)
+    return calls
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_command_loses_no_finished_run(plugin, trace, capsys, stop):
+    words = ["lru", "lfu", "mine", "fifo", "updater.act=hang", "capacity=5", *trace, "--jobs", "1"]
+    Path("hang").touch()
+    command = [sys.executable, "-m", "cachebench", "compare", *words, "--out", "o"]
+    with subprocess.Popen(command, env=environment(plugin.parent), stderr=subprocess.PIPE, process_group=0) as process:
+        try:
+            wait_until(lambda: process.poll() is not None or (Path("hanging").exists() and Path("hanging").read_text()))
+            assert main(["compare", *words, "--out", "o"]) == main(["run", *trace, "--out", "o"]) == 2
+            assert "another command is writing" in capsys.readouterr().err
+        finally:
+            # A terminal's Ctrl-C goes to the workers too.
+            (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+        said = process.communicate(timeout=300)[1].decode()
+    wait_until(lambda: is_gone(int(Path("hanging").read_text())))
+    if stop == signal.SIGINT:
+        assert process.returncode == 130 and "2 finished runs are saved" in said and "Traceback" not in said
+    before = {run["label"]: run["timing"] for path in Path("o/unfinished").iterdir() for run in stored(path)}
+    Path("hang").unlink()
+    runs = compared(*words)
+    assert [run["status"] for run in runs] == ["ok"] * 4
+    assert before == {run["label"]: run["timing"] for run in runs[:2]}
+    assert not Path("o/unfinished").exists()
+
+
+@pytest.mark.parametrize("writes", range(7))
+def test_a_full_disk_at_any_step_loses_nothing(trace, started, monkeypatch, capsys, writes):
+    """The comparison grows by two runs, so it saves each, a copy of the old results, and the new ones."""
+    compared("lru", "capacity=5", *trace)
+    words, left, real = ["lru", "lfu", "fifo", "capacity=5", *trace], iter(range(writes)), os.fsync
+
+    def fsync(file):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(file)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        assert main(["compare", *words, "--out", "o"]) == 1
+    assert "No space left on device. To go on" in capsys.readouterr().err
+    runs = compared(*words)
+    assert [started.count(f"{name} 5") for name in ("lru", "lfu", "fifo")] == [
+        1,
+        1 + (writes < 2),
+        1 + (2 <= writes < 4),
+    ]
+    assert metrics(runs) == metrics(compared(*words, out="p"))
+    assert Path("o/series.parquet").read_bytes() == Path("p/series.parquet").read_bytes()
+
+
+def test_a_finished_comparison_is_reused_and_can_grow(trace, started):
+    compared("lru", "capacity=5", *trace)
+    before = files("o")
+    compared("lru", "capacity=5", *trace)
+    assert files("o") == before
+    runs = compared("lru", "lfu", "capacity=5,9", *trace)
+    assert started == ["lru 5", "lfu 5", "lru 9", "lfu 9"]
+    assert runs[0]["swept"] == {"capacity": 5}
+
+
+def test_a_changed_input_or_yaml_is_run_again_and_the_old_result_kept(trace, started):
+    Path("p.yaml").write_text("# @package _global_\ndefaults:\n  - override /updater: lfu\n")
+    words = ["lru", "p.yaml", "capacity=5", *trace]
+    first = compared(*words)
+    edit(Path("p.yaml"), "lfu", "fifo")
+    second = compared(*words)
+    write_trace(seed=1)
+    third = compared(*words)
+    assert started == ["lru 5", "p 5", "p 5", "lru 5", "p 5"]
+    assert len({run["metrics"]["hits"] for run in (first[1], second[1], third[1])}) == 3
+    assert (stored("o/earlier/runs"), stored("o/earlier/runs-2")) == (first[1:], second)
+
+
+def test_an_edited_plugin_is_run_again(plugin, trace):
+    words = ["lru", "fifo", "mine", "capacity=5", *trace]
+    before = compared(*words)
+    edit(plugin / "__init__.py", "if self.settings.renew", "if not self.settings.renew")
+    after = compared(*words)
+    assert after[:2] == before[:2]
+    assert (before[2]["metrics"], after[2]["metrics"]) == (before[0]["metrics"], before[1]["metrics"])
+
+
+def test_code_is_the_core_the_plugin_its_data_and_what_it_imports(plugin):
+    def code():
+        return Survey().code(["cachebench_mine:Mine"], [])
+
+    (plugin / "more.py").write_text("def late():\n    import numpy as np, my_helper\n")
+    (plugin.parent / "my_helper.py").write_text("A = 1")
+    assert code().digests.keys() == {"cachebench", "cachebench_mine", "my_helper"}
+    assert {"numpy", "numba"} <= code().libraries.keys()
+    for file, counts in [("../my_helper.py", True), ("table.bin", True), ("conf/policy/other.yaml", False)]:
+        before = code().digests
+        (plugin / file).write_text("A = 2")
+        assert (code().digests != before) == counts
+
+
+@pytest.mark.parametrize("other", ["lfu capacity=5", "lru capacity=6", "lru capacity=5 seed=7", "lru:lfu capacity=5"])
+@pytest.mark.parametrize("finished", [True, False])
+def test_another_commands_results_are_left_alone(trace, capsys, other, finished):
+    compared("lru", "capacity=5", *trace)
+    if not finished:
+        store.save(store.load("o"), Path("o/unfinished/one"))
+        Path("o/results.json").unlink()
+    before = files("o")
+    assert main(["compare", *other.split(), *trace, "--out", "o"]) == 2
+    assert main(["compare", "lru", "capacity=5", *write_trace("u.csv", seed=1), "--out", "o"]) == 2
+    assert "another command" in capsys.readouterr().err
+    assert files("o") == before
+
+
+def test_the_results_of_run_are_left_alone(trace):
+    assert main(["run", "policy=lru", "seed=0", *trace, "--out", "o"]) == 0
+    before = files("o")
+    assert main(["compare", "lru", *trace, "--out", "o"]) == 2
+    assert files("o") == before
