@@ -97,6 +97,13 @@ def test_a_policy_with_a_failed_run_shows_why_and_is_not_compared():
     assert "no start" in str(Comparison(comparison.runs[-1:]))
 
 
+def test_a_head_start_is_stated():
+    training = {"frozen": True, "weights": {"path": "w", "hash": "h"}, "trained_on": []}
+    text = str(Comparison([fake("lru", 0.1), replace(fake("new", 0.9), training=training)]))
+    assert "new was trained beforehand, and did not learn during the run." in text
+    assert "lru was" not in text
+
+
 def test_runs_on_different_requests_are_not_compared():
     other = replace(fake("new", 0.9, kind="predictive"), input={"hash": "another"})
     assert "met other requests than lru" in str(Comparison([fake("lru", 0.1), other]))
