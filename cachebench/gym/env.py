@@ -9,20 +9,23 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils import EzPickle
 
 from cachebench.config.compose import compose
+from cachebench.config.schema import Config
 from cachebench.engine.clock import Clock
 from cachebench.engine.replay import Replay, Turn
-from cachebench.errors import InputError
+from cachebench.errors import InputError, unknown
 from cachebench.gym.agent import agent_component
+from cachebench.gym.reward import Gain, Utility
 from cachebench.gym.view import Candidates, View
 from cachebench.hookspecs import Component
 from cachebench.inputs import Inputs
 from cachebench.registry import Registry
-from cachebench.results.metrics import compute_metrics, utility
+from cachebench.results.metrics import compute_metrics
 from cachebench.source import Source
 from cachebench.training import Training, read_weights
 from cachebench.training.episodes import all_of, check_warmup, check_weights, on_warmup, warmup_of, with_seed
 from cachebench.training.provenance import FIRST_TRAINING_SEED, material_of, seeds_from
 
+_REWARDS = ("utility", "gain")
 _TRAINING_SEEDS = range(FIRST_TRAINING_SEED, 2 * FIRST_TRAINING_SEED)
 
 
@@ -32,7 +35,8 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
     Episodes are for training: they have seeds of their own or, on a trace, stop where the warm-up does. With `scored`,
     `reset(seed=n)` is instead the very run that `cachebench.run` scores for seed n.
 
-    An episode's rewards add up to its `utility` times its scored requests.
+    An episode's rewards add up to its `utility` times its scored requests. With `reward="gain"` they add up to
+    that less what the policy earns with no placer, which is far easier to learn from and takes twice the time.
     """
 
     def __init__(
@@ -40,6 +44,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         policy: Any = "decay",
         *,
         view: View | None = None,
+        reward: str = "utility",
         scored: bool = False,
         trace: Any = None,
         mobility: Any = None,
@@ -49,14 +54,16 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         **overrides: Any,
     ) -> None:
         inputs, plugins = {"trace": trace, "mobility": mobility, "features": features}, list(plugins)
-        EzPickle.__init__(self, policy, view=view, scored=scored, plugins=plugins, **inputs, **overrides)
+        EzPickle.__init__(self, policy, view=view, reward=reward, scored=scored, plugins=plugins, **inputs, **overrides)
         if render_mode is not None:
             raise TypeError("this environment has no render_mode.")
         if "placer" in overrides or overrides.get("train_episodes") or overrides.get("train_seed") is not None:
             raise InputError(
                 "here the agent is the placer and you train it: leave out placer, train_episodes and train_seed."
             )
-        self._view, self._scored = copy.deepcopy(view) or Candidates(), scored
+        if reward not in _REWARDS:
+            raise unknown("reward", reward, _REWARDS)
+        self._view, self._scored, self._against_twin = copy.deepcopy(view) or Candidates(), scored, reward == "gain"
         self.observation_space, self.action_space = self._view.observation_space, self._view.action_space
         self._registry, self._source = Registry(plugins), Source(Inputs(**inputs))
         overrides |= {"policy": policy, "placer": agent_component("agent", self._view)}
@@ -77,14 +84,16 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         if options:
             raise InputError("reset takes no options. Give the settings when you make the environment.")
         self._turn = None
-        self._replay = replay = self._episode(seed)
+        config, weight = with_seed(self._config, self._next_seed(seed)), self._config.run.energy_weight
+        self._reward = Gain(weight, self._episode(config)) if self._against_twin else Utility(weight)
+        self._replay = replay = self._episode(config)
         replay.start()
         self._placer, self._earned = replay.stages["placer"], 0.0
         if not self._advance():
             raise InputError("the requests end before the first plan. Use more of them, or a shorter slot.")
         return copy.deepcopy(self._observation), {"seed": self._seed}
 
-    def _episode(self, seed: int | None) -> Replay:
+    def _next_seed(self, seed: int | None) -> int:
         config = self._config
         if self._scored:
             following = self._seed + 1 if hasattr(self, "_seed") else config.run.seed
@@ -93,7 +102,9 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             self._seed = config.run.seed
         else:
             self._seed = int(self.np_random.integers(_TRAINING_SEEDS.start, _TRAINING_SEEDS.stop))
-        config = with_seed(config, self._seed)
+        return self._seed
+
+    def _episode(self, config: Config) -> Replay:
         world = self._source.world(config, self._registry)
         if self._scored:
             Training(config, world, self._weights)  # It refuses to score what the other stages were trained on.
@@ -117,9 +128,8 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             self._turn = None  # A plan that breaks a rule ends the episode.
             self._replay.apply(turn, plan)
         # The end is a truncation, since nothing foretells it. There is no plan to observe for, so the last one stands.
-        over, simulation, weight = not self._advance(), self._replay.simulation, self._config.run.energy_weight
-        requests = int(simulation.tally.by_path["requests"].sum())
-        before, self._earned = self._earned, requests * utility(simulation.tally, weight)
+        over = not self._advance()
+        before, self._earned = self._earned, self._reward.earned(self._replay.simulation.tally)
         info = {"metrics": self._replay_metrics()} if over else {}
         return copy.deepcopy(self._observation), self._earned - before, False, over, info
 

@@ -55,6 +55,18 @@ def test_an_agent_as_a_policy_does_what_it_does_in_the_environment(world):
     assert result.training["trained_on"][0]["source"] == "stage"
 
 
+@pytest.mark.parametrize("more", [{}, {"energy_weight": 0.9, "warmup": 333}])
+def test_the_gain_adds_up_to_the_utility_beyond_that_of_no_placer(more):
+    env, alone = (
+        CacheEnv(reward="gain", scored=True, **ROAD | more),
+        cachebench.run("decay", placer="none", **ROAD | more),
+    )
+    _, rewards, metrics = play(env, wavy(Candidates()), 0)
+    assert rewards.sum() == pytest.approx((metrics["utility"] - alone.metrics["utility"]) * metrics["requests"])
+    assert abs(rewards).max() > 0.1
+    assert abs(play(env, lambda _: np.zeros(16), 0)[1]).max() < 1e-9
+
+
 def test_an_agent_can_be_compared_in_other_processes():
     view = Candidates()
     placer = CacheEnv(**ROAD).placer(wavy(view))
