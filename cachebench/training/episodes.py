@@ -157,7 +157,7 @@ class Training:
         run, loaded = self._config.run, self._loaded
         trained_on = [one.summary("weights") for one in self._inherited] + [one.summary("run") for one in self._played]
         return {
-            "frozen": run.frozen or bool(self._declared and not self._learners),
+            "frozen": run.frozen or not learners(self._config),
             "weights": loaded and {"path": run.weights, "hash": loaded.hash},
             "saved": self._saved,
             "trained_on": trained_on + [one.summary("stage") for one in self._declared],
