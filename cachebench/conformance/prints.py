@@ -40,7 +40,8 @@ def shared_state(kinds: Iterable[type]) -> dict[str, int]:
     owners = {base for kind in kinds for base in kind.__mro__ if base.__module__.partition(".")[0] != "cachebench"}
     found: dict[str, Any] = {}
     for owner in owners - {object}:
-        for space in filter(None, (owner, sys.modules.get(owner.__module__))):
+        spaces: list[Any] = [owner, sys.modules.get(owner.__module__, owner)]
+        for space in spaces:
             for name, value in list(vars(space).items()):
                 if isinstance(value, types.FunctionType) and value.__defaults__:
                     found[f"a default argument of {value.__qualname__}"] = list(value.__defaults__)

@@ -51,12 +51,8 @@ def watching_events(kind: type[Updater], changed: Callable[[str], None]) -> type
         return call
 
     own = [name for name in CALLS if getattr(kind, name) is not getattr(Updater, name)]
-    watcher: Any = type(kind.__name__, (kind,), {name: watched(name) for name in own if name not in _abstract(kind)})
+    watcher: Any = type(kind.__name__, (kind,), {name: watched(name) for name in own})
     return watcher  # type: ignore[no-any-return]
-
-
-def _abstract(kind: type) -> frozenset[str]:
-    return getattr(kind, "__abstractmethods__", frozenset())
 
 
 def compiled_event_write(kind: type) -> str | None:

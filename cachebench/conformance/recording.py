@@ -111,7 +111,7 @@ class _Recorder(Replay):
         super().__init__(config, world.workload, world.network, world.limits, Clock(), weights)
         self._recording, self._cut_s, self._lend_future = recording, cut_s, lend_future
         self._lent: dict[str, tuple[dict[str, Any], dict[str, int]]] = {}
-        self._first_weights: dict[str, int] | None = None
+        self._first_weights: dict[str, int] = {}
         self._at_cut = False
 
     def record(self) -> None:
@@ -130,9 +130,7 @@ class _Recorder(Replay):
         turn = super().advance()
         if not self._at_cut and (turn is None or turn.seen.time_s > self._cut_s):
             self._at_cut, now = True, self._weight_prints()
-            self._recording.unlearned = [
-                group for group in now if now[group] == (self._first_weights or now).get(group)
-            ]
+            self._recording.unlearned = [group for group in now if now[group] == self._first_weights.get(group)]
         return turn
 
     def start(self, *args: Any, **named: Any) -> None:

@@ -85,9 +85,8 @@ class Subject:
     def foreseen(self) -> dict[str, Recording]:
         """With other requests after the cut."""
         cut_s = workloads.cut_s(self.scale)
-        return {
-            name: self.usual(name, workloads.with_another_future(self.trace(name), cut_s)) for name in self.finished
-        }
+        traces = {scenario: workloads.with_another_future(self.trace(scenario), cut_s) for scenario in self.finished}
+        return {scenario: self.usual(scenario, trace) for scenario, trace in traces.items()}
 
     @cached_property
     def again(self) -> dict[str, Recording]:
