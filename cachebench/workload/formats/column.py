@@ -37,7 +37,7 @@ class Column:
 
     def error(self, row: int, problem: str) -> InputError:
         """`problem` completes a sentence whose subject is the value."""
-        value = quoted((self.cells.slice(row, 1).cast(pl.String)[0] or "").strip())
+        value = quoted((_unrounded(self.cells.slice(row, 1))[0] or "").strip())
         return InputError(f"{self.place(row)}: {value} in column {self.name!r} {problem}")
 
     def refuse(self, bad: Array | pl.Series, problem: str) -> None:
@@ -52,8 +52,11 @@ class Column:
 
 
 def as_array(cells: pl.Series, dtype: type) -> Array:
-    """Numbers in one piece and of this type, with one copy. A null needs a float, and becomes NaN."""
-    return np.concatenate([chunk.to_numpy() for chunk in cells.get_chunks()], dtype=dtype, casting="unsafe")
+    """Numbers in one piece and of this type, with one copy or none. A null needs a float, and becomes NaN."""
+    pieces = [chunk.to_numpy() for chunk in cells.get_chunks()]
+    if len(pieces) == 1:
+        return pieces[0].astype(dtype, copy=False)
+    return np.concatenate(pieces, dtype=dtype, casting="unsafe")
 
 
 def joined(source: str, parts: Sequence[Column]) -> Column:
@@ -68,11 +71,11 @@ def joined(source: str, parts: Sequence[Column]) -> Column:
         return places[part](row - int(starts[part]))
 
     kinds = {part.cells.dtype for part in parts}
-    cells = pl.concat([part.cells if len(kinds) == 1 else _unrounded(part) for part in parts])
+    cells = pl.concat([part.cells if len(kinds) == 1 else _unrounded(part.cells) for part in parts])
     separator = next((part.separator for part in parts if part.separator != ","), ",")
     return Column(source, parts[0].name, cells, place, separator)
 
 
-def _unrounded(column: Column) -> pl.Series:
+def _unrounded(cells: pl.Series) -> pl.Series:
     """As text. A file's integers may have become floats because one was missing, and 7.0 is then the id 7."""
-    return column.text.str.strip_suffix(".0") if column.cells.dtype.is_float() else column.text
+    return cells.cast(pl.String).str.strip_suffix(".0") if cells.dtype.is_float() else cells.cast(pl.String)

@@ -32,7 +32,7 @@ def to_trace(columns: dict[str, Column], settings: TraceSettings, notes: list[st
     coding = meanwhile(len(columns["item"].cells), ids, columns["item"])
     time_s = None
     if "time" in columns:
-        time_s, reading = times(columns["time"], settings.time_unit, settings.decimal)
+        time_s, reading = times(columns["time"], settings.time_unit, settings.decimal, compact=True)
         notes.append(f"Times are {reading}." + " If they are not, set time_unit." * reading.startswith("taken"))
     user, location = (_groups(columns.get(role), role, notes) for role in ("user", "location"))
     size_bytes, rating, use_time_s, use_count, deadline_s, cycles = (

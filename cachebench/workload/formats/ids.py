@@ -11,6 +11,8 @@ from cachebench.errors import InputError
 from cachebench.workload.formats.column import Column, as_array
 from cachebench.workload.numbering import number_ids
 
+# Rows at a time, so that what is made on the way stays in the processor's cache.
+_PIECE = 1 << 16
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
 
 
@@ -90,9 +92,15 @@ def _as_naturals(cells: pl.Series) -> pl.Series | None:
 
 def _codes(text: pl.Series) -> tuple[Array, pl.Series]:
     """Numbers by first appearance, so that they do not depend on polars' threads or hashes."""
-    codes, _, first = number_ids(as_array(text.hash(1), np.uint64))
+    pieces = [slice(start, start + _PIECE) for start in range(0, len(text), _PIECE)]
+    hashes = np.empty(len(text), np.uint64)
+    for piece in pieces:
+        hashes[piece] = text[piece].hash(1).to_numpy()
+    codes, _, first = number_ids(hashes)
+    distinct = text.gather(first)
     # A second hash costs far less than comparing the texts, and two texts share both with a chance of 2^-128.
-    second = as_array(text.hash(2), np.uint64)
-    if not np.array_equal(second[first][codes], second):
+    second = distinct.hash(2).to_numpy()
+    if not all(np.array_equal(second.take(codes[piece]), text[piece].hash(2).to_numpy()) for piece in pieces):
         codes, _, first = number_ids(text.rank("dense").to_numpy())
-    return codes, text.gather(first)
+        distinct = text.gather(first)
+    return codes, distinct

@@ -87,7 +87,7 @@ def read_arc(path: Path, settings: TraceSettings) -> Trace:
     refuse_settings(path, settings, "arc")
     files = files_of(path, settings, "arc")
     tables = [_spaced(file, ("first block", "block count")) for file in files]
-    pieces = [table.columns([0, 1], [0, 1]) for table in tables]
+    pieces = [table.columns([0, 1]) for table in tables]
     fields = [joined(str(path), [piece[at] for piece in pieces]) for at in (0, 1)]
     first, count = (amounts(column, "point", whole=True) for column in fields)
     for column, values in zip(fields, (first, count), strict=True):

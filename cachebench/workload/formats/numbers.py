@@ -60,7 +60,7 @@ def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
     if whole and cells.dtype.is_integer() and not cells.has_nulls():
         low, high = pl.select(low=pl.lit(cells).min(), high=pl.lit(cells).max()).row(0)
         if low >= 0 and high < _EXACT:
-            return as_array(cells, np.int64)
+            return as_array(cells, np.uint32 if high < 2**32 else np.int64)
     values = numbers(column, decimal, whole)
     column.refuse(values < 0, "is negative. Correct it, or leave the cell empty if the value is unknown.")
     if whole:

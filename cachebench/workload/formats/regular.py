@@ -3,14 +3,13 @@
 polars parses the numbers straight from the file. A count of some bytes proves that nothing was lost by that.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from cachebench.arrays import Array
-from cachebench.background import meanwhile
 from cachebench.jit import kernel
 from cachebench.workload.formats.numbers import points_are_decimal
 from cachebench.workload.limits import most_requests
@@ -32,13 +31,14 @@ def read(
 ) -> pl.DataFrame | None:
     """The wanted columns below the first `above` lines, or None if the text is not that regular.
 
-    A column comes as integers only if each is the usual spelling of its cell, or if it is among the `numeric` ones.
+    A column comes as integers only if each is the usual spelling of its cell. The `numeric` ones need not be.
     """
     length = len(content) if isinstance(content, bytes) else content.stat().st_size
     if length < WORTHWHILE_BYTES or len(separator) > 1:
         return None
     codes = np.frombuffer(content, np.uint8) if isinstance(content, bytes) else np.asarray(np.memmap(content, mode="r"))
-    *top, _ = codes[: 1 << 20].tobytes().split(b"\n", above)
+    start = codes[: 1 << 18].tobytes()
+    *top, _ = start.split(b"\n", above)
     if len(top) < above or any(b"\r" in line[:-1] for line in top):
         return None
     tail = codes[-1024:].tobytes()
@@ -47,59 +47,88 @@ def read(
     if len(body) < 2 or b"\r" in ending.replace(b"\r\n", b""):
         return None
     blank = max(ending.count(b"\n") - 1, 0)
-    # polars pads a short row, which the last column then shows.
-    positions = sorted({*wanted, width - 1})
-
-    def parse(types: dict[int, type[pl.DataType]], rows: int | None = None) -> pl.DataFrame | None:
-        try:
-            return pl.read_csv(
-                content.absolute() if isinstance(content, Path) else content,
-                has_header=False,
-                skip_lines=above,
-                schema={str(at): types.get(at, pl.String) for at in range(width)},
-                columns=positions,
-                separator=separator,
-                quote_char=None,
-                n_rows=rows,
-                glob=False,
-            )
-        except pl.exceptions.PolarsError:
-            return None
-
-    sample = parse({}, _SAMPLE_ROWS)
-    if sample is None or sample[:, -1].has_nulls() or any(cells.str.starts_with('"').any() for cells in sample):
-        return None
-    counting = meanwhile(length, _count, body, np.uint8(ord(separator)))
-    if length > most_requests() and counting.result()[1] > most_requests():
-        return None
-    types = {at: kind for at in positions if (kind := _type(sample[str(at)], at in numeric))}
-    frame = parse(types)
-    separators, line_ends, irregular, padded = counting.result()
-    if irregular:
-        return None
-    if frame is None and types:
-        frame = parse({})
-    elif padded and types.keys() & set(wanted) - set(numeric):
-        frame = parse({at: kind for at, kind in types.items() if at in numeric})
+    separators, line_ends, irregular, padded = _count(body, np.uint8(ord(separator)))
     rows = line_ends + 1
-    if frame is None or len(frame) != rows + blank or separators != rows * (width - 1):
+    if irregular or separators != rows * (width - 1) or rows > most_requests():
         return None
-    if frame[:rows, -1].has_nulls():
+
+    def scan(text: Path | bytes, types: Mapping[int, type[pl.DataType]]) -> pl.LazyFrame:
+        # polars pads a short row, which the last column then shows. With none short, the count leaves none long.
+        return pl.scan_csv(
+            text.absolute() if isinstance(text, Path) else text,
+            has_header=False,
+            skip_lines=above,
+            schema={str(at): types.get(at, pl.String) for at in range(width)},
+            separator=separator,
+            quote_char=None,
+            glob=False,
+        ).select(*map(str, wanted), short=pl.col(str(width - 1)).is_null())
+
+    try:
+        sample = scan(start[: start.rfind(b"\n")], {}).head(min(rows, _SAMPLE_ROWS)).collect()
+        if sample["short"].any() or any(sample[str(at)].str.starts_with('"').any() for at in wanted):
+            return None
+        typed = [at for at in wanted if at in numeric or not padded]
+        types = {at: kind for at in typed if (kind := _type(sample[str(at)], at in numeric))}
+        try:
+            frame = _collect(scan(content, types), rows, blank, numeric)
+        except pl.exceptions.ComputeError:
+            frame = _collect(scan(content, {}), rows, blank, ())
+    except pl.exceptions.PolarsError:
         return None
-    skipped["blank lines"] = blank
-    return frame.head(rows).select(map(str, wanted))
+    if frame is not None:
+        skipped["blank lines"] = blank
+    return frame
 
 
-def _type(sample: pl.Series, numeric: bool) -> type[pl.DataType] | None:
+def _collect(table: pl.LazyFrame, rows: int, blank: int, numeric: Collection[int]) -> pl.DataFrame | None:
+    """Numbers go batch by batch to their final arrays, because touching fresh memory costs as much as parsing does."""
+    kinds = table.drop("short").collect_schema()
+    arrays: dict[str, Array] = {
+        name: np.empty(rows, np.float64 if kind == pl.Float64 else np.uint32 if int(name) in numeric else np.uint64)
+        for name, kind in kinds.items()
+        if kind != pl.String
+    }
+    texts: dict[str, list[pl.Series]] = {name: [] for name in kinds if name not in arrays}
+    gaps: dict[str, list[Array]] = {name: [] for name in arrays}
+    done = 0
+    for whole in table.collect_batches():
+        batch = whole.head(max(rows - done, 0))
+        if batch["short"].any():
+            return None
+        for name, pieces in texts.items():
+            pieces.append(batch[name])
+        for name, array in arrays.items():
+            cells = batch[name]
+            if cells.has_nulls():
+                gaps[name].append(cells.is_null().arg_true().to_numpy() + done)
+                cells = cells.fill_null(0)
+            values = cells.to_numpy()
+            if array.dtype == np.uint32 and values.max(initial=0) >= 2**32:
+                arrays[name] = np.empty(rows, np.uint64)
+                arrays[name][:done] = array[:done]
+            arrays[name][done : done + len(values)] = values
+        done += len(whole)
+    if done != rows + blank:
+        return None
+    columns = {name: pl.concat(pieces) for name, pieces in texts.items()}
+    for name, array in arrays.items():
+        columns[name] = pl.Series(array).scatter(np.concatenate(gaps[name]), None) if gaps[name] else pl.Series(array)
+    return pl.DataFrame({name: columns[name] for name in kinds})
+
+
+def _type(sample: pl.Series, fractions: bool) -> type[pl.DataType] | None:
+    if sample.is_empty():
+        return None
     if sample.str.contains(r"^(0|[1-9][0-9]*)$").all():
         return pl.UInt64
-    if numeric and sample.str.contains(r"^[0-9]+(\.[0-9]+)?$").all() and points_are_decimal(sample):
+    if fractions and sample.str.contains(r"^[0-9]+(\.[0-9]+)?$").all() and points_are_decimal(sample):
         return pl.Float64
     return None
 
 
 @kernel
-def _count(codes: Array, separator: int) -> tuple[int, int, bool, bool]:
+def _count(codes: Array, separator: np.uint8) -> tuple[int, int, bool, bool]:
     """Separators; line feeds; whether there is a quote, a lone CR or a wide gap; whether a field is like +1 or 01.
 
     The inner loop has no branches and counts in single bytes, so that the compiler handles dozens of bytes at once.

@@ -86,8 +86,7 @@ def _read(
         positions = _positions(table, settings)
         tested = filters.positions(table, positions, settings)
         wanted = positions | tested
-        numeric = [positions["time"]] if "time" in positions and settings.decimal != "comma" else []
-        columns = table.columns(wanted.values(), [at for at in numeric if list(wanted.values()).count(at) == 1])
+        columns = table.columns(wanted.values(), _numeric(wanted, settings))
         pieces.append({name: columns[at] for name, at in wanted.items()})
         skipped.update(table.skipped)
         held += int(sum(column.cells.estimated_size() for column in columns.values()))
@@ -120,6 +119,11 @@ def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:
     if "time" in positions and len(dates) == 1 and dates[0] not in positions.values():
         positions["date"] = dates[0]
     return positions
+
+
+def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:
+    found = [wanted[role] for role in ("time", "size") if role in wanted and settings.decimal != "comma"]
+    return [at for at in found if list(wanted.values()).count(at) == 1]
 
 
 def _refuse_renamed(first: dict[str, Column], later: dict[str, Column]) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from cachebench.arrays import Array
 from cachebench.errors import unknown
-from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.column import Column, as_array
 from cachebench.workload.formats.numbers import numbers
 from cachebench.workload.formats.roles import SECONDS, unit_in
 
@@ -41,8 +41,11 @@ def in_seconds(values: Array, unit: str) -> Array:
     return values if factor == 1 else values * factor if factor > 1 else values / round(1 / factor)
 
 
-def times(column: Column, unit: str | None, decimal: str | None) -> tuple[Array, str]:
-    """Seconds, and what the cells were, such as "in seconds". The first row says whether the column holds dates."""
+def times(column: Column, unit: str | None, decimal: str | None, compact: bool = False) -> tuple[Array, str]:
+    """Seconds, and what the cells were, such as "in seconds". The first row says whether the column holds dates.
+
+    The seconds are float64. With `compact`, they stay uint32 if they came so.
+    """
     if column.cells.dtype in (pl.Datetime, pl.Date, pl.Duration):
         return _typed(column, unit)
     first = (column.cells.head(1).cast(pl.String)[0] or "").strip()
@@ -56,8 +59,9 @@ def times(column: Column, unit: str | None, decimal: str | None) -> tuple[Array,
     if column.cells.dtype == pl.String and re.search(r"[:/]|\d-\d|[A-Za-z]{3}|^\d\d?\.\d\d?\.\d\d$", first):
         raise column.error(0, f"is neither a number nor a full date with a four-digit year. {_ISO}")
 
-    values = numbers(column, decimal)
-    low, high = values.min(), values.max()
+    narrow = compact and column.cells.dtype == pl.UInt32 and not column.cells.has_nulls()
+    values = as_array(column.cells, np.uint32) if narrow else numbers(column, decimal)
+    low, high = float(values.min()), float(values.max())
     if np.isnan(low):
         column.refuse(np.isnan(values), _NO_TIME)
     stated = unit or unit_in(column.name, "time")
@@ -92,9 +96,14 @@ def _unit_by_size(column: Column, values: Array, low: float, high: float) -> str
         )
     if _SHEET_DAYS[0] <= low and high <= _SHEET_DAYS[1]:
         raise column.error(0, "could be seconds or a spreadsheet's date. Say which: time_unit=s or time_unit=d.")
-    if low >= 1990_01_01 and high <= 2100_01_01 and not column.text.str.to_date("%Y%m%d", strict=False).has_nulls():
+    if low >= 1990_01_01 and high <= 2100_01_01 and _spell_dates(values):
         raise column.error(0, f"could be seconds or a date. If it is seconds, say time_unit=s. If not: {_ISO}")
     return "s"
+
+
+def _spell_dates(values: Array) -> bool:
+    text = pl.Series(values).unique().cast(pl.String).str.strip_suffix(".0")
+    return not text.str.to_date("%Y%m%d", strict=False).has_nulls()
 
 
 def _dates(column: Column, layouts: dict[str, str]) -> tuple[Array, str]:

@@ -9,8 +9,8 @@ from cachebench.workload.formats import regular
 ROWS = "".join(f"{at},{at % 7},n,{10 + at}\n" for at in range(12))
 LAST_ROWS = [
     *(f"20,{one},n,5" for one in ("010", "+3", " 03", "-0", "3.0", "x", '"3"', "", " ", 2**53 + 1, 2**64, "3 ")),
-    *(f"{one},3,n,5" for one in ("20.5", "020", "-", "", "inf", "nan", "1e3")),
-    *(f"20,3,n,{one}" for one in ("", "-", "1e3", "1.000", "-5", 2**53)),
+    *(f"{one},3,n,5" for one in ("20.5", 2**32, "020", "-", "", "inf", "nan", "1e3")),
+    *(f"20,3,n,{one}" for one in ("", "-", "1e3", "1.000", "-5", 2**32, 2**53, "007")),
     *(
         "20,3,n",
         "20,3,n,5,6",

@@ -3,6 +3,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -80,6 +81,12 @@ def test_one_column_loses_no_row_and_makes_no_request_of_a_blank_line(table, top
 def test_ids_are_text(table, ids):
     trace = table("item,user\n" + "".join(f"{one},{one}\n" for one in ids.split()))
     assert pattern(trace.item) == pattern(trace.user) == [0, 1, 2, 0]
+
+
+def test_texts_with_one_hash_stay_apart(table, monkeypatch):
+    true_hash = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda text, seed: true_hash(text, seed) * (seed != 1))
+    assert pattern(table("item\nx\ny\nz\nx\n").item) == [0, 1, 2, 0]
 
 
 def test_a_text_id_after_many_numbers_is_not_lost(table):
