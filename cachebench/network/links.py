@@ -1,4 +1,4 @@
-"""Finds each requester's edge node, radio rates and nearby vehicles."""
+"""Finds each requester's edge node, radio rates and nearby vehicles, wherever the terminals are."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, record
-from cachebench.jit import allocating_kernel, inline
-from cachebench.network.radio import Radio, fading, rate_bps, v2i_gain_db
+from cachebench.jit import allocating_kernel, kernel
+from cachebench.network.radio import SQUARE, Radio, fading, rate_bps, v2i_gain_db
 
 LINK = record(
     down_bps=np.float64,
@@ -20,6 +20,7 @@ LINK = record(
 )
 PEER = record(distance_m=np.float64, cache=np.int32)
 _DOWN, _UP = -1, -2
+_MOST_SQUARES = 1 << 13
 
 
 class Links(NamedTuple):
@@ -32,66 +33,85 @@ class Links(NamedTuple):
     step: int
 
 
-@allocating_kernel
-def find_links(
-    radio: Radio,
-    edge_xy: Array,
-    vehicles: int,
-    xy: Array,
-    present: Array,
-    frame: Array,
-    terminal: Array,
-    first_request: int,
-) -> tuple[Array, Array]:
-    """Links for terminals at `xy[frame, terminal]`. A negative `first_request` asks for rates without fast fading.
+def connect(
+    radio: Radio, edge_xy: Array, vehicles: int, terminal: Array, xy: Array, cell: Array, first_request: int
+) -> Array:
+    """Links, as yet without peers, for terminals at `xy`. A negative `first_request` leaves out fast fading."""
+    links = np.zeros(len(terminal), LINK)
+    links["terminal"], links["cell"] = terminal, cell
+    links["vehicle"] = np.where(terminal < vehicles, len(edge_xy) + terminal, -1)
+    squares = np.zeros(min(1 << len(terminal).bit_length(), _MOST_SQUARES), SQUARE)
+    _connect(radio, edge_xy, xy, first_request, squares, links)
+    return links
 
-    A terminal that is not `present[frame, terminal]` has no nearby vehicles, and is nobody's.
-    """
-    links, peers, count = np.zeros(len(terminal), LINK), np.zeros(vehicles + 1, PEER), 0
+
+@kernel
+def _connect(radio: Radio, edge_xy: Array, xy: Array, first_request: int, squares: Array, links: Array) -> None:
+    for i in range(len(links)):
+        link = links[i]
+        east_m, north_m = xy[i, 0] - edge_xy[link.cell, 0], xy[i, 1] - edge_xy[link.cell, 1]
+        link.down_bps = v2i_gain_db(radio, squares, link.cell, east_m, north_m)
+    # Short loops let the processor work on several requests' logarithms at once.
+    for i in range(len(links)):
+        link = links[i]
+        down = fading(radio, first_request + i, _DOWN) if first_request >= 0 else 1.0
+        up = fading(radio, first_request + i, _UP) if first_request >= 0 else 1.0
+        gain_db = link.down_bps
+        link.down_bps = rate_bps(radio, radio.down_snr_db + gain_db, down)
+        link.up_bps = rate_bps(radio, radio.up_snr_db + gain_db, up)
+
+
+@allocating_kernel
+def nearest_edges(edge_xy: Array, xy: Array) -> Array:
+    """Searches east and then west of each point, as far as the best so far. The lowest number wins a tie."""
+    order = np.argsort(edge_xy[:, 0])
+    east_m, north_m, cell = edge_xy[order, 0], edge_xy[order, 1], np.zeros(len(xy), np.int32)
+    for i in range(len(xy)):
+        x, y, least = xy[i, 0], xy[i, 1], np.inf
+        start = np.searchsorted(east_m, x)
+        for first, stop, step in ((start, len(order), 1), (start - 1, -1, -1)):
+            for at in range(first, stop, step):
+                if (east_m[at] - x) ** 2 > least:
+                    break
+                squared = (east_m[at] - x) ** 2 + (north_m[at] - y) ** 2
+                if squared < least or (squared == least and order[at] < cell[i]):
+                    cell[i], least = order[at], squared
+    return cell
+
+
+@allocating_kernel
+def find_peers(
+    range_m: float, edges: int, vehicles: int, xy: Array, present: Array, frame: Array, links: Array
+) -> Array:
+    """The vehicles near each link's terminal at `xy[frame]`. One that is not `present` has none, and is nobody's."""
+    peers, count = np.empty(vehicles + 1, PEER), 0
     # Vehicles hang in chains from a grid that wraps around, whose squares are as wide as the radio's range.
-    side = max(3, int(2 * math.sqrt(vehicles)))
+    side = 4
+    while side * side < 2 * vehicles:
+        side *= 2
     heads, after = np.empty((side, side), np.int32), np.empty(vehicles, np.int32)
-    width = max(radio.v2v_range_m, 1.0)
-    for i in range(len(terminal)):
-        here = xy[frame[i]]
+    width, mask = max(range_m, 1.0), side - 1
+    for i in range(len(links)):
+        here, link = xy[frame[i]], links[i]
         if i == 0 or frame[i] != frame[i - 1]:
             heads[:] = -1
             for other in range(vehicles):
                 if present[frame[i], other]:
-                    square = math.floor(here[other, 0] / width) % side, math.floor(here[other, 1] / width) % side
+                    square = math.floor(here[other, 0] / width) & mask, math.floor(here[other, 1] / width) & mask
                     after[other], heads[square] = heads[square], other
-        link, x, y = links[i], here[terminal[i], 0], here[terminal[i], 1]
-        link.terminal, link.cell = terminal[i], _nearest(edge_xy, x, y)
-        link.vehicle = len(edge_xy) + terminal[i] if terminal[i] < vehicles else -1
-        gain_db = v2i_gain_db(radio, link.cell, x - edge_xy[link.cell, 0], y - edge_xy[link.cell, 1])
-        down = fading(radio, first_request + i, _DOWN) if first_request >= 0 else 1.0
-        up = fading(radio, first_request + i, _UP) if first_request >= 0 else 1.0
-        link.down_bps = rate_bps(radio, radio.down_snr_db + gain_db, down)
-        link.up_bps = rate_bps(radio, radio.up_snr_db + gain_db, up)
-
+        link.first_peer = link.stop_peer = count
+        if not present[frame[i], link.terminal]:
+            continue
         if count + vehicles > len(peers):
             peers = np.concatenate((peers, peers))
-        link.first_peer = link.stop_peer = count
-        if not present[frame[i], terminal[i]]:
-            continue
+        x, y = here[link.terminal, 0], here[link.terminal, 1]
         for column in range(math.floor(x / width) - 1, math.floor(x / width) + 2):
             for row in range(math.floor(y / width) - 1, math.floor(y / width) + 2):
-                other = heads[column % side, row % side]
+                other = heads[column & mask, row & mask]
                 while other >= 0:
                     squared = (here[other, 0] - x) ** 2 + (here[other, 1] - y) ** 2
-                    if squared < radio.v2v_range_m**2 and other != terminal[i]:
-                        peers[count].cache, peers[count].distance_m = len(edge_xy) + other, math.sqrt(squared)
-                        count += 1
+                    peers[count].cache, peers[count].distance_m = edges + other, math.sqrt(squared)
+                    count += (squared < range_m**2) & (other != link.terminal)
                     other = after[other]
         link.stop_peer = count
-    return links, peers[:count]
-
-
-@inline
-def _nearest(edge_xy: Array, x: float, y: float) -> int:
-    best, least = 0, np.inf
-    for edge in range(len(edge_xy)):
-        squared = (edge_xy[edge, 0] - x) ** 2 + (edge_xy[edge, 1] - y) ** 2
-        if squared < least:
-            best, least = edge, squared
-    return best
+    return peers[:count]

@@ -1,23 +1,34 @@
 """A scenario's network, ready to be asked about any moment."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.background import meanwhile
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import stream
 from cachebench.network.costs import Costs
-from cachebench.network.links import LINK, PEER, Links, find_links
-from cachebench.network.mobility import Mobility, RingRoad
+from cachebench.network.links import LINK, PEER, Links, connect, find_peers, nearest_edges
+from cachebench.network.mobility import Mobility
 from cachebench.network.radio import make_radio
 from cachebench.network.regions import ABSENT, Regions
+from cachebench.network.ring import RingRoad
 
 # Bounds on one batch of links, which keep it in the processor's caches.
 MAX_REQUESTS = 1 << 14
 _MAX_POSITIONS = 1 << 18
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
+
+
+class _Ahead(NamedTuple):
+    time_s: Array
+    user: Array
+    first: int
+    links: Future[Links]
 
 
 class Network:
@@ -42,6 +53,7 @@ class Network:
         self._fixed["down_bps"] = self._fixed["up_bps"] = self.costs.access_bps
         self._fixed["cell"] = self._fixed["terminal"] = np.arange(self.edges)
         self._fixed["vehicle"] = -1
+        self._ahead: _Ahead | None = None
 
     def _lay_out(self, scenario: ScenarioSettings, seed: int) -> Mobility | None:
         layout = _LAYOUTS.get(scenario.layout)
@@ -57,9 +69,27 @@ class Network:
         return self.terminal_of(np.arange(len(last_request)))
 
     def links(self, time_s: Array, user: Array, first: int) -> Links:
-        """Links for a batch of the workload's requests, starting at number `first`."""
+        """Links for a batch of the workload's requests, starting at number `first`.
+
+        The batch after it is begun on another core.
+        """
+        ahead, self._ahead = self._ahead, None
+        if ahead and ahead.time_s is time_s and ahead.user is user and ahead.first == first:
+            links = ahead.links.result()
+        else:
+            links = self._batch(time_s, user, first)
+        if left := len(time_s) - links.stop:
+            self._ahead = _Ahead(time_s, user, links.stop, meanwhile(left, self._batch, time_s, user, links.stop))
+        return links
+
+    def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         if self._mobility is None:
             return Links(self._fixed, np.zeros(0, PEER), first, len(time_s), 0)
+        if isinstance(self._mobility, RingRoad):
+            batch = slice(first, first + self._mobility.batch_size(MAX_REQUESTS))
+            return self._on_ring(
+                self._mobility, self.ticks(time_s[batch]) * self._tick_s, self.terminal_of(user[batch]), first
+            )
         ticks, frame = self._frames(time_s, first)
         xy = self._mobility.positions(ticks * self._tick_s)
         return self._links(xy, None, frame, self.terminal_of(user[first : first + len(frame)]), first)
@@ -70,8 +100,13 @@ class Network:
             return self._fixed, np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
         # A change of region is a jump, and says nothing of where anyone is heading.
         ago_s = [0] if isinstance(self._mobility, Regions) else [0, self._tick_s]
-        xy = self._mobility.positions(self.ticks(np.array([time_s])) * self._tick_s - ago_s)
-        return self._everyones_links(xy, None), xy[0], (xy[0] - xy[-1]) / self._tick_s
+        now_s = self.ticks(np.array([time_s])) * self._tick_s
+        xy = self._mobility.positions(now_s - ago_s)
+        if isinstance(self._mobility, RingRoad):
+            link = self._on_ring(self._mobility, now_s.repeat(self.terminals), np.arange(self.terminals), -1).link
+        else:
+            link = self._everyones_links(xy, None)
+        return link, xy[0], (xy[0] - xy[-1]) / self._tick_s
 
     def attendance(self, time_s: float) -> tuple[Array, Array]:
         """Each terminal's id, and whether it is present."""
@@ -93,8 +128,17 @@ class Network:
 
     def _links(self, xy: Array, present: Array | None, frame: Array, terminal: Array, first: int) -> Links:
         present = np.ones(xy.shape[:2], np.bool_) if present is None else present
-        link, peers = find_links(self.radio, self.edge_xy, self.vehicles, xy, present, frame, terminal, first)
-        return Links(link, peers, first, first + len(frame), 1)
+        here = xy[frame, terminal]
+        link = connect(
+            self.radio, self.edge_xy, self.vehicles, terminal, here, nearest_edges(self.edge_xy, here), first
+        )
+        peers = find_peers(self.radio.v2v_range_m, self.edges, self.vehicles, xy, present, frame, link)
+        return Links(link, peers, first, first + len(link), 1)
+
+    def _on_ring(self, road: RingRoad, time_s: Array, terminal: Array, first: int) -> Links:
+        """The same as `_links`, without finding every vehicle at every tick."""
+        link = connect(self.radio, self.edge_xy, self.vehicles, terminal, *road.places(time_s, terminal), first)
+        return Links(link, road.peers(time_s, link), first, first + len(link), 1)
 
     def _everyones_links(self, xy: Array, present: Array | None) -> Array:
         everyone = np.arange(self.terminals)

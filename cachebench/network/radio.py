@@ -5,9 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cachebench.arrays import Array, record
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import mix, stream, uniform
 from cachebench.jit import inline
+
+# The shadowing at the corners of one square of the lattice, kept because drawing it costs more than all else in a link.
+SQUARE = record(name=np.uint64, corners=(np.float64, 4))
 
 
 class Radio(NamedTuple):
@@ -64,10 +68,15 @@ def rate_bps(radio: Radio, snr_db: float, fade: float) -> float:
 
 
 @inline
-def v2i_gain_db(radio: Radio, edge: int, east_m: float, north_m: float) -> float:
-    """Path loss and shadowing, relative to 1 km, at this offset from an edge node."""
+def v2i_gain_db(radio: Radio, squares: Array, edge: int, east_m: float, north_m: float) -> float:
+    """Path loss and shadowing, relative to 1 km, at this offset from an edge node.
+
+    `squares` is a table of `SQUARE`, zeroed at first, whose length is a power of two.
+    """
     squared_km = (east_m**2 + north_m**2 + radio.antenna_rise_m**2) / 1e6
-    shadow = _shadow(mix(radio.shadow_key, edge), east_m / radio.v2i_shadowing_m, north_m / radio.v2i_shadowing_m)
+    shadow = _shadow(
+        mix(radio.shadow_key, edge), squares, east_m / radio.v2i_shadowing_m, north_m / radio.v2i_shadowing_m
+    )
     return -radio.v2i_slope_db / 2 * math.log10(squared_km) - radio.v2i_shadowing_db * shadow
 
 
@@ -95,13 +104,19 @@ def _normal(bits: Any) -> float:
 
 
 @inline
-def _shadow(key: Any, x: float, y: float) -> float:
+def _shadow(key: Any, squares: Array, x: float, y: float) -> float:
     """A standard normal field: independent values on the unit lattice, blended with their variance kept."""
     left, low = math.floor(x), math.floor(y)
+    name = mix(mix(key, left), low) | np.uint64(1)
+    square = squares[np.int64(name >> np.uint64(32)) & (len(squares) - 1)]
+    if square.name != name:
+        square.name = name
+        for corner in range(4):
+            square.corners[corner] = _normal(mix(mix(key, left + corner // 2), low + corner % 2))
     total = norm = 0.0
     for i in range(2):
         for j in range(2):
             weight = (1 - abs(x - left - i)) * (1 - abs(y - low - j))
-            total += weight * _normal(mix(mix(key, left + i), low + j))
+            total += weight * square.corners[2 * i + j]
             norm += weight**2
     return total / math.sqrt(norm)

@@ -72,7 +72,7 @@ class SitedNetwork(Network):
             terminal += self._spots * (time_s - self._time_s[last_request] > self._stay_s)
         return terminal
 
-    def links(self, time_s: Array, user: Array, first: int) -> Links:
+    def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         batch = slice(first, first + MAX_REQUESTS)
         terminal = self._terminal(self._site[batch], user[batch])
         if self._mobility is None:

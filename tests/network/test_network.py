@@ -1,11 +1,13 @@
 """The ring road, and each request's cell and nearby vehicles against brute force."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from pytest import approx
 
-from cachebench.network.mobility import RingRoad
 from cachebench.network.network import Network
+from cachebench.network.ring import RingRoad
 from tests.engine.support import Street, configured
 
 
@@ -35,13 +37,18 @@ def all_links(network, time_s, user, first=0):
         {"vehicles": 900, "edges": 40, "scenario.radio.v2v_range_m": 35, "scenario.tick_s": 0.25},
         {"vehicles": 400, "edges": 1, "scenario.edge_spacing_m": 30, "scenario.radio.v2v_range_m": 0.4},
         {"scenario.radio.v2v_range_m": 0},
+        {"speed": 900, "scenario.speed_spread": 0.5, "edges": 1, "scenario.radio.v2v_range_m": 300},
     ],
-    ids=["default", "one vehicle", "no vehicles", "all in range", "long road", "short range", "no range"],
+    ids=["default", "one vehicle", "no vehicles", "all in range", "long road", "short range", "no range", "racing"],
 )
-def test_cells_and_nearby_vehicles_against_brute_force(overrides):
+@pytest.mark.parametrize(("first_s", "span_s"), [(-100, 400), (1.7e9, 40), (0, 1e7)])
+@pytest.mark.parametrize("as_ring", [True, False], ids=["ring", "any places"])
+def test_cells_and_nearby_vehicles_against_brute_force(overrides, first_s, span_s, as_ring):
     scenario, rng = scenario_with(**overrides), np.random.default_rng(0)
-    network, road = Network(scenario, 3), RingRoad(scenario, 3)
-    time_s, user = np.sort(rng.uniform(-100, 300, 500)), rng.integers(2000, size=500)
+    road = RingRoad(scenario, 3)
+    places = SimpleNamespace(edge_xy=road.edge_xy, neighbours=road.neighbours, positions=road.positions)
+    network = Network(scenario, 3, None if as_ring else places)
+    time_s, user = first_s + np.sort(rng.uniform(0, span_s, 300)), rng.integers(2000, size=300)
     found, _ = all_links(network, time_s, user)
     for (link, peers), now_s, terminal in zip(found, time_s, network.terminal_of(user), strict=True):
         xy = road.positions(np.array([now_s // scenario.tick_s * scenario.tick_s]))[0]
@@ -59,7 +66,9 @@ def test_a_vehicle_at_exactly_the_range_is_not_nearby():
     assert (links["stop_peer"] - links["first_peer"]).tolist() == [1, 0, 1]
 
 
-def test_a_requests_link_does_not_depend_on_its_batch():
+def test_a_requests_link_does_not_depend_on_its_batch(monkeypatch):
+    monkeypatch.setattr("cachebench.network.network.MAX_REQUESTS", 300)
+    monkeypatch.setattr("cachebench.background._WORTHWHILE", 1000)
     network, rng = Network(scenario_with(), 0), np.random.default_rng(0)
     time_s, user = np.sort(rng.uniform(0, 3000, 2000)), rng.integers(300, size=2000)
     (whole, batches), (tail, _) = all_links(network, time_s, user), all_links(network, time_s, user, 777)

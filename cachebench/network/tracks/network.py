@@ -47,7 +47,7 @@ class TrackedNetwork(Network):
         ticks, user = self.ticks(np.array([time_s])), np.arange(len(last_request), dtype=np.int32)
         return self._terminals(ticks, self._look(ticks)[0] >= 0, np.zeros(len(user), np.int64), user)
 
-    def links(self, time_s: Array, user: Array, first: int) -> Links:
+    def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         ticks, frame = self._frames(time_s, first)
         row, xy = self._look(ticks)
         terminal = self._terminals(ticks, present := row >= 0, frame, user[first : first + len(frame)])
