@@ -33,7 +33,7 @@ def is_xml(source: Any) -> bool:
 
 def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
     """Raises `InputError`."""
-    with _own_settings():
+    with _own_settings(settings):
         check_time_unit(settings.time_unit)
         check_decimal(settings.decimal)
         if not is_xml(source):
@@ -45,12 +45,13 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
 
 
 @contextmanager
-def _own_settings() -> Iterator[None]:
+def _own_settings(settings: TrackSettings) -> Iterator[None]:
     """The readers of columns advise the settings of a trace. Those of tracks have other names."""
     try:
         yield
     except InputError as error:
         message = re.sub(r", or ignore all times: .*", ".", str(error))
+        message = message if settings.decimal else re.sub(r" with decimal=\w+", "", message)
         raise InputError(re.sub(r"(?<= )(?=(time_unit|decimal)=)", "scenario.tracks.", message)) from None
     except OSError as error:
         raise InputError(f"cannot read the tracks: {error}") from None

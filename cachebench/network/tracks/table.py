@@ -80,11 +80,7 @@ def _filled(column: Column) -> pl.Series:
 
 def _listed(columns: dict[str, Column]) -> pl.Series:
     """A step with nobody in it is a row with only a time."""
-    return (
-        _filled(columns["id"]) | _filled(columns["x"])
-        if columns["id"].cells.has_nulls()
-        else ~columns["id"].cells.is_null()
-    )
+    return _filled(columns["id"]) | _filled(columns["x"])
 
 
 def _all(like: Column, value: str) -> Column:

@@ -49,6 +49,7 @@ SUMO = {
     "csv": (";".join(["timestep_time", *(f"vehicle_{name}" for name in NAMES)]) + "\n" + ROWS).encode(),
     "csv named after a person": (";".join(["timestep_time", *(f"person_{n}" for n in NAMES)]) + "\n" + ROWS).encode(),
     "csv with plain names": (";".join(["time", *NAMES]) + "\n" + ROWS).encode(),
+    "csv with spaces": ("; ".join(["time", *NAMES]) + "\n" + ROWS.replace(";", "; ")).encode(),
     "xml2csv": CONVERTED.encode(),
 }
 GPS = """taxi_id,timestamp,lat,lon
@@ -142,7 +143,7 @@ BOMB = '<!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><fcd-export>&b;<
         (XML[:-40], "cut off at line 14"),
         (gzip.compress(XML.encode())[:-30], "cut off"),
         (XML.replace("</timestep>", "</step>", 1), "line 7: this is not well-formed"),
-        (XML.replace('x="10.00"', 'x="east"'), "line 9: 'east' in column 'x' is not a number"),
+        (XML.replace('x="10.00"', 'x="east"'), "line 9: 'east' in column 'x' is not a number\\. "),
         (XML.replace(' time="2.00"', ""), "line 9: '' in column 'time' is not a time"),
         (XML.replace(" x=", " u="), "all the fixes have no position"),
         (XML.replace("UTF-8", "nonsense"), "encoding"),
