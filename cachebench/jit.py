@@ -3,19 +3,25 @@
 import hashlib
 import types
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import caching, cgutils
+from numba.core.ccallback import CFunc
+from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Counting references to a tuple of arrays costs far more than a request does. Without it code cannot allocate.
 BARE = {"_nrt": False, "error_model": "numpy"}
+_digests: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def inline(function: F) -> F:
@@ -39,14 +45,30 @@ def natural(value: int) -> int:
     return np.int64(np.uint32(value))  # type: ignore[return-value]
 
 
-def kernel(function: F, **bound: Any) -> F:
+def kernel(function: F, *, nogil: bool = True, **bound: Any) -> F:
     """Compiles a function that Python calls, on its first call, with any more globals. It cannot allocate."""
-    return _Kernel(function, BARE, **bound)  # type: ignore[return-value]
+    return _Kernel(function, BARE | {"nogil": nogil}, **bound)  # type: ignore[return-value]
 
 
 def allocating_kernel(function: F) -> F:
     """Like `kernel`, for a function that creates arrays."""
-    return _Kernel(function, {"error_model": "numpy"})  # type: ignore[return-value]
+    return _Kernel(function, {"error_model": "numpy", "nogil": True})  # type: ignore[return-value]
+
+
+def c_function(function: Any) -> Any:
+    """Compiles, now, a `keyed` function of three int64 that returns one. The result has an `address`."""
+    signature = (numba.int64,) * 3, numba.int64
+    compiled = _on_disk(CFunc(function, signature, locals={}, options=dict(BARE)))
+    compiled.compile()
+    return compiled
+
+
+def _on_disk(compiled: Any) -> Any:
+    # Where no folder can be written to, as in a locked-down container, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+        compiled._cache._cache_file.__class__ = _CacheFile
+    return compiled
 
 
 class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]
@@ -61,6 +83,11 @@ class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]
         self._save_data(name, data)
         self._save_index(self._load_index() | {key: name})
 
+    def load(self, key: Any) -> Any:
+        """Loading imports the module of each function inside, and one made by `exec` or `runpy` cannot be."""
+        with suppress(ImportError):
+            return super().load(key)
+
 
 class _Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], **bound: Any) -> None:
@@ -69,9 +96,9 @@ class _Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        compiled = numba.njit(cache=True, nogil=True, **self.options)(keyed(self.function, **self.bound))
-        compiled._cache._cache_file.__class__ = _CacheFile
-        return compiled
+        function = keyed(self.function, **self.bound)
+        function.__qualname__ += "" if self.options["nogil"] else "_locked"
+        return _on_disk(numba.njit(**self.options)(function))
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled(*args)
@@ -83,19 +110,47 @@ def keyed(function: Any, **bound: Any) -> Any:
     numba notices edits only to the function's own file, so a changed helper or constant elsewhere would run stale.
     """
     copy = types.FunctionType(function.__code__, function.__globals__ | bound, function.__name__)
-    digest = hashlib.sha256("\n".join(_contents(copy, (), set())).encode())
-    copy.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    copy.__qualname__ = f"{function.__name__}_{_digest(copy, set())}"
     return copy
+
+
+def refresh(function: Any) -> None:
+    """Makes numba forget each helper of `function` that has changed since this was last called for it.
+
+    Within one process it keeps a compiled helper, with the values that its globals had then.
+    """
+    reached: set[Any] = set()
+    _digest(function, reached)
+    for helper in reached:
+        outside = getattr(helper, "__module__", "").partition(".")[0] != "cachebench"
+        if outside and isinstance(helper, types.FunctionType | Dispatcher):
+            digest = _digest(helper, set())
+            if _digests.get(helper, digest) != digest:
+                _forget(helper)
+            _digests[helper] = digest
+
+
+def _forget(helper: Any) -> None:
+    if isinstance(helper, Dispatcher):
+        helper._reset_overloads()
+    elif hasattr(helper, "jitable"):
+        for template in cpu_target.typing_context.resolve_value_type(helper).templates:
+            template._impl_cache.clear()
+
+
+def _digest(function: Any, seen: set[Any]) -> str:
+    return hashlib.sha256("\n".join(_contents(function, (), seen)).encode()).hexdigest()[:16]
 
 
 def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
     """Text that changes whenever compiled code that reads `value`, or its attributes `names`, would change."""
-    if isinstance(value, numba.core.dispatcher.Dispatcher):
+    if isinstance(value, Dispatcher):
+        seen.add(value)
         yield repr(value.targetoptions)
         value = value.py_func
     value = getattr(value, "_defn", value) if type(value).__name__ == "_Intrinsic" else value
     if isinstance(value, types.FunctionType):
-        yield value.__name__
+        yield f"{value.__module__} {value.__name__}"
         if value not in seen and not _is_library(value.__module__):
             seen.add(value)
             names = tuple(_names(value.__code__))

@@ -1,11 +1,10 @@
 """Turns either kind of updater into the one C function that the kernels call."""
 
-import ctypes
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
@@ -13,15 +12,15 @@ import numpy as np
 from cachebench.arrays import Array, grown, record
 from cachebench.config.schema import Stage
 from cachebench.engine.caching import CALLS, EVICT, EXPIRE, HIT, INSERT, MISS, REMOVE, RESCORE, UpdaterFault
+from cachebench.engine.callback import callback
 from cachebench.engine.state import FAULT, PORT
 from cachebench.errors import PolicyError, blaming
-from cachebench.jit import BARE, array_at, keyed, natural
+from cachebench.jit import BARE, array_at, c_function, keyed, natural, refresh
 from cachebench.registry import load
 from cachebench.stages import Setup
 from cachebench.updaters import CompiledUpdater, Event, Updater
 
 _REQUIRED = ("evict", "insert", "remove")
-_ANSWERING = (MISS, EVICT, EXPIRE)
 _TABLE = record(address=np.int64, length=np.int64)
 _RULES = {
     MISS: "return ADMIT, DECLINE or REMEMBER",
@@ -37,7 +36,6 @@ class Adapter:
     calls: int
     compiled: Any = None
     """The numba function at `address`, if the updater is compiled."""
-    _escaping: type[BaseException] = BaseException
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
@@ -58,8 +56,8 @@ class Adapter:
     def _start(self, number: int) -> None:
         raise NotImplementedError
 
-    def _fail(self, error: BaseException | None) -> None:
-        self._error, self.fault["raised"] = error, 1
+    def _is_ours(self, lost: Any) -> bool:
+        return True
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -68,8 +66,8 @@ class Adapter:
 
         # An exception that leaves a C callback is handed to this hook, and the caller carries on.
         def catch(lost: Any) -> None:
-            if issubclass(lost.exc_type, self._escaping):
-                self._fail(lost.exc_value)
+            if self._is_ours(lost):
+                self._error, self.fault["raised"] = lost.exc_value, 1
             else:
                 usual(lost)
 
@@ -88,36 +86,27 @@ class Adapter:
 
 
 class _PythonAdapter(Adapter):
-    # `dispatch` catches all else, but Ctrl-C can land before its first line.
-    _escaping = KeyboardInterrupt
-
     def __init__(self, stage: Stage, kind: type[Updater], setup: Setup) -> None:
         super().__init__(stage)
         self._build = partial(kind, stage.settings, setup)
-        self._methods: list[list[Any]] = [[None] * setup.caches for _ in CALLS]
+        # An array of objects holds their addresses.
+        self._methods = np.empty((setup.caches, len(CALLS)), object)
         for number in range(setup.caches):
             self._start(number)
-        methods = self._methods
-        event = Event.from_buffer(self.port.data)
-
-        def dispatch(call: int, row: int, port: int) -> int:
-            try:
-                answer = methods[call][event.cache](row, event)
-                return ctypes.c_int64(answer).value if call in _ANSWERING else 0
-            except BaseException as error:
-                self._fail(error)
-                return 0
-
-        self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(dispatch)
-        self.address = cast(int, ctypes.cast(self._callback, ctypes.c_void_p).value)
+        self._event = Event.from_buffer(self.port.data)
+        self.port["tables"], self.port["caches"] = self._methods.ctypes.data, id(self._event)
+        self.address = callback().address
         self.calls = sum(
             1 << call for call, name in enumerate(CALLS) if getattr(kind, name) is not getattr(Updater, name)
         )
 
     def _start(self, number: int) -> None:
         updater = self.built[number] = self._build(number)
-        for by_cache, name in zip(self._methods, CALLS, strict=True):
-            by_cache[number] = getattr(updater, name)
+        for call, name in enumerate(CALLS):
+            self._methods[number, call] = getattr(updater, name)
+
+    def _is_ours(self, lost: Any) -> bool:
+        return lost.object is self._event
 
 
 class _CompiledAdapter(Adapter):
@@ -133,7 +122,7 @@ class _CompiledAdapter(Adapter):
         for number in range(setup.caches):
             self._start(number)
         self.port["caches"], self.port["tables"] = self._caches.ctypes.data, self._addresses.ctypes.data
-        self.compiled = _compile(cast(Any, kind))
+        self.compiled = _compile(kind)
         self.address = self.compiled.address
         self.calls = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
 
@@ -166,7 +155,7 @@ _hit = _miss = _evict = _insert = _remove = _rescore = _expire = _ROW = _CACHE =
 
 def _dispatch(call: int, row: int, address: int) -> int:
     port = array_at(address, 1, PORT)[0]
-    event, number = port.event, natural(port.event.cache)
+    event, number = port.event, natural(port.asked)
     row = natural(row)
     rows = array_at(port.rows, port.last_row + 1, _ROW)
     state = array_at(port.caches, number + 1, _CACHE)[number]
@@ -195,8 +184,11 @@ def _absent(cache: Any, rows: Array, row: int, event: Any, table: Any = None) ->
     return 0
 
 
-@cache
+_compiled: dict[str, Any] = {}
+
+
 def _compile(kind: Any) -> Any:
+    """Keyed on the code as it now is, because a notebook can change a helper or a constant under the same class."""
     jit = numba.njit(boundscheck=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **BARE)
     function = keyed(
         _dispatch,
@@ -207,4 +199,7 @@ def _compile(kind: Any) -> Any:
         _ARITY=4 if kind.table_type is None else 5,
         _FIRST_CALL=MISS if hasattr(kind, "miss") else INSERT,
     )
-    return numba.cfunc("int64(int64, int64, int64)", cache=True, **BARE)(function)
+    if function.__qualname__ not in _compiled:
+        refresh(function)
+        _compiled[function.__qualname__] = c_function(function)
+    return _compiled[function.__qualname__]

@@ -25,7 +25,7 @@ def _has(s: State, call: int) -> bool:
 @inline
 def _refuse(s: State, call: int, answer: int) -> None:
     fault, event = s.fault[0], s.port[0].event
-    fault.call, fault.answer, fault.cache, fault.request = call, answer, event.cache, event.request
+    fault.call, fault.answer, fault.cache, fault.request = call, answer, s.port[0].asked, event.request
     raise UpdaterFault
 
 
@@ -58,7 +58,7 @@ def _score(s: State, cache: int, item: int) -> float:
 
 @inline
 def _describe(s: State, cache: int, item: int, size: int) -> None:
-    event, store = s.port[0].event, s.caches[cache]
+    event, store, s.port[0].asked = s.port[0].event, s.caches[cache], cache
     event.cache, event.item, event.size, event.capacity, event.used = cache, item, size, store.capacity, store.used
     if networked(s) and s.run[0].has_scores:
         event.score, event.per_request = _score(s, cache, item), store.per_request
@@ -197,6 +197,6 @@ def rescore(s: State, now_s: float) -> None:
             s.port[0].event.ghost = entry.state == GHOST
             _ask(s, RESCORE, row)
     for cache in range(len(s.caches)):
-        event = s.port[0].event
+        event, s.port[0].asked = s.port[0].event, cache
         event.cache, event.capacity, event.used = cache, s.caches[cache].capacity, s.caches[cache].used
         _expire(s, cache)

@@ -27,7 +27,7 @@ _address = _CALLS = None  # type: Any
 
 @cache
 def fused(updater: Any, calls: int) -> Callable[..., None]:
-    """Like `lone.for_any_updater`."""
+    """Like `lone.for_compiled`."""
     return kernel(_serve, _address=_address_of(updater), _CALLS=calls)
 
 

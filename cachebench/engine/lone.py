@@ -31,7 +31,9 @@ def pass_through(s: State, w: Columns, first: int, found: Array) -> None:
         found[natural(k)] = caching.offer(s, 0, w.item[request], w.size_bytes[request], 0.0, 0, False)
 
 
-for_any_updater = kernel(pass_through)
+for_compiled = kernel(pass_through)
+# Taking the GIL for each call would cost as much as the call.
+for_python = kernel(pass_through, nogil=False)
 
 
 @kernel

@@ -32,7 +32,9 @@ class Machine:
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
         networked = len(caches) > 1 or "tasks" in workload.has or not network.instant_fetch or flags["observed"]
-        self._fusing = updater.compiled is not None and len(workload.item) >= WORTH_FUSING
+        self._lone_loop = lone.for_compiled if updater.compiled else lone.for_python
+        if updater.compiled and not networked and len(workload.item) >= WORTH_FUSING:
+            self._lone_loop = fused(updater.compiled, updater.calls)
         self.state = st.State(
             network=networked or None,
             updater=updater.address,
@@ -77,10 +79,9 @@ class Machine:
     def pass_through(self, first: int, stop: int) -> Array:
         """With `price`, this is `serve` for a state that is not networked."""
         self._reserve(stop - first)
-        found, updater = np.empty(stop - first, np.int64), self._updater
-        with updater.reporting():
-            loop = fused(updater.compiled, updater.calls) if self._fusing else lone.for_any_updater
-            loop(self.state, self.columns, first, found)
+        found = np.empty(stop - first, np.int64)
+        with self._updater.reporting():
+            self._lone_loop(self.state, self.columns, first, found)
         return found
 
     def price(self, links: Links, first: int, found: Array) -> Array:

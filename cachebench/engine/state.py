@@ -76,9 +76,10 @@ DETAIL = record(
     rule_index=np.int32,
 )
 FAULT = record(raised=np.int64, call=np.int64, answer=np.int64, cache=np.int64, request=np.int64)
-# What the updater is handed. All but the event is for a compiled updater's adapter.
+# What the updater is handed. All but the event is for its adapter.
 PORT = record(
     event=EVENT,
+    asked=np.int64,  # the cache, as in the event, which an updater could overwrite
     rows=np.int64,
     row_bytes=np.int64,
     last_row=np.int64,  # in use so far; the array's full length would tell how many requests are coming
