@@ -34,8 +34,9 @@ def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, r
             f"{_JOIN}=ids, but no user of the trace has the id of a track, such as {str(fixes.names[0])!r}. "
             "Check columns.user, or leave it out."
         )
-    # Small numbers serve as ids everywhere, so a few matches, or matches at another time, may well be chance.
-    by_ids = rule == "ids" or (named > 0 and same_clock and 2 * named >= min(len(track), len(fixes.names)))
+    # Small numbers serve as ids everywhere and many clocks start at 0, so a partial match may well be chance.
+    covered = same_clock and 2 * (min(last + 1, stop) - max(first, start)) >= last + 1 - first
+    by_ids = rule == "ids" or (named > 0 and covered and 2 * named >= len(track))
     if by_ids:
         notes = [f"Users are joined to tracks by id: {matching}. Whoever is off track is served at a seeded home."]
     else:

@@ -58,7 +58,7 @@ def test_in_a_gap_a_vehicle_serves_nobody_and_keeps_its_cache_only_for_a_while(d
 
 def test_an_absent_requester_is_served_at_a_home_with_no_nearby_vehicles():
     mobility = parked(("a", 0, 20, 0), ("b", 0, 1, 0))
-    wide = {"scenario.radio.v2v_range_m": 50_000}
+    wide = {"scenario.radio.v2v_range_m": 50_000} | tracks(join="ids")
     result, ways, seen = drive([(0, "a", 1), (3, "b", 1), (4, "stranger", 1), (99, "a", 1)], mobility, watch, **wide)
     assert ways == ["cloud"] * 4 and result.metrics["requests"] == 4
     assert seen[0].requests.vehicle.tolist() == [FIRST_VEHICLE, -1, -1]
@@ -136,6 +136,15 @@ def test_ids_alone_are_taken_for_chance_unless_the_user_says_otherwise():
     assert any("taken for chance" in note for note in drive(requests, mobility)[0].notes)
     for seed in range(4):
         assert drive(requests, mobility, watch, seed=seed, **tracks(join="ids"))[2][0].requests.cell.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("users", "last_s", "by_ids"), [("aabx", 19, True), ("aabx", 20, False), ("abxy", 9, True), ("axyz", 9, False)]
+)
+def test_ids_join_only_if_the_tracks_have_half_the_users_and_half_the_time(users, last_s, by_ids):
+    requests = [(t, user, 1) for t, user in zip((0, 1, 2, last_s), users, strict=True)]
+    notes = drive(requests, parked(("a", 0, 9, 0), ("b", 0, 9, 0)))[0].notes
+    assert any("joined to tracks by id" in note for note in notes) == by_ids
 
 
 @pytest.mark.parametrize("users", ["v{}", "u{}"], ids=["ids", "seats"])
