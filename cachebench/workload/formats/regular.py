@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from cachebench.arrays import Array
+from cachebench.background import meanwhile
 from cachebench.jit import kernel
 from cachebench.workload.formats.numbers import points_are_decimal
 from cachebench.workload.limits import most_requests
@@ -47,7 +48,7 @@ def read(
     if len(body) < 2 or b"\r" in ending.replace(b"\r\n", b""):
         return None
     blank = max(ending.count(b"\n") - 1, 0)
-    separators, line_ends, irregular, padded = _count(body, np.uint8(ord(separator)))
+    separators, line_ends, irregular, padded = _survey(body, np.uint8(ord(separator)))
     rows = line_ends + 1
     if irregular or separators != rows * (width - 1) or rows > most_requests():
         return None
@@ -127,14 +128,23 @@ def _type(sample: pl.Series, fractions: bool) -> type[pl.DataType] | None:
     return None
 
 
+def _survey(codes: Array, separator: np.uint8) -> tuple[int, int, int, int]:
+    """`_count` for the whole text, on two cores."""
+    middle, ends = len(codes) // 2, codes[[0, -1]]
+    second = meanwhile(len(codes), _count, codes[middle - 1 :], separator)
+    first = _count(codes[: middle + 1], separator)
+    separators, line_ends, irregular, padded = map(sum, zip(first, second.result(), strict=True))
+    return separators + int((ends == separator).sum()), line_ends + int((ends == ord("\n")).sum()), irregular, padded
+
+
 @kernel
 def _count(codes: Array, separator: np.uint8) -> tuple[int, int, bool, bool]:
     """Separators; line feeds; whether there is a quote, a lone CR or a wide gap; whether a field is like +1 or 01.
 
-    The inner loop has no branches and counts in single bytes, so that the compiler handles dozens of bytes at once.
+    The first and last bytes serve only as neighbours. The inner loop has no branches and counts in single bytes, so
+    that the compiler handles dozens at once.
     """
-    separators, line_ends = int(codes[0] == separator) + int(codes[-1] == separator), 0
-    line_ends += int(codes[0] == 10) + int(codes[-1] == 10)
+    separators = line_ends = 0
     irregular = padded = False
     for start in range(1, len(codes) - 1, _BLOCK):
         block = codes[start - 1 : start + _BLOCK + 1]
