@@ -1,6 +1,7 @@
 """Tells the built-in formats apart by the start of a file. What fits none is taken for a table, which says why not."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from cachebench.errors import InputError
@@ -21,7 +22,12 @@ def format_of(path: Path) -> str:
 
 
 def format_of_file(path: Path) -> str:
-    head = compression.head(path)
+    return _format(compression.head(path), compression.plain_name(path).suffix.lower())
+
+
+@lru_cache(maxsize=1)
+def _format(head: bytes, suffix: str) -> str:
+    """Every format asks about the same file in turn."""
     if head.startswith(b"PAR1"):
         return "parquet"
     lines = top_lines(head)
@@ -33,7 +39,6 @@ def format_of_file(path: Path) -> str:
         return "access_log"
     if lines[0].startswith(("<?", "<!", "[{")):
         return "table"
-    suffix = compression.plain_name(path).suffix.lower()
     if suffix == ".lis" or _counts_blocks(lines):
         return "arc"
     if suffix == ".tr" or _is_time_id_size(lines):
