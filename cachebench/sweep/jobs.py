@@ -71,7 +71,7 @@ class Job:
         """Of all that decides the result. Paths do not, since the contents of the files are in it."""
         config, hashes = self.config, {name: file["hash"] for name, file in self.input.get("files", {}).items()}
         facts = [self.cell.label, config.kind, config.resolved, self.input["hash"], hashes, self.workload_digest]
-        facts += [self.origin.digest, self.weights and self.weights.hash]
+        facts += [self.limits, self.origin.digest, self.weights and self.weights.hash]
         return xxhash.xxh3_128_hexdigest(json.dumps(facts, sort_keys=True, default=str).encode())
 
     def failed(self, error: str) -> Result:
@@ -90,6 +90,7 @@ class Planner:
         self._weights: Callable[[str], SavedWeights] = cache(read_weights)
         self._origins: dict[object, Origin] = {}
         self._supply: Supply | None = None
+        self._latest: Source | None = None
         self._workload: tuple[object, str] = None, ""
 
     def jobs(self, cells: Sequence[Cell]) -> list[Job]:
@@ -122,8 +123,10 @@ class Planner:
         return Job(cell, config, weights, origin, supply, asdict(world.limits), world.input, world.seed_matters, digest)
 
     def _supplied(self, origin: Origin) -> Supply:
-        if self._supply is None or (self.hold.size < HELD_BYTES and _moved_on(self._source, self._supply.source)):
-            source = copy.copy(self._source)
+        """Once the hold is full, one last source goes in with its raw trace, and serves all the remaining jobs."""
+        if self._supply is None or (self._latest and _moved_on(self._source, self._latest)):
+            self._latest = copy.copy(self._source) if self.hold.size < HELD_BYTES else None
+            source = self._source.prepared() if self._latest else copy.copy(self._source)
             self._supply = Supply(source, pack(source, origin.loose, self.hold))
         return self._supply
 

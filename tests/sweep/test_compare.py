@@ -12,6 +12,7 @@ from cachebench import compare, source
 from cachebench.cli import main
 from cachebench.results.command import commands
 from cachebench.sweep import jobs, local, worker
+from cachebench.sweep.packing import write_blocks
 from cachebench.sweep.variants import Variant, is_override, parse_variant
 from tests.sweep.support import SMALL, compared, metrics, stored, write_trace
 
@@ -53,11 +54,14 @@ def test_a_tiny_comparison_starts_no_process(trace, monkeypatch):
     assert len(compared("lru", "lfu", "capacity=5,10", *trace)) == 4
 
 
-@pytest.mark.parametrize("held_bytes", [jobs.HELD_BYTES, 1])
-def test_parallel_and_serial_runs_agree(monkeypatch, held_bytes):
-    monkeypatch.setattr(jobs, "HELD_BYTES", held_bytes)
-    words = ["lru", "random", "decay", "belady", "zipf=0.6,0.9", "seed=3,1", *SMALL]
-    serial, parallel = compared(*words, "--jobs", "1"), compared(*words, "--jobs", "2", out="p")
+@pytest.mark.parametrize("traced", [False, True])
+def test_parallel_and_serial_runs_agree(monkeypatch, trace, traced):
+    words = ["lru", "random", "decay", "belady", "scenario=vehicular,fog", "seed=3,1", *(trace if traced else SMALL)]
+    serial = compared(*words, "--jobs", "1")
+    if traced:  # The workers must prepare most workloads for themselves, and cannot read the file.
+        monkeypatch.setattr(jobs, "HELD_BYTES", 1)
+        monkeypatch.setattr(local, "write_blocks", lambda *args: (Path("t.csv").unlink(), write_blocks(*args)))
+    parallel = compared(*words, "--jobs", "2", out="p")
     assert metrics(serial) == metrics(parallel)
     assert Path("o/series.parquet").read_bytes() == Path("p/series.parquet").read_bytes()
 
