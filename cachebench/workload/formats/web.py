@@ -39,7 +39,9 @@ def vocabulary(header: Sequence[str], settings: TraceSettings) -> roles.Vocabula
         others = roles.Vocabulary(named).candidates([name for name in header if name not in bare], "host")
         asked = settings.key is not None and "host" in _key_parts(settings.key)
         if not others:
-            is_site = asked or any(roles.called(header, name) for name in _CLIENTS)
+            # A log that takes the query from its URL has taken the host from it too.
+            in_parts = roles.called(header, "path") and roles.called(header, "query")
+            is_site = asked or in_parts or any(roles.called(header, name) for name in _CLIENTS)
             named["host"] = bare[0] if is_site else "none"
     return roles.Vocabulary(named)
 

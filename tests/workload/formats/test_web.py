@@ -67,7 +67,7 @@ def test_filters_from_the_command_line(tmp_path, content, words, requests):
     assert result.metrics["requests"] == requests
 
 
-@pytest.mark.parametrize("spelling", ["206.0", " 206", "2.06E+02"])
+@pytest.mark.parametrize("spelling", ["206.0", " 206", "2.06E+02", "\uff12\uff10\uff16"])
 def test_a_status_as_a_spreadsheet_spells_it(table, spelling):
     content = TABLE.replace("206", spelling)
     assert table(content).size_bytes[1] == 0
@@ -94,6 +94,7 @@ def test_bad_filters(refusal):
         ("host,url\na,/x\nb,/x\n", None, ["/x", "/x"]),
         ("host,url\na,/x\nb,/x\n", "host+path", ["a/x", "b/x"]),
         ("url\nhttps://A.org/x?y\nhttp://b.org\n", "host+path", ["a.org/x", "b.org/"]),
+        ("host,path,query\na,/x,v\nb,/x,\n", None, ["a/x?v", "b/x"]),
         ("item,query\n7,cats\n7,dogs\n", None, ["7", "7"]),
         (line("GET /x", "a.org:443 c - -") + line("GET /x", "b.org:80 c - ann"), None, ["a.org/x", "b.org/x"]),
     ],
