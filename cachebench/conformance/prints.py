@@ -1,38 +1,42 @@
 """Fingerprints, by which the checks tell whether two things are the same, bit for bit."""
 
-import dataclasses
 import pickle
 import random
 import sys
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xxhash
 
+_PLAIN = (int, float, str, tuple, np.generic)
 _STATE = (dict, list, set, deque, bytearray, int, float, np.ndarray, np.random.Generator, random.Random)
 
 
 def fingerprint(value: Any) -> int:
-    """Of data: arrays, numbers, text, and dataclasses and containers of them. Other objects count for nothing."""
-    return xxhash.xxh3_64_intdigest(repr(list(parts(value, ""))).encode())
+    return xxhash.xxh3_64_intdigest(b"|".join(parts({"": value}).values()))
 
 
-def parts(value: Any, path: str) -> Iterator[tuple[str, int]]:
-    """A fingerprint for each array or number, under a name such as `seen.items.size_bytes`."""
-    if dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            yield from parts(getattr(value, field.name), f"{path}.{field.name}")
-    elif isinstance(value, Mapping | list):
-        for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from parts(part, f"{path}[{key!r}]")
-    elif isinstance(value, np.ndarray):
-        yield path, xxhash.xxh3_64_intdigest(repr(value.shape).encode() + value.tobytes())
-    elif value is None or isinstance(value, int | float | str | tuple | np.generic):
-        yield path, xxhash.xxh3_64_intdigest(repr(value).encode())
+def parts(named: Mapping[str, Any]) -> dict[str, bytes]:
+    """The bytes of each array, number and text, under a name such as `seen.items.size_bytes`.
+
+    It looks inside dataclasses, dicts and lists. Other objects, such as a random stream, count for nothing.
+    """
+    found, waiting = {}, list(named.items())
+    for path, value in waiting:
+        if isinstance(value, np.ndarray):
+            found[path] = value.tobytes()
+        elif fields := getattr(value, "__dataclass_fields__", None):
+            waiting += [(f"{path}.{name}", getattr(value, name)) for name in fields]
+        elif isinstance(value, dict | list):
+            pairs = value.items() if isinstance(value, dict) else enumerate(value)
+            waiting += [(f"{path}[{key!r}]", part) for key, part in pairs]
+        elif value is None or isinstance(value, _PLAIN):
+            found[path] = repr(value).encode()
+    return found
 
 
 def shared_state(kinds: Iterable[type]) -> dict[str, int]:

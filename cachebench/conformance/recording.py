@@ -110,7 +110,7 @@ class _Recorder(Replay):
     ) -> None:
         super().__init__(config, world.workload, world.network, world.limits, Clock(), weights)
         self._recording, self._cut_s, self._lend_future = recording, cut_s, lend_future
-        self._lent: dict[str, tuple[dict[str, Any], dict[str, int]]] = {}
+        self._lent: dict[str, tuple[dict[str, Any], dict[str, bytes]]] = {}
         self._first_weights: dict[str, int] = {}
         self._at_cut = False
 
@@ -122,8 +122,8 @@ class _Recorder(Replay):
         recording.weights = self.weights()
         # The slots also cover the requests that no plan was shown.
         columns = series_columns(self.simulation.tally, {})
-        for row, time_s in enumerate(columns["time_s"].tolist()):
-            self._note(time_s + slot_s, "the hits and costs", [column[row] for column in columns.values()])
+        for time_s, row in zip(columns["time_s"].tolist(), np.column_stack(list(columns.values())), strict=True):
+            self._note(time_s + slot_s, "the hits and costs", row)
         recording.events.sort(key=lambda event: event[0])
 
     def advance(self) -> Turn | None:
@@ -174,7 +174,7 @@ class _Recorder(Replay):
 
     def _call(self, group: str, method: str, *args: Any) -> Any:
         given = dict(zip(_ARGUMENTS, args, strict=False))
-        before = _prints(given)
+        before = parts(given)
         answer = super()._call(group, method, *args)
         self._check_untouched(group, given, before)
         return answer
@@ -184,14 +184,11 @@ class _Recorder(Replay):
         if self._lend_future and setup.future is None:
             setup = replace(setup, future=self._future())
         given = {"settings": self._config.stages[group].settings, "setup": setup}
-        self._lent[group] = given, _prints(given)
+        self._lent[group] = given, parts(given)
         return setup
 
-    def _check_untouched(self, group: str, given: dict[str, Any], before: dict[str, int]) -> None:
-        after = _prints(given)
-        if changed := [path for path in before | after if before.get(path) != after.get(path)]:
-            _changed(self._recording, self._config.stages[group], changed[0])
-
-
-def _prints(given: dict[str, Any]) -> dict[str, int]:
-    return {path: part for name, value in given.items() for path, part in parts(value, name)}
+    def _check_untouched(self, group: str, given: dict[str, Any], before: dict[str, bytes]) -> None:
+        after = parts(given)
+        if after != before:
+            path = next(path for path in before | after if before.get(path) != after.get(path))
+            _changed(self._recording, self._config.stages[group], path)
