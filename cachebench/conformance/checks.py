@@ -156,7 +156,7 @@ def another_process(subject: Subject) -> None:
     config = subject.configured(scenario)
     world = subject.world(config, subject.trace(scenario))
     try:
-        there = elsewhere(record, config, world, workloads.cut_s(subject.scale), lend_future=True)
+        there = elsewhere(record, config, world, lend_future=True)
     except Exception as error:
         raise Failed(
             f"It could not be sent to a worker process: {' '.join(str(error).split())} Open files, locks and "

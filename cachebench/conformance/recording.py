@@ -32,7 +32,7 @@ class Recording:
     acted_s: dict[str, float] = field(default_factory=dict)
     """When each slot stage first returned something that was not empty."""
     unlearned: list[str] = field(default_factory=list)
-    """The stages whose weights were, at the cut, still those that they began with."""
+    """The stages whose weights are, at the end, still those that they began with."""
     weights: dict[str, dict[str, Array]] = field(default_factory=dict)
     """At the end."""
     fault: Fault | None = None
@@ -51,7 +51,6 @@ class Recording:
 def record(
     config: Config,
     world: World,
-    cut_s: float,
     *,
     lend_future: bool = False,
     weights: dict[str, dict[str, Array]] | None = None,
@@ -59,7 +58,7 @@ def record(
     """With `lend_future` every stage is shown the future, so that one that wants it can be caught using it."""
     recording = Recording()
     try:
-        _Recorder(_watched(config, recording), world, recording, cut_s, lend_future, weights).record()
+        _Recorder(_watched(config, recording), world, recording, lend_future, weights).record()
     except InputError as refusal:
         recording.fault, recording.message = "declined", str(refusal)
     except PolicyError as error:
@@ -104,15 +103,12 @@ class _Recorder(Replay):
         config: Config,
         world: World,
         recording: Recording,
-        cut_s: float,
         lend_future: bool,
         weights: dict[str, dict[str, Array]] | None,
     ) -> None:
         super().__init__(config, world.workload, world.network, world.limits, Clock(), weights)
-        self._recording, self._cut_s, self._lend_future = recording, cut_s, lend_future
+        self._recording, self._lend_future = recording, lend_future
         self._lent: dict[str, tuple[dict[str, Any], dict[str, bytes]]] = {}
-        self._first_weights: dict[str, int] = {}
-        self._at_cut = False
 
     def record(self) -> None:
         recording, slot_s = self._recording, self._limits.slot_s
@@ -120,22 +116,21 @@ class _Recorder(Replay):
         for group, (given, before) in self._lent.items():
             self._check_untouched(group, given, before)
         recording.weights = self.weights()
+        recording.unlearned = [
+            group
+            for group, arrays in recording.weights.items()
+            if fingerprint(arrays) == fingerprint(self._first_weights.get(group))
+        ]
         # The slots also cover the requests that no plan was shown.
         columns = series_columns(self.simulation.tally, {})
         for time_s, row in zip(columns["time_s"].tolist(), np.column_stack(list(columns.values())), strict=True):
             self._note(time_s + slot_s, "the hits and costs", row)
         recording.events.sort(key=lambda event: event[0])
 
-    def advance(self) -> Turn | None:
-        turn = super().advance()
-        if not self._at_cut and (turn is None or turn.seen.time_s > self._cut_s):
-            self._at_cut, now = True, self._weight_prints()
-            self._recording.unlearned = [group for group in now if now[group] == self._first_weights.get(group)]
-        return turn
-
     def start(self, *args: Any, **named: Any) -> None:
         super().start(*args, **named)
-        self._first_weights = self._weight_prints()
+        # Never in mid-run, since a stage may finish its learning when it is asked.
+        self._first_weights = self.weights()
 
     def apply(self, turn: Turn, plan: Plan) -> None:
         seen = turn.seen
@@ -168,9 +163,6 @@ class _Recorder(Replay):
 
     def _note(self, time_s: float, what: str, value: Any) -> None:
         self._recording.events.append((time_s, what, fingerprint(value)))
-
-    def _weight_prints(self) -> dict[str, int]:
-        return {group: fingerprint(arrays) for group, arrays in self.weights().items()}
 
     def _call(self, group: str, method: str, *args: Any) -> Any:
         given = dict(zip(_ARGUMENTS, args, strict=False))

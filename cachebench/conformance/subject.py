@@ -48,22 +48,22 @@ class Subject:
     def world(self, config: Config, trace: Trace) -> World:
         return Source(Inputs(trace)).world(config, self._registry)
 
-    def run(self, config: Config, trace: Trace, scale: int | None = None, **options: Any) -> Recording:
-        return record(config, self.world(config, trace), workloads.cut_s(scale or self.scale), **options)
+    def run(self, config: Config, trace: Trace, **options: Any) -> Recording:
+        return record(config, self.world(config, trace), **options)
 
     def trace(self, scenario: str, scale: int | None = None) -> Trace:
         """An oracle may need the generator's rates, which only the published workload has."""
         make = workloads.published if self.config.kind == "oracle" else _WORKLOADS[scenario]
         return make(scale or self.scale)
 
-    def usual(self, scenario: str, trace: Trace | None = None, scale: int | None = None) -> Recording:
+    def usual(self, scenario: str, trace: Trace | None = None) -> Recording:
         """A new run on the terms of the first."""
-        return self.run(self.configured(scenario), trace or self.trace(scenario, scale), scale, lend_future=True)
+        return self.run(self.configured(scenario), trace or self.trace(scenario), lend_future=True)
 
     @cached_property
     def _first(self) -> tuple[int, dict[str, Recording]]:
         for scale in (self._least_scale, self._least_scale * GROWTH):
-            runs = {scenario: self.usual(scenario, scale=scale) for scenario in _WORKLOADS}
+            runs = {scenario: self.usual(scenario, self.trace(scenario, scale)) for scenario in _WORKLOADS}
             if any(run.fault not in (None, "declined") for run in runs.values()) or not self._idle(scale, runs):
                 break
         return scale, runs
@@ -96,7 +96,7 @@ class Subject:
 
     @property
     def idle(self) -> dict[str, str]:
-        """The stages that did not act or learn before the cut in any scenario, with what each failed to do."""
+        """The stages that in no scenario acted before the cut, or learned, with what each failed to do."""
         return self._idle(*self._first)
 
     def _idle(self, scale: int, runs: dict[str, Recording]) -> dict[str, str]:

@@ -33,7 +33,7 @@ def test_belady_fails_unless_it_is_declared_an_oracle(name):
 def test_belady_is_given_away_by_what_it_holds_and_not_by_its_hits():
     subject = Subject("belady", {}, REGISTRY)
     config, trace, cut_s = subject.configured("single", capacity=20), workloads.unannounced(1), workloads.cut_s(1)
-    first, second = (subject.run(config, one, 1) for one in (trace, workloads.with_another_future(trace, cut_s)))
+    first, second = (subject.run(config, one) for one in (trace, workloads.with_another_future(trace, cut_s)))
     assert "contents" in first.difference(second, cut_s)
 
 
