@@ -73,7 +73,9 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
     store.used -= entry.size
     s.port[0].event.used = store.used
     if networked(s) and entry.cache >= run.edges:
-        s.items[entry.item].vehicle_copies -= 1
+        facts = s.items[entry.item]
+        facts.vehicle_copies -= 1
+        facts.holders *= facts.vehicle_copies > 0
     if networked(s) and run.observed:
         logged = s.evictions[run.evictions]
         logged.cache, logged.item = entry.cache, entry.item
@@ -136,6 +138,7 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
             entry.ready_s, entry.decision, entry.unused_prefetch = ready_s, decision, prefetch
             if cache >= s.run[0].edges:
                 s.items[item].vehicle_copies += 1
+                s.items[item].holders |= 1 << (cache & 63)
         _ask(s, INSERT, row)
     elif verdict == DECLINE:
         rows.release(s, row)

@@ -5,7 +5,7 @@ import numpy as np
 from cachebench.arrays import Array, Record
 from cachebench.engine import rows
 from cachebench.engine.state import Model, State
-from cachebench.jit import inline
+from cachebench.jit import inline, natural
 from cachebench.network import costs, radio
 from cachebench.network.costs import Cost
 from cachebench.stages import Served
@@ -77,12 +77,15 @@ def find_copy(
         return OWN_EDGE, link.cell, row, 0.0
     if not shared:
         return CLOUD, NOWHERE, 0, 0.0
-    if link.stop_peer > link.first_peer and s.items[item].vehicle_copies:
+    holders = s.items[item].holders
+    if holders:
         cache, distance_m = NOWHERE, np.inf
         for k in range(link.first_peer, link.stop_peer):
-            theirs = rows.find_ready(s, peers[k].cache, item, now_s) if peers[k].distance_m < distance_m else 0
+            peer = peers[natural(k)]
+            likely = holders >> (peer.cache & 63) & (peer.distance_m < distance_m)
+            theirs = rows.find_ready(s, peer.cache, item, now_s) if likely else 0
             if theirs:
-                cache, row, distance_m = peers[k].cache, theirs, peers[k].distance_m
+                cache, row, distance_m = peer.cache, theirs, peer.distance_m
         if row:
             return NEARBY_VEHICLE, cache, row, distance_m
     cache, row = neighbour_with(s, link.cell, item, now_s)

@@ -9,13 +9,13 @@ from cachebench.updaters import NO_ROW, Array
 
 
 @inline
-def _bucket(s: State, cache: int, item: int) -> int:
+def bucket_of(s: State, cache: int, item: int) -> int:
     return bucket((np.int64(cache) << 32) + item, len(s.buckets)) if networked(s) else natural(item)
 
 
 @inline
 def find(s: State, cache: int, item: int) -> int:
-    row = natural(s.buckets[_bucket(s, cache, item)])
+    row = natural(s.buckets[bucket_of(s, cache, item)])
     if networked(s):
         while row and (s.rows[row].item != item or s.rows[row].cache != cache):
             row = natural(s.rows[row].chain)
@@ -36,7 +36,7 @@ def find_ready(s: State, cache: int, item: int, now_s: float) -> int:
 
 @inline
 def _link(s: State, row: int) -> None:
-    at = _bucket(s, s.rows[row].cache, s.rows[row].item)
+    at = bucket_of(s, s.rows[row].cache, s.rows[row].item)
     s.rows[row].chain, s.buckets[at] = s.buckets[at], row
 
 
@@ -59,7 +59,7 @@ def allocate(s: State, cache: int, item: int) -> int:
 @inline
 def release(s: State, row: int) -> None:
     run, entry = s.run[0], s.rows[row]
-    at = _bucket(s, entry.cache, entry.item)
+    at = bucket_of(s, entry.cache, entry.item)
     if not networked(s) or s.buckets[at] == row:
         s.buckets[at] = entry.chain
     else:

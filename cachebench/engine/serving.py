@@ -12,10 +12,12 @@ from cachebench.engine.routes import (
     PENDING,
 )
 from cachebench.engine.state import Columns, Grid, Model, State
-from cachebench.jit import inline, kernel, natural
+from cachebench.jit import inline, kernel, natural, prefetch
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.network.links import Links
+
+_AHEAD = 4
 
 
 @kernel
@@ -27,6 +29,8 @@ def serve(
     for k in range(len(outcomes)):
         request = natural(first + k)
         link = link_of(links, request)
+        if k + _AHEAD < len(outcomes):
+            _look_ahead(s, w, link_of(links, request + _AHEAD), w.item[request + _AHEAD])
         _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
         run.next_decision += 1
 
@@ -34,6 +38,16 @@ def serve(
 @inline
 def link_of(links: Links, request: int) -> Record:
     return links.link[natural((request - links.first) * links.step)]
+
+
+@inline
+def _look_ahead(s: State, w: Columns, link: Record, item: int) -> None:
+    prefetch(s.items, item)
+    prefetch(s.buckets, rows.bucket_of(s, link.cell, item))
+    prefetch(s.buckets, rows.bucket_of(s, link.vehicle, item))
+    if s.run[0].has_tasks:
+        prefetch(w.cycles, item)
+        prefetch(w.input_bytes, item)
 
 
 @inline

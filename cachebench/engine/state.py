@@ -47,7 +47,12 @@ ROW = record(
     state=np.int8,
     unused_prefetch=np.bool_,
 )
-ITEM = record(last_transfer=np.int64, vehicle_copies=np.int32, task_requests=np.int32)
+ITEM = record(
+    last_transfer=np.int64,
+    holders=np.int64,  # bit `cache % 64` is set for each vehicle that has had a copy since none had
+    vehicle_copies=np.int32,
+    task_requests=np.int32,
+)
 TRANSFER = record(
     ready_s=np.float64,
     all_ready_s=np.float64,  # of this transfer and the item's earlier ones
