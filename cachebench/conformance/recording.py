@@ -53,12 +53,16 @@ def record(
     world: World,
     *,
     lend_future: bool = False,
+    weigh: bool = False,
     weights: dict[str, dict[str, Array]] | None = None,
 ) -> Recording:
-    """With `lend_future` every stage is shown the future, so that one that wants it can be caught using it."""
+    """With `lend_future` every stage is shown the future, so that one that wants it can be caught using it.
+
+    The stages start from `weights`, and `weigh` records those that they end with.
+    """
     recording = Recording()
     try:
-        _Recorder(_watched(config, recording), world, recording, lend_future, weights).record()
+        _Recorder(_watched(config, recording), world, recording, lend_future, weights).record(weigh)
     except InputError as refusal:
         recording.fault, recording.message = "declined", str(refusal)
     except PolicyError as error:
@@ -110,17 +114,18 @@ class _Recorder(Replay):
         self._recording, self._lend_future = recording, lend_future
         self._lent: dict[str, tuple[dict[str, Any], dict[str, bytes]]] = {}
 
-    def record(self) -> None:
+    def record(self, weigh: bool) -> None:
         recording, slot_s = self._recording, self._limits.slot_s
         self.run()
         for group, (given, before) in self._lent.items():
             self._check_untouched(group, given, before)
-        recording.weights = self.weights()
-        recording.unlearned = [
-            group
-            for group, arrays in recording.weights.items()
-            if fingerprint(arrays) == fingerprint(self._first_weights.get(group))
-        ]
+        if weigh:
+            recording.weights = self.weights()
+            recording.unlearned = [
+                group
+                for group, arrays in recording.weights.items()
+                if fingerprint(arrays) == fingerprint(self._first_weights.get(group))
+            ]
         # The slots also cover the requests that no plan was shown.
         columns = series_columns(self.simulation.tally, {})
         for time_s, row in zip(columns["time_s"].tolist(), np.column_stack(list(columns.values())), strict=True):

@@ -56,14 +56,14 @@ class Subject:
         make = workloads.published if self.config.kind == "oracle" else _WORKLOADS[scenario]
         return make(scale or self.scale)
 
-    def usual(self, scenario: str, trace: Trace | None = None) -> Recording:
+    def usual(self, scenario: str, trace: Trace | None = None, weigh: bool = False) -> Recording:
         """A new run on the terms of the first."""
-        return self.run(self.configured(scenario), trace or self.trace(scenario), lend_future=True)
+        return self.run(self.configured(scenario), trace or self.trace(scenario), lend_future=True, weigh=weigh)
 
     @cached_property
     def _first(self) -> tuple[int, dict[str, Recording]]:
         for scale in (self._least_scale, self._least_scale * GROWTH):
-            runs = {scenario: self.usual(scenario, self.trace(scenario, scale)) for scenario in _WORKLOADS}
+            runs = {scenario: self.usual(scenario, self.trace(scenario, scale), weigh=True) for scenario in _WORKLOADS}
             if any(run.fault not in (None, "declined") for run in runs.values()) or not self._idle(scale, runs):
                 break
         return scale, runs

@@ -55,4 +55,4 @@ if __name__ == "__main__":
     results = [cachebench.run(policy, requests=20_000, **terms) for policy in ("lru", next_cell)]
     for result in results:
         local, backhaul_gb = result.metrics["local_hit_ratio"], result.metrics["backhaul_bytes"] / 1e9
-        print(f"{result.policy}: local hit ratio {local:.2f}, backhaul {backhaul_gb:.1f} GB")
+        print(f"{result.policy}: local hit ratio {local:.2f}, backhaul {backhaul_gb:.2f} GB")
