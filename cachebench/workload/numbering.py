@@ -13,8 +13,13 @@ _AHEAD = 48
 
 def number_ids(ids: Array) -> tuple[Array, Array, Array]:
     """Each id's number as int32; and for each number, its id and the position of its first appearance."""
-    keys = read_only((ids if ids.itemsize == 8 else ids.astype(np.int64)).view(np.uint64))
     numbers = np.empty(len(ids), np.int32)
+    # The sample spares a pass over ids that are plainly scattered.
+    if len(ids) and ids[:100].max() < len(ids) and (top := int(ids.max())) < len(ids) and _are_natural(ids):
+        numbers[:], first = ids, np.empty(top + 1, np.int64)
+        first = first[: _renumber(numbers, np.zeros(top + 1, np.int32), first)]
+        return numbers, ids[first].astype(np.int64 if ids.itemsize < 8 else ids.dtype), first
+    keys = read_only((ids if ids.itemsize == 8 else ids.astype(np.int64)).view(np.uint64))
     distinct, first = np.empty(0, np.uint64), np.empty(0, np.int64)
     done = count = 0
     while done < len(ids):
@@ -22,6 +27,25 @@ def number_ids(ids: Array) -> tuple[Array, Array, Array]:
         distinct, first = grown(distinct, room), grown(first, room)
         done, count = _number(keys, numbers, np.zeros(2 * room, _ENTRY), distinct, first, done, count)
     return numbers, distinct[:count].view(np.int64 if ids.itemsize < 8 else ids.dtype), first[:count]
+
+
+def _are_natural(ids: Array) -> bool:
+    return ids.dtype.kind == "u" or bool(ids.min() >= 0)
+
+
+@kernel
+def _renumber(ids: Array, table: Array, first: Array) -> int:
+    """In place, where an id can index the table."""
+    count = 0
+    for i in range(len(ids)):
+        if i + _AHEAD < len(ids):
+            prefetch(table, ids[i + _AHEAD])
+        key = natural(ids[i])
+        if not table[key]:
+            first[count] = i
+            table[key] = count = count + 1
+        ids[i] = table[key] - 1
+    return count
 
 
 @inline
