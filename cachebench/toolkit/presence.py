@@ -10,6 +10,12 @@ def cells_of_caches(seen: Observation, setup: Setup) -> Array:
     return np.concatenate([np.arange(setup.edges), seen.terminals.cell[: setup.caches - setup.edges]])
 
 
+def occupied(seen: Observation) -> Array:
+    """The rows of the terminals in which there is someone, or all of them if there is nobody."""
+    someone = seen.terminals.id >= 0
+    return np.flatnonzero(someone) if someone.any() else np.arange(len(someone))
+
+
 def coming_cells(seen: Observation, setup: Setup) -> Array:
     """Each terminal's cell in the middle of the slot, if it keeps its velocity: its own or a neighbouring one."""
     terminals = seen.terminals

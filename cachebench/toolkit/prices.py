@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, pair_keys
+from cachebench.arrays import Array, pair_keys, positions
 from cachebench.network import costs
 from cachebench.stages import Observation, Setup
-from cachebench.toolkit.presence import cells_of_caches
+from cachebench.toolkit.presence import cells_of_caches, occupied
+
+
+def typical_rates(seen: Observation) -> tuple[float, float]:
+    """The harmonic means of the terminals' rates, down and up."""
+    rows = occupied(seen)
+    return len(rows) / (1 / seen.terminals.down_bps[rows]).sum(), len(rows) / (1 / seen.terminals.up_bps[rows]).sum()
 
 
 class Prices:
@@ -15,16 +21,18 @@ class Prices:
         self._seen, self._setup, self._item = seen, setup, item
         c, items = setup.costs, seen.items
         size_bytes, cycles = items.size_bytes[item], items.cycles[item]
-        down_bps, up_bps = (1 / np.mean(1 / rate) for rate in (seen.terminals.down_bps, seen.terminals.up_bps))
+        down_bps, up_bps = typical_rates(seen)
         self.is_task = cycles > 0
         self.radio, self.wire = costs.from_edge(c, size_bytes, down_bps), costs.over_wire(c, size_bytes)
         self.backhaul = costs.over_backhaul(c, size_bytes)
 
-        offloaded = costs.offloaded(c, items.input_bytes[item], cycles, size_bytes, up_bps, down_bps)
-        queued = offloaded[0] + seen.edge_backlog_s.mean(), offloaded[1]
-        computed = np.minimum(seen.price(costs.on_local_cpu(c, cycles)), seen.price(queued))
         self.edge = seen.price(self.radio)
-        self.miss = np.where(self.is_task, computed, self.edge + seen.price(self.backhaul))
+        self.miss = self.edge + seen.price(self.backhaul)
+        if self.is_task.any():
+            offloaded = costs.offloaded(c, items.input_bytes[item], cycles, size_bytes, up_bps, down_bps)
+            queued = offloaded[0] + seen.edge_backlog_s.mean(), offloaded[1]
+            computed = np.minimum(seen.price(costs.on_local_cpu(c, cycles)), seen.price(queued))
+            self.miss = np.where(self.is_task, computed, self.miss)
         self.neighbour = self.edge + seen.price(self.wire)
         self.nearby = seen.price(costs.from_terminal(c, size_bytes, setup.v2v_bps))
 
@@ -36,7 +44,7 @@ class Prices:
         contents, cell = self._seen.contents, cells_of_caches(self._seen, self._setup)[cache]
         copies = np.sort(pair_keys(contents.cache, contents.item)[contents.cache < self._setup.edges])
         near = np.concatenate([cell[..., None], self._setup.neighbours[cell]], axis=-1)
-        holds = look_up(copies, np.ones(len(copies)), pair_keys(near, self._item[:, None])) > 0
+        holds = positions(copies, pair_keys(near, self._item[:, None])) >= 0
         at_edge, next_door = holds[..., 0], holds[..., 1:].any(axis=-1)
         delay, energy = (
             np.where(at_edge, 0, np.where(next_door, wire, backhaul)) + radio * (cache >= self._setup.edges)

@@ -24,6 +24,17 @@ class Room:
         start, stop = (np.interp(self._start[cache] + more, self._bytes, self._value) for more in (0, size_bytes))
         return np.where(size_bytes <= self._capacity[cache], np.maximum(stop - start, 0), np.inf)
 
+    def displaced_in_turn(self, cache: Array, size_bytes: Array) -> Array:
+        """By each of these copies, once those before it in the same cache have taken their room."""
+        order = np.argsort(cache, kind="stable")
+        running = size_bytes[order].cumsum() - size_bytes[order]
+        before = np.empty_like(running)
+        before[order] = running - running[np.searchsorted(cache[order], cache[order])]
+        start, stop = (
+            np.interp(self._start[cache] + at, self._bytes, self._value) for at in (before, before + size_bytes)
+        )
+        return np.where(before + size_bytes <= self._capacity[cache], np.maximum(stop - start, 0), np.inf)
+
     def surplus(self) -> Array:
         """For each row of the scores, its value less what it would displace, or 0 if it cannot be prefetched.
 
@@ -32,7 +43,9 @@ class Room:
         seen, scores = self._seen, self._scores
         held = np.zeros(len(scores) + 1, bool)
         held[scores.rows(seen.contents.cache, seen.contents.item)] = True
-        rows = np.flatnonzero(~held[:-1] & (scores.cache >= 0) & (seen.items.available_s[scores.item] <= seen.time_s))
+        can = ~held[:-1] & (scores.cache >= 0) & (seen.items.available_s[scores.item] <= seen.time_s)
+        absent = seen.terminals.cache[~seen.terminals.present]
+        rows = np.flatnonzero(can & ~np.isin(scores.cache, absent) if len(absent) else can)
         surplus = np.zeros(len(scores) + 1)
         surplus[rows] = scores.value[rows] - self.displaced(
             scores.cache[rows], seen.items.size_bytes[scores.item[rows]]

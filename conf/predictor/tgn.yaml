@@ -7,8 +7,14 @@ freshness_gate: true     # stale events do not update a node's memory
 freshness_weights: true  # fresher ones weigh more
 split_edges: true        # false: one head for old and new edges
 decoder: true            # forecasts use time, use count and request count
-repeats: true            # not in the patent: a user's return to their own recent items
 train: true
+
+# Switches for what is not in the patent.
+prior: true              # the TGN's popularity starts from decayed request shares
+head: true               # a small network refines the forecast at every plan, from the next three signals too
+repeats: true            # what each user has already requested
+followers: true          # what others requested around each user's latest items
+taste: true              # how much an item resembles each user's latest
 
 group_count: 8           # from K-means in each cell; new groups may double it
 join_similarity: 0.5
@@ -21,6 +27,8 @@ neighbours: 5            # a node's latest events, for its memory and for attent
 width: 32
 candidates: 600          # the most popular items that are forecast, or twice what the fullest cache holds
 batch: 256               # requests in a training step
-min_requests: 32         # between plans
-steadiness: 0.5          # not in the patent: the share of a cell's forecast that is the mean of recent ones
+min_requests: 1          # between plans; large caches raise it
+steadiness: 0.6          # the share of the head's forecast that looks more than four plans ahead
 learning_rate: 0.003
+head_width: 64
+head_learning_rate: 0.004

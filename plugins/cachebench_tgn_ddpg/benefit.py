@@ -10,6 +10,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.stages import ANY_CACHE, Forecast, Observation, Scorer, Scores
+from cachebench.toolkit.presence import occupied
 from cachebench.toolkit.prices import Prices
 from cachebench_tgn_ddpg.settings import BenefitSettings
 
@@ -19,6 +20,8 @@ class Benefit(Scorer):
 
     def score(self, seen: Observation, forecast: Forecast) -> Scores:
         s, edges, contents = self.settings, self.setup.edges, seen.contents
+        if self.setup.caches == 1:
+            return self._alone(seen, forecast)
         item, column = np.unique(np.concatenate([forecast.item, contents.item]), return_inverse=True)
         column, held_column = column[: len(forecast)], column[len(forecast) :]
         prices, at_edge, held_at_edge = Prices(seen, self.setup, item), forecast.cache < edges, contents.cache < edges
@@ -43,24 +46,36 @@ class Benefit(Scorer):
             np.subtract.at(demand[layer], (cell[has], theirs[has]), wanted[layer, riders[has]])
         demand = np.maximum(demand, 0)
 
-        reach = _Reach(seen, prices, self.setup.neighbours, since, copies, self.setup.caches - edges)
+        terminals = occupied(seen)
+        meeting = seen.terminals.peers[terminals].mean() / max((terminals < self.setup.caches - edges).sum(), 1)
+        reach = _Reach(prices, self.setup.neighbours, since, copies, meeting)
         at_edges, for_peers = reach.edge_values(demand), reach.peer_value(demand)
         own = wanted[:, riders] * reach.cost_without_own(theirs, has)
         in_vehicles = own[0] + own[1] * self._usage(forecast, riders, prices.is_task[theirs])
         in_vehicles += for_peers[theirs] * reach.alone(copies[theirs] - has, theirs)
         # A vehicle with no row for an item is taken to want it as much as the average terminal does.
-        typical = demand.sum(axis=1) / len(seen.terminals.cell) * reach.cost_without_own(np.arange(len(item)), False)
+        typical = demand.sum(axis=1) / len(terminals) * reach.cost_without_own(np.arange(len(item)), False)
         anywhere = typical.sum(axis=0) + for_peers * reach.alone(copies, np.arange(len(item)))
 
         owners = np.arange(edges) if self.setup.caches == edges else np.arange(ANY_CACHE, edges)
         values = np.vstack([anywhere, at_edges])[owners + 1]
-        after = forecast.after_request
         return Scores(
             np.concatenate([np.repeat(owners, len(item)), vehicle]),
             np.concatenate([np.tile(item, len(owners)), item[theirs]]),
             np.concatenate([values.ravel(), in_vehicles]),
-            per_request=None if after is None else after * s.surprise_weight * (s.popularity_weight + s.gain_weight),
+            per_request=self._per_request(forecast),
         )
+
+    def _alone(self, seen: Observation, forecast: Forecast) -> Scores:
+        """The same values, far more quickly, where there is no other cache."""
+        s, prices = self.settings, Prices(seen, self.setup, forecast.item)
+        popularity = forecast.requests if forecast.popularity is None else forecast.popularity
+        value = s.popularity_weight * popularity + s.gain_weight * forecast.requests * (prices.miss - prices.edge)
+        return Scores(forecast.cache, forecast.item, np.maximum(value, 0), per_request=self._per_request(forecast))
+
+    def _per_request(self, forecast: Forecast) -> Array | None:
+        s, after = self.settings, forecast.after_request
+        return None if after is None else after * s.surprise_weight * (s.popularity_weight + s.gain_weight)
 
     def _usage(self, forecast: Forecast, rows: Array, is_task: Array) -> Array:
         use_time = forecast.use_time[rows] if self.settings.use_time and forecast.use_time is not None else 1.0
@@ -75,13 +90,11 @@ class _Reach:
     only the newer is discounted, or else both would be evicted at once.
     """
 
-    def __init__(
-        self, seen: Observation, prices: Prices, neighbours: Array, since: Array, copies: Array, vehicles: int
-    ) -> None:
+    def __init__(self, prices: Prices, neighbours: Array, since: Array, copies: Array, meeting: float) -> None:
         edges, held = len(since), np.isfinite(since)
         self._held, self._copies, self._shared = held, copies, ~prices.is_task
         self._neighbours, self._since = neighbours, since
-        self._meeting = seen.terminals.peers.mean() / max(vehicles, 1)
+        self._meeting = meeting
         """The chance that a given vehicle is within a requester's range."""
         self._miss = np.stack([np.ones(len(copies)), prices.miss])[:, None]
         self._edge, self._neighbour, self._nearby = (

@@ -15,7 +15,11 @@ class TgnSettings:
     freshness_weights: bool
     split_edges: bool
     decoder: bool
+    prior: bool
+    head: bool
     repeats: bool
+    followers: bool
+    taste: bool
     train: bool
     group_count: int = between(1, 64)
     join_similarity: float = between(-1, 1)
@@ -31,6 +35,8 @@ class TgnSettings:
     min_requests: int = between(1)
     steadiness: float = between(0, 1)
     learning_rate: float = positive(0.1)
+    head_width: int = between(4, 1024)
+    head_learning_rate: float = positive(0.1)
 
 
 @dataclass
@@ -51,10 +57,14 @@ class DdpgSettings:
     train: bool
     replay: bool
     soft_targets: bool
+    net_gain: bool
+    shaping: bool
+    allowance_price: bool
     noise: float = between(0, 10)
     noise_reversion: float = between(0, 1)
     candidates: int = between(1, 100_000)
     horizon: int = between(1, 10_000)
+    trusted_slots: float = positive(1000)
     hit_reward: float = between(0, 1000)
     deadline_penalty: float = between(0, 1000)
     width: int = between(2, 4096)

@@ -13,11 +13,13 @@ from torch import Tensor, nn
 
 from cachebench.arrays import Array, grown
 from cachebench.stages import Setup
-from cachebench_tgn_ddpg.seeding import seeded
+from cachebench_tgn_ddpg.networks import follow, restore, restored_count, seeded, weights_of
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
 _TEMPERATURE = 0.5
 _MOST_ROUNDS = 16
+# By this many updates the noise has halved.
+_YOUNG_UPDATES = 500
 # Holds the actor back from where tanh has no gradient, so that it can still change its mind.
 _SATURATION_PENALTY = 1e-4
 
@@ -85,11 +87,23 @@ class Agent:
         self.target_actor, self.target_critic = (
             copy.deepcopy(network) if settings.soft_targets else network for network in (self.actor, self.critic)
         )
+        for part, network in self._networks().items():
+            restore(network, part, setup)
         self._actor_optimiser = torch.optim.Adam(self.actor.parameters(), settings.actor_rate, fused=True)
         self._critic_optimiser = torch.optim.Adam(self.critic.parameters(), settings.critic_rate, fused=True)
         self.buffer = ReplayBuffer(settings.buffer, features, options)
         self._noise = np.zeros((0, options))
-        self._remembered = self._learned = self._updates = 0
+        self._remembered, self._learned, self._updates = 0, 0, restored_count(f"{name}.updates", setup)
+
+    def _networks(self) -> dict[str, nn.Module]:
+        parts = "actor", "critic", "target_actor", "target_critic"
+        return {f"{self._name}.{part}": getattr(self, part) for part in parts}
+
+    def weights(self) -> dict[str, Array]:
+        arrays = {f"{self._name}.updates": np.array(self._updates)}
+        for part, network in self._networks().items():
+            arrays |= weights_of(network, part)
+        return arrays
 
     def act(self, state: Array, usual: Array | int = 0) -> Array:
         """A continuous action for each row. Each row number has its own Ornstein-Uhlenbeck process.
@@ -103,7 +117,7 @@ class Agent:
             return np.where(explores, rng.uniform(-1, 1, shape), cautious).astype(np.float32)
         self._noise = grown(self._noise, len(state))
         noise = self._noise[: len(state)]
-        noise += s.noise * rng.normal(size=shape) - s.noise_reversion * noise
+        noise += s.noise / (1 + self._updates / _YOUNG_UPDATES) * rng.normal(size=shape) - s.noise_reversion * noise
         with torch.no_grad():
             action = self.actor(torch.as_tensor(state, dtype=torch.float32, device=self._device)).tanh()
         noisy: Array = (action.cpu().numpy() + noise).astype(np.float32)
@@ -114,11 +128,12 @@ class Agent:
         self._remembered += len(transitions.reward)
 
     def learn(self) -> None:
-        """A set number of iterations for each batch, or part of one, remembered since the last call."""
+        """A set number of iterations for every few new transitions: 4 at first, and more as the agent matures."""
         s = self._settings
-        if not s.train or self._remembered == self._learned:
+        rounds = (self._remembered - self._learned) // min(4 + self._updates // 25, 2 * s.batch)
+        if not s.train or not rounds:
             return
-        updates = s.updates * min(1 + (self._remembered - self._learned) // s.batch, _MOST_ROUNDS)
+        updates = s.updates * min(rounds, _MOST_ROUNDS)
         self._learned, self._updates = self._remembered, self._updates + updates
         for _ in range(updates):
             age = (
@@ -146,12 +161,6 @@ class Agent:
         self._critic_optimiser.step()
         self._actor_optimiser.step()
         if s.soft_targets:
-            _follow(self.target_critic, self.critic, s.critic_target_rate)
-            _follow(self.target_actor, self.actor, s.actor_target_rate)
+            follow(self.target_critic, self.critic, s.critic_target_rate)
+            follow(self.target_actor, self.actor, s.actor_target_rate)
         return critic_loss
-
-
-@torch.no_grad()
-def _follow(target: nn.Module, online: nn.Module, rate: float) -> None:
-    for old, new in zip(target.parameters(), online.parameters(), strict=True):
-        old.lerp_(new, rate)

@@ -4,88 +4,109 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, pair_keys, split_keys
-from cachebench.stages import Forecast, Observation, Scores, Setup
+from cachebench.arrays import Array, look_up, pair_keys, positions, split_keys
+from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches
-from cachebench.toolkit.prices import Prices
-from cachebench.toolkit.room import Room
+from cachebench_tgn_ddpg.ddpg.offers import Offers, column
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
 PLACES = ("vehicle", "own edge", "neighbouring edge")
-FEATURES = 8 + 9 * len(PLACES)
+_OF_ITEM, _OF_PLACE = 8, 11
+FEATURES = _OF_ITEM + _OF_PLACE * len(PLACES)
+_SURE = 0.99
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Arrays have a row for each pair, the most promising first, and the last four a column for each of PLACES."""
+    """Arrays have a row for each pair, the most promising a byte first."""
 
     key: Array
-    item: Array
+    offer: Array
+    """(pairs, PLACES): among the offers, or -1."""
     state: Array
-    scale: Array
-    """The price of a miss."""
-    cache: Array
-    possible: Array
-    load: Array
-    discount: Array
+    gain: Array
+    """(pairs, PLACES): what is expected to be earned, less the cost."""
+    stake: Array
+    """What is expected to be earned and spent at the best place."""
 
 
 def find_candidates(
-    seen: Observation, forecast: Forecast, scores: Scores, setup: Setup, settings: DdpgSettings
+    seen: Observation, forecast: Forecast, offers: Offers, setup: Setup, settings: DdpgSettings
 ) -> Candidates:
-    edges, items, cell_of = setup.edges, seen.items, cells_of_caches(seen, setup)
-    surplus = Room(seen, scores, setup.capacity_bytes).surplus()
-    rows = np.flatnonzero(surplus > 0)
-    rows = rows[np.argsort(-surplus[rows], kind="stable")]
-    keys = pair_keys(cell_of[scores.cache[rows]], scores.item[rows])
-    # An item is offered once in a plan, in its best cell, so that no copy is made blind to another.
-    key = keys[np.sort(np.unique(scores.item[rows], return_index=True)[1])[: settings.candidates]]
-    cell, item = split_keys(key)
-
-    in_vehicle = scores.cache[rows] >= edges
-    offered, best = np.unique(keys[in_vehicle], return_index=True)
-    next_door = np.column_stack([np.full(len(cell), -1), setup.neighbours[cell]])
-    theirs = np.where(next_door >= 0, scores.rows(next_door, item[:, None]), -1)
-    row = np.column_stack(
-        [
-            look_up(offered, rows[in_vehicle][best], key, -1),
-            scores.rows(cell, item),
-            theirs[np.arange(len(cell)), surplus[theirs].argmax(axis=1)],
+    """There must be an offer."""
+    gain = offers.earned - offers.cost if settings.net_gain else offers.value - offers.displaced
+    best = np.argsort(-gain, kind="stable")
+    if setup.caches == 1:
+        lead = best[: settings.candidates]
+    else:
+        cell = cells_of_caches(seen, setup)[offers.cache]
+        # Scores take the other copies as fixed, so an item is offered in one cell, unless its copies cannot overlap.
+        apart = np.where(offers.is_task | (offers.chance > _SURE), cell, -1)
+        lead = best[
+            np.sort(np.unique(pair_keys(apart, offers.item)[best], return_index=True)[1])[: settings.candidates]
         ]
-    )
-    possible, cache = surplus[row] > 0, np.maximum(scores.cache[row], 0) if len(scores) else row
+    lead = lead[np.argsort(-gain[lead] / np.maximum(offers.size_bytes[lead], 1), kind="stable")]
+    if settings.net_gain:
+        offers.queue(lead[gain[lead] > 0])
+    cost = offers.cost
+    if setup.caches == 1:
+        key, offer = offers.item[lead], np.full((len(lead), len(PLACES)), -1)
+        offer[:, 1] = lead
+    else:
+        keys = pair_keys(cell, offers.item)
+        key, offer = keys[lead], _places(offers, keys, lead, best, gain, setup)
 
-    prices = Prices(seen, setup, item)
-    delay, energy, discount = (part.T for part in prices.loading(cache.T))
-    scale = prices.miss + 1e-9
-    load, saving = seen.energy_price * energy, scale[:, None] - discount - prices.edge[:, None] * [0, 1, 1]
-    demand = _column(forecast.requests, forecast.rows(cache, item[:, None]), 0)
-    use = -np.expm1(-settings.horizon * demand)
-    value = _column(scores.value, row, 0)
-    free = 1 - seen.used_bytes[cache] / np.maximum(setup.capacity_bytes[cache], 1)
-    priced = [load, seen.delay_price * delay, use * saving - load, settings.horizon * (value - surplus[row])]
-    by_place = [possible, use, free, _log(demand), _log(value), *(np.tanh(part / scale[:, None]) for part in priced)]
+    possible, stake = offer >= 0, offers.earned[lead] + cost[lead] + 1e-12
+    (pair, place), one = np.nonzero(possible), offer[possible]
+    gains = np.zeros(offer.shape)
+    gains[possible] = offers.earned[one] - cost[one]
+    cache, miss = offers.cache[one], offers.miss[one]
+    at_place = np.empty((_OF_PLACE, len(one)), np.float32)
+    at_place[0], at_place[1], at_place[2] = 1, offers.chance[one], offers.at_once[one]
+    at_place[3] = 1 - seen.used_bytes[cache] / np.maximum(setup.capacity_bytes[cache], 1)
+    at_place[4:6] = _log(np.array([offers.demand[one], offers.value[one]]))
+    priced = [offers.load[one], seen.delay_price * offers.delay_s[one], settings.horizon * offers.displaced[one]]
+    at_place[6:9] = np.tanh(np.array(priced) / miss)
+    at_place[9:] = 2 * np.tanh(np.array([[1], [8]]) * (gains[possible] / stake[pair])) if settings.net_gain else 0
 
-    own = forecast.rows(cell, item)
-    true_requests = (pair_keys(seen.requests.cell, seen.requests.item) == key[:, None]).sum(axis=1)
-    by_item = [
-        _log(_column(forecast.popularity, own, 0)),
-        _column(forecast.use_time, own, 1) - 1,
-        _column(forecast.use_count, own, 1) - 1,
-        np.log1p(true_requests),
-        _log(scale),
-        _log(items.size_bytes[item] / setup.capacity_bytes[0]),
-        np.log(items.deadline_s[item]),
-        prices.is_task,
+    item, row, requests = offers.item[lead], offers.forecast_row[lead], seen.requests
+    asked = np.sort(pair_keys(requests.cell, requests.item))
+    popularity = forecast.requests if forecast.popularity is None else forecast.popularity
+    state = np.zeros((len(lead), FEATURES), np.float32)
+    state[:, :4] = _log(
+        np.array(
+            [
+                column(popularity, row, 0),
+                offers.miss[lead],
+                offers.size_bytes[lead] / max(setup.capacity_bytes[0], 1),
+                seen.items.deadline_s[item],
+            ]
+        )
+    ).T
+    state[:, 4], state[:, 5] = column(forecast.use_time, row, 1) - 1, column(forecast.use_count, row, 1) - 1
+    state[:, 6] = np.log1p(np.searchsorted(asked, key, "right") - np.searchsorted(asked, key))
+    state[:, 7] = offers.is_task[lead]
+    state[pair, _OF_ITEM + _OF_PLACE * place + np.arange(_OF_PLACE)[:, None]] = at_place
+    return Candidates(key, offer, state, gains, stake)
+
+
+def _places(offers: Offers, keys: Array, lead: Array, best: Array, gain: Array, setup: Setup) -> Array:
+    """The best offer for each leading one's item among its cell's vehicles, at its edge node, and next door."""
+    in_vehicle, at_edge = best[offers.cache[best] >= setup.edges], np.flatnonzero(offers.cache < setup.edges)
+    offered, first = np.unique(keys[in_vehicle], return_index=True)
+    at_edge = at_edge[np.argsort(keys[at_edge])]
+    cell, item = split_keys(keys[lead])
+    near = np.column_stack([cell, np.full(len(cell), -1), setup.neighbours[cell]])
+    theirs = look_up(keys[at_edge], at_edge, pair_keys(near, item[:, None]), -1)
+    # A result serves no other cell, and another candidate may be about that copy.
+    next_door = np.where((positions(np.sort(keys[lead]), keys[theirs]) < 0) & ~offers.is_task[theirs], theirs, -1)[
+        :, 1:
     ]
-    state = np.column_stack([*by_item, *(part * possible for part in by_place)])
-    return Candidates(key, item, state, scale, cache, possible, load, discount)
-
-
-def _column(values: Array | None, row: Array, missing: float) -> Array:
-    return np.full(row.shape, float(missing)) if values is None else np.append(values, missing)[row]
+    choice = np.append(gain, -np.inf)[next_door].argmax(axis=1)
+    vehicle = look_up(offered, in_vehicle[first], keys[lead], -1)
+    return np.column_stack([vehicle, theirs[:, 0], next_door[np.arange(len(cell)), choice]])
 
 
 def _log(values: Array) -> Array:
-    scaled: Array = np.log(np.maximum(values, 1e-6)) / 4
+    scaled: Array = np.log(np.clip(values, 1e-6, 1e6)) / 4
     return scaled

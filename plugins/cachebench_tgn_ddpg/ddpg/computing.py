@@ -35,6 +35,7 @@ class Computing:
             Agent("offload", settings, setup, len(CUTS), 2) if settings.offload and setup.policy_offloads else None
         )
         self._keeper = Agent("keep", settings, setup, len(CUTS), 2) if settings.keep else None
+        self.agents = [agent for agent in (self._offloader, self._keeper) if agent]
         self._ledger = Ledger(settings, setup, len(CUTS), 2)
         self._either = np.ones((len(STATES), 2), bool)
         self._offloading = self._keeping = np.zeros((len(STATES), 2))
@@ -61,8 +62,8 @@ class Computing:
                 action=self._keeping[index],
                 scale=uncached + 1e-9,
             )
-            closed = self._ledger.settle(seen)
-            self._keeper.remember(closed._replace(reward=closed.reward.clip(-_REWARD_LIMIT, _REWARD_LIMIT)))
+            if closed := self._ledger.settle(seen):
+                self._keeper.remember(closed._replace(reward=closed.reward.clip(-_REWARD_LIMIT, _REWARD_LIMIT)))
             self._keeper.learn()
             self._keeping = self._keeper.act(STATES, keep)
             keep = chosen(self._keeping, self._either) == 1
@@ -83,7 +84,7 @@ class Computing:
             )
         imposed_s = held_up * costs.on_edge_cpu(self._setup.costs, seen.items.cycles[item])[0]
         cost = seen.price((delay_s + imposed_s, requests.energy_j[task]))
-        cost += self._settings.deadline_penalty * (delay_s > seen.items.deadline_s[item])
+        cost += self._settings.deadline_penalty * (delay_s > requests.deadline_s[task])
         quicker_s = np.minimum(requests.local_s[task], requests.offload_s[task])
         usual = seen.price((quicker_s, requests.uncached_energy_j[task])) + 1e-9
         reward: Array = np.maximum(1 - cost / usual, -_REWARD_LIMIT)

@@ -43,8 +43,10 @@ class Ledger:
     def _account(self, decision: Array) -> Array:
         return positions(self._open["decision"], decision)
 
-    def settle(self, seen: Observation) -> Transitions:
-        """Books the new requests, and returns the accounts that have closed."""
+    def settle(self, seen: Observation) -> Transitions | None:
+        """Books the new requests, and returns the accounts that have closed, if any."""
+        if not len(self._open):
+            return None
         s, accounts, requests = self._settings, self._open, seen.requests
         paid = seen.price((requests.delay_s, requests.energy_j))
         used, first = np.unique(self._account(requests.copy_decision), return_index=True)
@@ -52,7 +54,7 @@ class Ledger:
         closing = np.full(len(accounts), len(requests))
         closing[used] = first
 
-        uncached_s, deadline_s = requests.uncached_delay_s[first], seen.items.deadline_s[requests.item[first]]
+        uncached_s, deadline_s = requests.uncached_delay_s[first], requests.deadline_s[first]
         saved = seen.price((uncached_s, requests.uncached_energy_j[first])) - paid[first] - accounts["discount"][used]
         rescued = (accounts["discount"][used] == 0) * (
             s.hit_reward * (requests.served[first] < Served.PENDING)
@@ -63,6 +65,8 @@ class Ledger:
 
         accounts["plans_left"] -= 1
         done = (closing < len(requests)) | (accounts["plans_left"] == 0)
+        if not done.any():
+            return None
         closed, self._open = accounts[done], accounts[~done]
         return ending(closed["state"], closed["feasible"], closed["action"], closed["reward"] / closed["scale"])
 
@@ -75,13 +79,13 @@ class Ledger:
         victims, culprits = victims[answerable], culprits[latest][answerable]
 
         unmissed = np.ones(len(victims), bool)
-        prices = Prices(seen, self._setup, requests.item)
-        for cache, path, price in (
-            (requests.vehicle, Served.OWN_VEHICLE, 0),
-            (requests.cell, Served.OWN_EDGE, prices.edge),
-        ):
+        for cache, path in (requests.vehicle, Served.OWN_VEHICLE), (requests.cell, Served.OWN_EDGE):
             victim = positions(victims, pair_keys(cache, requests.item))
             missed = np.flatnonzero((victim >= 0) & (requests.served >= path))
+            if not len(missed):
+                continue
+            prices = Prices(seen, self._setup, requests.item)
+            price = prices.edge * (path == Served.OWN_EDGE)
             missed = missed[requests.decision[missed] > culprits[victim[missed]]]
             missed = missed[np.unique(victim[missed], return_index=True)[1]]
             account = self._account(culprits[victim[missed]])

@@ -1,5 +1,8 @@
 """The placer `ddpg`: learns online where to prefetch, which tasks to offload and which results to keep."""
 
+from dataclasses import replace
+
+from cachebench.arrays import Array
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores, Setup
 from cachebench_tgn_ddpg.ddpg.computing import Computing
 from cachebench_tgn_ddpg.ddpg.prefetching import Prefetching
@@ -8,11 +11,19 @@ from cachebench_tgn_ddpg.settings import DdpgSettings
 
 class Ddpg(Placer):
     min_requests = 1
+    tunable = ("train", "noise", "candidates", "buffer", "batch", "updates", "actor_rate", "critic_rate")
 
     def __init__(self, settings: DdpgSettings, setup: Setup) -> None:
+        if setup.frozen:
+            settings = replace(settings, train=False, noise=0)
         super().__init__(settings, setup)
         self._prefetching = Prefetching(settings, setup) if settings.prefetch and setup.prefetch_budget else None
         self._computing = Computing(settings, setup) if "tasks" in setup.has else None
+
+    def weights(self) -> dict[str, Array]:
+        agents = [self._prefetching.agent] if self._prefetching else []
+        agents += self._computing.agents if self._computing else []
+        return {name: array for agent in agents for name, array in agent.weights().items()}
 
     def place(self, seen: Observation, forecast: Forecast, scores: Scores) -> Plan:
         return Plan(

@@ -13,7 +13,7 @@ class Audience:
     """Shares are a mixture of decayed activity at several half-lives, whose weights follow online EM."""
 
     def __init__(self, most: int, features: int) -> None:
-        self._most = most
+        self.most = most
         self._activity = DecayedSums()
         self._mixture = Mixture(len(HALF_LIVES))
         self._shares = np.zeros((0, len(HALF_LIVES)))
@@ -41,7 +41,7 @@ class Audience:
         np.add.at(self._taste, user, item_features)
 
         users = np.union1d(self.users, requesters)
-        self.users = np.sort(users[np.argsort(self._activity.stamp[users])[-self._most :]])
+        self.users = np.sort(users[np.argsort(self._activity.stamp[users])[-self.most :]])
         activity = self._activity.read(self.users, clock[-1])
         self._shares = activity / activity.sum(axis=0)
         self.share = (1 - self.strangers) * self._shares @ self._mixture.weights

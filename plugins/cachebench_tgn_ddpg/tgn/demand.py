@@ -6,7 +6,7 @@ from cachebench.arrays import Array, pair_keys, positions, split_keys
 from cachebench_tgn_ddpg.tgn.audience import Audience
 from cachebench_tgn_ddpg.tgn.learner import Answer, Question
 
-# A vehicle's forecast covers what it holds, its riders' latest requests, and this many of their group's favourites.
+# A vehicle's forecast covers what it holds, and this many of its riders' group's favourites.
 _FAVOURITES = 3
 
 
@@ -16,44 +16,44 @@ class Demand:
     def __init__(
         self, question: Question, answer: Answer, audience: Audience, group: Array, slots: int, cells: int
     ) -> None:
-        self.item, self._question, self._choice, self._share = question.item, question, answer.choice, audience.share
-        self._row, cell = np.searchsorted(question.group, group), group // slots
-        self._choosing = audience.share / (1 + np.bincount(question.repeat_user, answer.repeat_odds, len(group)))
-        self._returning = self._choosing[question.repeat_user] * answer.repeat_odds
+        self.item, self.group, self._share = question.item, question.group, audience.share
+        self.choice = answer.choice
+        """(groups, candidates + 1). The last column, for the column -1, is 0."""
+        self.choice[:, -1] = 0
+        self.decoded = np.exp(np.vstack([answer.decoded, np.zeros(3, np.float32)]))
+        """(candidates + 1, 3): use time and use count over their means, and request count over popularity."""
+        self._row = np.searchsorted(question.group, group)
 
-        of_group = np.bincount(self._row, self._choosing, len(question.group))
+        of_group = np.bincount(self._row, audience.share, len(question.group))
         of_group[question.group % slots == 0] += audience.strangers / cells
         in_cell = question.group // slots == np.arange(cells)[:, None]
-        self.of_cell = np.bincount(cell, audience.share, cells) + audience.strangers / cells
-        self.by_cell = (in_cell * of_group).astype(np.float32) @ answer.choice
+        self.of_cell = in_cell @ of_group
+        self.by_cell = (in_cell * of_group).astype(np.float32) @ self.choice[:, :-1]
         """(cells, candidates)"""
-        np.add.at(self.by_cell, (cell[question.repeat_user], self.column(question.repeat_item)), self._returning)
-        self.by_cell = self.by_cell[:, :-1]
+        self.overall = np.append(self.by_cell.sum(axis=0), np.float32(0)) * self.decoded[:, 2]
+        """(candidates + 1,): by the decoder's count."""
 
     def column(self, item: Array) -> Array:
         """Among the candidates, or -1."""
         return positions(self.item, item)
 
-    def by_vehicle(self, vehicle: Array, caches: int, held: Array) -> tuple[Array, Array, Array]:
-        """The sorted keys of (cache, item) pairs, the share of each, and each cache's share in all.
+    def favourites(self, cache: Array, row: Array) -> Array:
+        """Keys of each of these caches with the favourite items of the group in that row."""
+        count = min(_FAVOURITES, len(self.item))
+        columns = np.argpartition(-self.choice[:, :-1], count - 1, axis=1)[row, :count]
+        return pair_keys(cache[:, None], self.item[columns]).ravel()
 
-        `vehicle` is each user's cache or -1, and `held` the keys of the vehicles' contents.
+    def by_vehicle(self, vehicle: Array, caches: int, wanted: Array) -> tuple[Array, Array]:
+        """The sorted keys of (cache, item) pairs, with the `wanted` among them, and the share of each.
+
+        `vehicle` is each user's cache, or -1.
         """
         riders = np.flatnonzero(vehicle >= 0)
         riders = riders[np.argsort(self._share[riders], kind="stable")]
         # The busiest rider's group stands for the whole vehicle.
-        row = np.zeros(caches, np.int64)
+        row, occupied = np.zeros(caches, np.int64), np.unique(vehicle[riders])
         row[vehicle[riders]] = self._row[riders]
-        occupied, count = np.unique(vehicle[riders]), min(_FAVOURITES, len(self.item))
-        favourites = np.argpartition(-self._choice[:, :-1], count - 1, axis=1)[row[occupied], :count]
-        riding = vehicle[self._question.repeat_user] >= 0
-        returns = pair_keys(vehicle[self._question.repeat_user], self._question.repeat_item)[riding]
-        liked = pair_keys(occupied[:, None], self.item[favourites]).ravel()
-        keys, pair = np.unique(np.concatenate([returns, held, liked]), return_inverse=True)
-
+        keys = np.union1d(wanted, self.favourites(occupied, row[occupied]))
         cache, item = split_keys(keys)
-        column = self.column(item)
-        choosing = np.bincount(vehicle[riders], self._choosing[riders], caches)
-        share = choosing[cache] * self._choice[row[cache], column] * (column >= 0)
-        share += np.bincount(pair[: len(returns)], self._returning[riding], len(keys))
-        return keys, share, np.bincount(vehicle[riders], self._share[riders], caches)
+        of_cache = np.bincount(vehicle[riders], self._share[riders], caches)
+        return keys, of_cache[cache] * self.choice[row[cache], self.column(item)]

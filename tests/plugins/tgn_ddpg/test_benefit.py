@@ -25,7 +25,7 @@ def values(rows, held=(), peers=0, **changes):
     rates = np.full(2, 8e6)
     seen = Fields(
         items=Fields(size_bytes=np.array([1e6, 1e5]), input_bytes=np.array([0, 1e6]), cycles=np.array([0, 2e9])),
-        terminals=Fields(cell=np.zeros(2, int), down_bps=rates, up_bps=rates, peers=np.full(2, peers)),
+        terminals=Fields(id=np.arange(2), cell=np.zeros(2, int), down_bps=rates, up_bps=rates, peers=np.full(2, peers)),
         contents=Fields(cache=cache, item=item, decision=np.arange(len(item))),
         edge_backlog_s=np.zeros(2),
         price=lambda cost: cost[0],

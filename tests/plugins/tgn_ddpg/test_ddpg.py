@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import cachebench
+from cachebench.stages.weights import Weights
 from cachebench.workload.trace import Trace
 from cachebench_tgn_ddpg.ddpg.agent import Agent, ReplayBuffer, Transitions, chosen, ending
 from tests.plugins.tgn_ddpg.support import Probe, at_edge, settings_of
@@ -22,6 +23,7 @@ def _one_thread():
 
 def agent(features, options, seed=0, **changes):
     setup = SimpleNamespace(rng=np.random.default_rng(seed), torch_device=lambda: "cpu", log=lambda *_: None)
+    setup.weights = Weights()
     return Agent("test", settings_of("placer", **changes), setup, features, options)
 
 

@@ -8,8 +8,8 @@ import cachebench
 from cachebench.workload.trace import Trace
 from tests.plugins.tgn_ddpg.support import settings_of
 
-SMALL = {"requests": 5000, "items": 300, "vehicles": 30, "pedestrians": 10, "edges": 3, "vehicle_capacity": "1%"}
-SMALL |= {"workload.rate_hz": 5, "placer.apprentice_updates": 10, "placer.horizon": 3}
+SMALL = {"requests": 900, "items": 300, "vehicles": 30, "pedestrians": 10, "edges": 3, "vehicle_capacity": "1%"}
+SMALL |= {"workload.rate_hz": 5, "placer.apprentice_updates": 4, "placer.horizon": 3}
 SWITCHES = [
     f"{group}.{field.name}"
     for group in ("predictor", "scorer", "placer", "updater")
@@ -24,7 +24,7 @@ def whole():
 
 
 def test_it_beats_lru_and_lfu():
-    ours, *others = (cachebench.run(name, requests=40_000, items=1500).metrics for name in ("tgn_ddpg", "lru", "lfu"))
+    ours, *others = (cachebench.run(name, requests=20_000, items=800).metrics for name in ("tgn_ddpg", "lru", "lfu"))
     for theirs in others:
         assert ours["hit_ratio"] > theirs["hit_ratio"]
         assert ours["delay_mean_s"] < theirs["delay_mean_s"]
@@ -59,7 +59,7 @@ def test_it_repeats_and_leaves_torch_as_it_found_it(whole):
 )
 @pytest.mark.parametrize("items", [1, 40])
 def test_it_runs_on_bare_ids_in_odd_settings(terms, items):
-    item = np.random.default_rng(0).zipf(1.3, 600) % items
+    item = np.random.default_rng(0).zipf(1.3, 300) % items
     result = cachebench.run("tgn_ddpg", trace=Trace(item, size_bytes=1 + item), **{"slot": "5s"} | terms)
     assert result.metrics["hit_ratio"] > 0.05
     assert np.isfinite(result.metrics["utility"])

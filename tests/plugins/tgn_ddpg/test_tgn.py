@@ -13,7 +13,7 @@ SLOTS, EACH = 200, 32
 def forecasts(trace, **overrides):
     """(slots, items) for the last 40 plans, each a forecast of the slot with the same number in the trace."""
     probe = Probe()
-    settings = {f"predictor.{key}": value for key, value in (overrides | {"steadiness": 0}).items()}
+    settings = {f"predictor.{key}": value for key, value in ({"head": False} | overrides).items()}
     cachebench.run(trace=trace, predictor="tgn", placer="probe", plugins=[probe], capacity=2, slot="1s", **settings)
     return [(int(seen.time_s), forecast) for seen, forecast, _ in probe.calls[-40:]]
 
@@ -29,7 +29,7 @@ def test_it_learns_which_item_comes_next():
     trace = slots_of(np.repeat(np.arange(SLOTS) % 8, EACH))
 
     def share_right(**overrides):
-        found = forecasts(trace, repeats=False, **overrides)
+        found = forecasts(trace, **overrides)
         return np.mean([one.popularity[one.item == slot % 8].sum() / EACH for slot, one in found])
 
     assert share_right() > 0.8
@@ -54,7 +54,7 @@ def test_the_memory_carries_what_the_counts_cannot():
     trace = slots_of(np.repeat(wanted[:-1], EACH), rating=np.repeat(wanted[1:], EACH), rating_top=1)
 
     def share_right(**overrides):
-        found = forecasts(trace, repeats=False, **overrides)
+        found = forecasts(trace, **overrides)
         return np.mean([one.popularity[one.item == wanted[slot]].sum() / EACH for slot, one in found])
 
     assert share_right() > 0.85
@@ -64,7 +64,14 @@ def test_the_memory_carries_what_the_counts_cannot():
 def test_handover_forecasts_demand_where_users_will_be():
     def error(handover):
         probe = Probe()
-        settings = {"predictor.handover": handover, "vehicles": 6, "pedestrians": 0, "speed": 144, "slot": "20s"}
+        settings = {
+            "predictor.head": False,
+            "predictor.handover": handover,
+            "vehicles": 6,
+            "pedestrians": 0,
+            "speed": 144,
+            "slot": "20s",
+        }
         cachebench.run(predictor="tgn", placer="probe", plugins=[probe], requests=12_000, items=30, **settings)
         errors = []
         for (_, forecast, _), (then, _, _) in zip(probe.calls[5:], probe.calls[6:], strict=False):

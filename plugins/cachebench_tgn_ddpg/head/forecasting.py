@@ -1,0 +1,177 @@
+"""Forecasts who will request next, and from that, the TGN's answer and the signals, what each cache will be asked."""
+
+import numpy as np
+
+from cachebench.arrays import Array, grown, pair_keys
+from cachebench.jit import allocating_kernel
+from cachebench.stages import Forecast, Observation, Setup
+from cachebench.toolkit.room import enough_candidates
+from cachebench_tgn_ddpg.head import tallies, trails
+from cachebench_tgn_ddpg.head.hazard import Hazard
+from cachebench_tgn_ddpg.settings import TgnSettings
+from cachebench_tgn_ddpg.tgn.arrivals import Arrivals
+from cachebench_tgn_ddpg.tgn.stream import Stream
+
+# Besides the popular and the cached, an edge node and a vehicle get this many items that their users' trails suggest.
+_SUGGESTED = 200, 12
+# Each user gets full effort in a plan of this many requests that is all theirs.
+_FULL_EFFORT_REQUESTS = 64
+_LATER = 3
+_STEP, _RISE_MEMORY = 0.05, 2000
+
+
+class Head:
+    def __init__(self, settings: TgnSettings, setup: Setup, stream: Stream, arrivals: Arrivals) -> None:
+        self._settings, self._setup, self._stream, self._arrivals = settings, setup, stream, arrivals
+        self._trails = trails.Trails(settings.followers)
+        self._tallies = tallies.Tallies(stream.audience.most, arrivals.semantics.shape[1])
+        rate, width = settings.head_learning_rate, settings.head_width
+        self._users = Hazard("users", setup, tallies.USER_INPUTS, width // 2, rate, 128)
+        self._rows = Hazard("rows", setup, tallies.ROW_INPUTS, width, rate, 48)
+        self._hidden = tallies.hidden_inputs(settings)
+        steady = settings.steadiness
+        self._blend = np.array([*[(1 - steady) / 2] * 2, *[steady / 3] * 3], np.float32)
+        self._limits = np.array([setup.edges, *_SUGGESTED, setup.caches])
+        self._pool, self._worth, self._known = np.zeros(0, np.int64), np.zeros(0), 0
+        self._plans, self._per_plan, self._slots_a_plan = 0, 0.0, 0.0
+        self._rises = np.zeros((2, 2))
+        self._last: tuple[Array, Array] = np.zeros(0, np.int64), np.zeros(0, np.float32)
+
+    def weights(self) -> dict[str, Array]:
+        return self._users.weights() | self._rows.weights()
+
+    def forecast(self, seen: Observation, new: Array, cell: Array) -> Forecast:
+        """`new` are the arrivals since the last call, and `cell` is where each terminal will be."""
+        setup, requests, contents = self._setup, seen.requests, seen.contents
+        asked, order = _asked(requests.cell, requests.vehicle, requests.item)
+        self._follow(seen, new, asked, order)
+
+        slot, audience = seen.time_s / setup.slot_s, self._tallies.audience.copy()
+        activity = self._users.rates(audience, self._tallies.of_users(slot, self._per_plan))
+        terminal = seen.users.terminal[audience]
+        effort = max(self._per_plan / _FULL_EFFORT_REQUESTS, 1)
+        listeners, weights, at = _listeners(audience, cell[terminal], seen.terminals.cache[terminal], activity, effort)
+
+        demand = self._stream.demand
+        assert demand
+        group = np.searchsorted(demand.group, self._stream.group_of(audience, cell[terminal]))[at]
+        shared, wanted = [self._pool, np.arange(self._known, len(seen.items)), requests.item, contents.item], asked[:0]
+        self._known = len(seen.items)
+        if setup.caches > setup.edges:
+            riding, at_edge = listeners >> 32 >= setup.edges, contents.cache < setup.edges
+            liked = demand.favourites(listeners[riding] >> 32, group[riding])
+            wanted = np.sort(np.concatenate([pair_keys(contents.cache, contents.item)[~at_edge], liked, asked]))
+            shared[-1] = contents.item[at_edge]
+        now = seen.time_s, setup.slot_s
+        cache, item, signals = self._trails.signals(
+            listeners, weights, wanted, np.concatenate(shared), self._limits, now
+        )
+        from_tgn = _from_tgn(demand.choice, demand.overall, demand.column(item), cache, listeners, weights, group)
+        described = cache, item, signals, from_tgn, listeners, weights, self._arrivals.semantics
+        inputs = self._tallies.of_rows(*described, slot=slot, per_plan=self._per_plan, edges=setup.edges)
+        inputs[:, self._hidden] = 0
+        keys = pair_keys(cache, item)
+        rates = self._rows.rates(keys, inputs) / np.float32(self._slots_a_plan)
+
+        blended = rates @ self._blend
+        self._choose_pool(seen, cache, item, rates)
+        missed = requests.served[order] > (asked >> 32 < setup.edges)
+        rise = _rise(self._rises, asked[missed], *self._last, keys, blended, setup.edges)
+        self._last = keys, blended
+        after_request = np.repeat(rise, [setup.edges, setup.caches - setup.edges])
+        return Forecast(cache, item, blended, after_request, chance=-np.expm1(-rates[:, 0]))
+
+    def _follow(self, seen: Observation, new: Array, asked: Array, order: Array) -> None:
+        user, item, time_s = new["user"].copy(), new["item"].copy(), seen.requests.time_s
+        if self._settings.train:
+            when = (np.arange(len(new)) + 0.5) / len(new)
+            self._users.observe(user, when)
+            self._rows.observe(asked, when[order])
+        self._plans += 1
+        step = max(1 / self._plans, _STEP)
+        slots = seen.requests.busy_slots(self._setup.slot_s) if self._per_plan and time_s[-1] > time_s[0] else 1
+        self._per_plan += step * (len(new) - self._per_plan)
+        self._slots_a_plan += step * (slots - self._slots_a_plan)
+        self._trails.add(user, item, time_s, len(seen.users), len(seen.items))
+        usage = new["event"]["usage"].copy()
+        self._tallies.add(user, item, time_s / self._setup.slot_s, usage, self._arrivals.semantics)
+
+    def _choose_pool(self, seen: Observation, cache: Array, item: Array, rates: Array) -> None:
+        """The items with the most demand in the long run, which every edge node will be asked about next."""
+        self._worth = grown(self._worth, len(seen.items))
+        count = enough_candidates(seen, self._settings.candidates // 2)
+        self._pool = _most_wanted(self._worth, item[: np.searchsorted(cache, self._setup.edges)], rates, count)
+
+
+@allocating_kernel
+def _asked(cell: Array, vehicle: Array, item: Array) -> tuple[Array, Array]:
+    """The (cache, item) key of each request for its cell, and of each rider's for its vehicle, and which request."""
+    riding = np.flatnonzero(vehicle >= 0)
+    order = np.concatenate((np.arange(len(item)), riding))
+    return (np.concatenate((cell, vehicle[riding])).astype(np.int64) << 32) + item[order], order
+
+
+@allocating_kernel
+def _listeners(user: Array, cell: Array, vehicle: Array, activity: Array, effort: float) -> tuple[Array, Array, Array]:
+    """What `Trails.signals` takes, and each one's position among the users."""
+    riding = np.flatnonzero(vehicle >= 0)
+    cache, at = np.concatenate((cell, vehicle[riding])), np.concatenate((np.arange(len(user)), riding))
+    if cache.max() > 0:
+        order = np.argsort(cache, kind="mergesort")
+        cache, at = cache[order], at[order]
+    weights, scale = np.empty((len(at), 3)), effort / activity[:, 0].sum()
+    for row, one in enumerate(at):
+        weights[row, 0], weights[row, 1] = activity[one, 0], activity[one, _LATER]
+        weights[row, 2] = min(scale * activity[one, 0], 1)
+    return (cache.astype(np.int64) << 32) + user[at], weights, at
+
+
+@allocating_kernel
+def _from_tgn(
+    choice: Array, overall: Array, column: Array, cache: Array, listeners: Array, weights: Array, group: Array
+) -> Array:
+    """For each row, the item's share of all requests, and of those by the groups of the cache's audience."""
+    shares, of_group = np.zeros((len(cache), 2), np.float32), np.zeros(len(choice))
+    first = listener = 0
+    while first < len(cache):
+        stop, of_group[:] = np.searchsorted(cache, cache[first], side="right"), 0
+        while listener < len(listeners) and listeners[listener] >> 32 <= cache[first]:
+            of_group[group[listener]] += weights[listener, 0] * (listeners[listener] >> 32 == cache[first])
+            listener += 1
+        total = of_group.sum()
+        for one in np.flatnonzero(of_group):
+            for row in range(first, stop):
+                shares[row, 1] += of_group[one] / total * choice[one, column[row]]
+        for row in range(first, stop):
+            shares[row, 0] = overall[column[row]]
+        first = stop
+    return shares
+
+
+@allocating_kernel
+def _most_wanted(worth: Array, item: Array, rates: Array, count: int) -> Array:
+    """`worth` is zeros, and is left so."""
+    distinct, total, found = np.empty(len(item), np.int64), np.empty(len(item)), 0
+    for row, one in enumerate(item):
+        distinct[found] = one
+        found += worth[one] == 0
+        worth[one] += rates[row, 2] + 2 * rates[row, 3] + 2 * rates[row, 4]
+    for k in range(found):
+        total[k], worth[distinct[k]] = -worth[distinct[k]], 0
+    return distinct[np.argpartition(total[:found], count)[:count]] if found > count else distinct[:found]
+
+
+@allocating_kernel
+def _rise(sums: Array, missed: Array, old_keys: Array, old: Array, keys: Array, new: Array, edges: int) -> Array:
+    """The running mean of what a miss adds to an item's forecast, at an edge node and in a vehicle."""
+    missed = np.sort(missed)
+    for tier in range(2):
+        count = (((missed >> 32) >= edges) == tier).sum()
+        sums[tier] *= (1 - 1 / _RISE_MEMORY) ** count
+        sums[tier, 1] += count
+    for theirs, values, sign in ((old_keys, old, -1), (keys, new, 1)):
+        for row in range(len(theirs) if len(missed) else 0):
+            if missed[min(np.searchsorted(missed, theirs[row]), len(missed) - 1)] == theirs[row]:
+                sums[int(theirs[row] >> 32 >= edges), 0] += sign * values[row]
+    rise: Array = np.maximum(sums[:, 0], 0) / (sums[:, 1] + 1)
+    return rise

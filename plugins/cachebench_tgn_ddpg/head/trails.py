@@ -1,0 +1,235 @@
+"""The latest requests, chained by user and by item, and what they suggest that each cache's audience will want."""
+
+import numpy as np
+
+from cachebench.arrays import Array, grown, record
+from cachebench.jit import allocating_kernel, inline, kernel
+
+_KEPT = 1 << 20
+# `before` and `after` number the same user's neighbouring requests, and `earlier` the item's previous one. 0 is none.
+_STEP = record(time_s=np.float64, before=np.int64, after=np.int64, earlier=np.int64, item=np.int64)
+
+# The signals. A user adds in proportion to their expected requests: soon, or for the two LATER, in the long run.
+LATEST, OFTEN, OFTEN_LATER, JUST_NOW, LATELY, HAD, HAD_LATER, NEXT, SOON, AROUND, AGAIN = range(11)
+SIGNALS = AGAIN + 1
+# At full effort: how far back a user's requests are read, how many are matched, and with how many others of each item.
+_DEPTH, _CONTEXT, _MATCHES = 4096, 16, 64
+_LEAST_DEPTH, _OWN_DEPTH, _WINDOW, _LEAST_EFFORT = 12, 48, 10, 0.004
+
+
+class Trails:
+    def __init__(self, followers: bool) -> None:
+        self._least_effort = _LEAST_EFFORT if followers else np.inf
+        self._steps, self._count = np.zeros(1, _STEP), 0
+        self._of_user, self._of_item = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._sums, self._marks = np.zeros((0, SIGNALS), np.float32), np.zeros((0, 4), np.int64)
+        self._visit = np.zeros(1, np.int64)
+
+    def add(self, user: Array, item: Array, time_s: Array, users: int, items: int) -> None:
+        self._steps = grown(self._steps, min(self._count + len(user) + 1, _KEPT))
+        self._of_user, self._of_item = grown(self._of_user, users), grown(self._of_item, items)
+        self._sums, self._marks = grown(self._sums, items), grown(self._marks, items)
+        _chain(self._steps, self._of_user, self._of_item, self._count, user, item, time_s)
+        self._count += len(user)
+
+    def signals(
+        self, listeners: Array, weights: Array, wanted: Array, shared: Array, extra: Array, now: tuple[float, float]
+    ) -> tuple[Array, Array, Array]:
+        """The cache, the item and the signals of each row.
+
+        `listeners` are (cache, user) keys in ascending order, with the columns of `weights`: expected requests soon and
+        later, and the effort to spend, up to 1. `wanted` are ascending (cache, item) keys that need a row, and `shared`
+        is items that do in each of the first `extra[0]` caches. Such a cache also gets the `extra[1]` items with the
+        strongest signals, and any other `extra[2]`. `now` is the time and the slot's length.
+        """
+        found: tuple[Array, Array, Array] = _signals(
+            self._steps,
+            max(self._count - _KEPT, 0),
+            self._of_user,
+            self._of_item,
+            self._sums,
+            self._marks,
+            self._visit,
+            listeners,
+            weights,
+            wanted,
+            shared,
+            extra,
+            self._least_effort,
+            *now,
+        )
+        return found
+
+
+@kernel
+def _chain(steps: Array, of_user: Array, of_item: Array, count: int, user: Array, item: Array, time_s: Array) -> None:
+    for k in range(len(user)):
+        number = count + k + 1
+        step = steps[number % _KEPT]
+        step.time_s, step.item, step.after = time_s[k], item[k], 0
+        step.before, step.earlier = of_user[user[k]], of_item[item[k]]
+        if step.before > max(number - _KEPT, 0):
+            steps[step.before % _KEPT].after = number
+        of_user[user[k]] = of_item[item[k]] = number
+
+
+# Columns of an item's marks: the last visit in which it was given a signal, had by the user, and given a row.
+_TOUCHED, _HAD, _LISTED, _RANK = range(4)
+
+
+@inline
+def _touch(sums: Array, marks: Array, touched: Array, visit: int, item: int) -> None:
+    """`touched[0]` counts the items that follow it."""
+    if marks[item, _TOUCHED] != visit:
+        marks[item, _TOUCHED] = visit
+        touched[0] += 1
+        touched[touched[0]] = item
+        for signal in range(SIGNALS):
+            sums[item, signal] = 0
+
+
+@inline
+def _own(
+    steps: Array,
+    lost: int,
+    at: int,
+    sums: Array,
+    marks: Array,
+    touched: Array,
+    visits: tuple[int, int],
+    weight: Array,
+    now_s: float,
+    slot_s: float,
+) -> None:
+    """Adds the signals from a user's own requests, of which number `at` is the last."""
+    soon, later, latest = weight[0], weight[1], 1.0
+    for rank in range(_LEAST_DEPTH + int(_DEPTH * weight[2])):
+        if at <= lost:
+            break
+        step = steps[at % _KEPT]
+        item, at = step.item, step.before
+        _touch(sums, marks, touched, visits[0], item)
+        if marks[item, _HAD] != visits[1]:
+            marks[item, _HAD], marks[item, _RANK] = visits[1], rank
+            sums[item, HAD] += soon
+            sums[item, HAD_LATER] += later
+        if rank < _OWN_DEPTH:
+            age = (now_s - step.time_s) / slot_s
+            sums[item, LATEST] += soon * latest
+            sums[item, OFTEN] += soon / (rank + 6)
+            sums[item, OFTEN_LATER] += later / (rank + 6)
+            sums[item, JUST_NOW] += 1 / (1 + age / 4) ** 2
+            sums[item, LATELY] += 1 / (1 + age / 32) ** 2
+            latest *= 0.4
+
+
+@inline
+def _following(
+    steps: Array,
+    lost: int,
+    at: int,
+    of_item: Array,
+    sums: Array,
+    marks: Array,
+    touched: Array,
+    visits: tuple[int, int],
+    weight: Array,
+    found: Array,
+    likeness: Array,
+) -> None:
+    """Adds what others requested around the items of a user's last requests. Those with a like past count for more."""
+    effort = np.sqrt(weight[2])
+    for rank in range(max(int(_CONTEXT * effort), 1)):
+        if at <= lost:
+            break
+        own = steps[at % _KEPT]
+        other, matches, total = of_item[own.item], 0, 0.0
+        previous = steps[own.before % _KEPT].item if own.before > lost else -1
+        while other > lost and matches < max(int(_MATCHES * effort), 8):
+            if other != at:
+                shared = 0.0
+                for side in range(2):
+                    near = other
+                    for distance in range(_WINDOW):
+                        near = (steps[near % _KEPT].before if side else steps[near % _KEPT].after) if near else 0
+                        near *= near > lost
+                        item = found[matches, side, distance] = steps[near % _KEPT].item if near else -1
+                        if near and marks[item, _HAD] == visits[1]:
+                            shared += (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 32)
+                same = found[matches, 1, 0] == previous
+                likeness[matches] = (1 + shared) * (1 + 2 * same) / (1 + matches / 32)
+                total += likeness[matches]
+                matches += 1
+            other = steps[other % _KEPT].earlier
+        for match in range(matches):
+            share = weight[0] * likeness[match] / (total + 3)
+            for side in range(2):
+                next_, soon, around = share * (rank == 0) * (side == 0), share * 0.7**rank, share * 0.93**rank / 16
+                soon *= 0.05 if side else 0.2
+                for item in found[match, side]:
+                    if item < 0:
+                        break
+                    _touch(sums, marks, touched, visits[0], item)
+                    if marks[item, _HAD] == visits[1]:
+                        sums[item, AGAIN] += (next_ + soon) * (side == 0)
+                    else:
+                        sums[item, NEXT] += next_
+                        sums[item, SOON] += soon
+                        sums[item, AROUND] += around
+                    next_, soon = 0.5 * next_, 0.8 * soon
+        at = own.before
+
+
+@allocating_kernel
+def _signals(
+    steps: Array,
+    lost: int,
+    of_user: Array,
+    of_item: Array,
+    sums: Array,
+    marks: Array,
+    visit: Array,
+    listeners: Array,
+    weights: Array,
+    wanted: Array,
+    shared: Array,
+    extra: Array,
+    least_effort: float,
+    now_s: float,
+    slot_s: float,
+) -> tuple[Array, Array, Array]:
+    edges, caches = extra[0], extra[3]
+    most = len(wanted) + edges * (len(shared) + extra[1]) + (caches - edges) * extra[2]
+    caches_out, items_out = np.empty(most, np.int64), np.empty(most, np.int64)
+    signals, touched = np.zeros((most, SIGNALS), np.float32), np.empty(len(sums) + 1, np.int64)
+    found, likeness = np.empty((_MATCHES, 2, _WINDOW), np.int64), np.empty(_MATCHES)
+    rows = listener = want = 0
+    for cache in range(caches):
+        visit[0] += 1
+        here, touched[0] = visit[0], 0
+        while listener < len(listeners) and listeners[listener] >> 32 == cache:
+            visit[0] += 1
+            last, weight, visits = of_user[listeners[listener] & 0xFFFFFFFF], weights[listener], (here, visit[0])
+            _own(steps, lost, last, sums, marks, touched, visits, weight, now_s, slot_s)
+            if weight[2] > least_effort:
+                _following(steps, lost, last, of_item, sums, marks, touched, visits, weight, found, likeness)
+            listener += 1
+
+        first, count = want, extra[1] if cache < edges else extra[2]
+        while want < len(wanted) and wanted[want] >> 32 == cache:
+            want += 1
+        strongest = touched[1 : touched[0] + 1]
+        if len(strongest) > count:
+            weakness = np.empty(len(strongest), np.float32)
+            for k, item in enumerate(strongest):
+                own = sums[item, OFTEN] + sums[item, OFTEN_LATER] + sums[item, LATELY] / 64
+                weakness[k] = -own - sums[item, NEXT] - sums[item, SOON] - sums[item, AROUND]
+            strongest = strongest[np.argpartition(weakness, count)[:count]]
+        for listed in (shared[: len(shared) * (cache < edges)], wanted[first:want] & 0xFFFFFFFF, strongest):
+            for item in listed:
+                if marks[item, _LISTED] != here:
+                    marks[item, _LISTED], caches_out[rows], items_out[rows] = here, cache, item
+                    for signal in range(SIGNALS * (marks[item, _TOUCHED] == here)):
+                        signals[rows, signal] = sums[item, signal]
+                    rows += 1
+    return caches_out[:rows], items_out[:rows], signals[:rows]
