@@ -24,8 +24,15 @@ def audiences(cell: Array, vehicle: Array, item: Array) -> tuple[Array, Array]:
 def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
     """Sorted keys: each edge node with these items and all cached ones, each vehicle with its own, and `more` keys."""
     cached = pair_keys(seen.contents.cache, seen.contents.item)
-    everywhere = pair_keys(np.arange(edges)[:, None], np.union1d(item, seen.contents.item))
-    return np.unique(np.concatenate([everywhere.ravel(), cached, more]))
+    everywhere = pair_keys(np.arange(edges)[:, None], _distinct(item, seen.contents.item))
+    return _distinct(everywhere.ravel(), cached, more)
+
+
+def _distinct(*parts: Array) -> Array:
+    """`np.unique` of them all. That hashes, which on many integers is dozens of times slower than sorting."""
+    values = np.sort(np.concatenate(parts))
+    distinct: Array = values[np.append(True, values[1:] != values[:-1])[: len(values)]]
+    return distinct
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,14 @@ def test_clairvoyant_counts_the_next_slot_in_every_cache():
         assert forecast.requests.sum() == known.sum() + (known & (then.vehicle >= 0)).sum()
 
 
+def test_clairvoyant_finds_a_slot_as_the_engine_does():
+    """Floor division puts 0.5 in the slot before, though 5 * 0.1 is 0.5."""
+    time_s = np.repeat(np.arange(40) / 10, 2) + np.tile([0, 0.05], 40)
+    terms = {"trace": Trace(np.arange(80) % 2, time_s), "capacity": 1, "slot": "100ms"}
+    for _, forecast, then in plans("clairvoyant", **terms, **{"predictor.background": 0})[3:]:
+        assert forecast.requests.sum() == len(then)
+
+
 def test_clairvoyant_hits_every_known_item_that_it_can_afford():
     item = np.concatenate([np.arange(40), np.random.default_rng(0).integers(40, size=800)])
     terms = {
