@@ -15,7 +15,8 @@ import xxhash
 from cachebench.config.schema import GROUPS
 
 CORE = "cachebench"
-_IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+# Parsing every file would take longer than a small comparison.
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+)(?=[#;\r\n]|\Z))")
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 

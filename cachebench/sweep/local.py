@@ -65,7 +65,7 @@ class Cores(ExitStack):
         try:
             outcome = worker.run(Order.of(job))
         except OtherCodeError as error:
-            raise InputError(f"{error} was edited while the comparison ran. Start it again.") from None
+            raise InputError(f"a worker finds other code in {error}, or none. If you edited it, start again.") from None
         finally:
             self._idle.put(worker)
         with self._reporting:

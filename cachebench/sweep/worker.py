@@ -123,7 +123,7 @@ class Worker:
                 raise InterruptedError("the comparison has stopped")
             pipe, theirs = context.Pipe()
             with theirs:
-                process = context.Process(target=_serve, args=(theirs,), env=env)
+                process = context.Process(target=_serve, args=(theirs, "" in sys.path), env=env)
                 process.start()
             self._pipe, self._process = pipe, process
         reduction.send_handle(pipe, self._hold.fileno(), process.pid)
@@ -135,7 +135,8 @@ class Worker:
         return int(self._process.exitcode)
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Any, imports_from_cwd: bool) -> None:
+    sys.path += [""] * imports_from_cwd  # A notebook may have changed its folder since it started.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
