@@ -42,9 +42,7 @@ class Greedy(Placer):
         best = best[np.argsort(-gain[best] / size_bytes[best], kind="stable")]
 
         # Each copy displaces better ones than the copies before it in the same cache did.
-        before = _earlier_bytes(cache[best], size_bytes[best])
-        with np.errstate(invalid="ignore"):
-            displaced = room.displaced(cache[best], before + size_bytes[best]) - room.displaced(cache[best], before)
+        displaced = room.displaced_in_turn(cache[best], size_bytes[best])
         best = best[earned[best] > displaced * slots[best]]
         best = best[affordable(cache[best], size_bytes[best], seen.allowance_bytes, self.setup.capacity_bytes)]
         return Plan(prefetch=Copies(cache[best], item[best]))
@@ -61,11 +59,3 @@ class Greedy(Placer):
         if forecast.chance is not None:
             chance = np.maximum(chance, np.append(forecast.chance, 0)[row])
         return chance, np.minimum(chance / rate, horizon)
-
-
-def _earlier_bytes(cache: Array, size_bytes: Array) -> Array:
-    order = np.argsort(cache, kind="stable")
-    running = size_bytes[order].cumsum() - size_bytes[order]
-    earlier: Array = np.empty_like(running)
-    earlier[order] = running - running[np.searchsorted(cache[order], cache[order])]
-    return earlier

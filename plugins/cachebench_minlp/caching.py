@@ -6,6 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.stages import Copies, Observation, Scores, Setup
+from cachebench.toolkit.presence import occupied
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room
 from cachebench_minlp.audiences import Audiences
@@ -44,7 +45,9 @@ class Caching:
         self._edge_copy = np.full((setup.edges + 1, len(item)), -1)
         self._edge_copy[copies.cache[self._at_edge], self._column[self._at_edge]] = np.flatnonzero(self._at_edge)
         # Who passes whom is not known slots ahead, so the other vehicles count by the chance of meeting one.
-        self._meeting = ~prices.is_task * seen.terminals.peers.mean() / max(setup.caches - setup.edges, 1)
+        terminals = occupied(seen)
+        vehicles = max((terminals < setup.caches - setup.edges).sum(), 1)
+        self._meeting = ~prices.is_task * seen.terminals.peers[terminals].mean() / vehicles
         self._on_the_road = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
 
     def options(self) -> Array:

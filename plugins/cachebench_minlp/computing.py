@@ -9,7 +9,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.network import costs
 from cachebench.stages import Copies, Forecast, Observation, Served, Setup, TaskTable
-from cachebench.toolkit.prices import Prices
+from cachebench.toolkit.prices import Prices, typical_rates
 from cachebench_minlp.audiences import Audiences
 from cachebench_minlp.caching import Uses
 from cachebench_minlp.settings import MinlpSettings
@@ -56,8 +56,7 @@ class Computing:
         self._row, self._task = self._row[task >= 0], task[task >= 0]
         self._requests, self._column = audiences.in_cell[self._row], audiences.column
 
-        c, items, terminals = setup.costs, seen.items, seen.terminals
-        up_bps, down_bps = (1 / np.mean(1 / rate) for rate in (terminals.up_bps, terminals.down_bps))
+        c, items, (down_bps, up_bps) = setup.costs, seen.items, typical_rates(seen)
         cycles, input_bytes, size_bytes = (of[tasks.item] for of in (items.cycles, items.input_bytes, items.size_bytes))
         delay_s, energy_j = costs.offloaded(c, input_bytes, cycles, size_bytes, up_bps, down_bps)
         self._cpu_s, self._local = costs.on_edge_cpu(c, cycles)[0], seen.price(costs.on_local_cpu(c, cycles))
