@@ -35,12 +35,19 @@ class Churn(Placer):
 
 
 def watching_events(kind: type[Updater], changed: Callable[[str], None]) -> type[Updater]:
-    """The same updater, which reports each event that it writes to."""
+    """Stands before an updater and reports any event that it writes to. A subclass would hide its class's state."""
+
+    class Watcher(Updater):
+        def __init__(self, *args: Any) -> None:
+            self.inner = kind(*args)
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self.inner, name)
 
     def watched(name: str) -> Callable[..., Any]:
         def call(self: Any, row: int, event: Event) -> Any:
             before = bytes(event)
-            answer = getattr(super(watcher, self), name)(row, event)
+            answer = getattr(self.inner, name)(row, event)
             if bytes(event) != before:
                 was = Event.from_buffer_copy(before)
                 fields = [field[0] for field in Event._fields_]
@@ -51,8 +58,8 @@ def watching_events(kind: type[Updater], changed: Callable[[str], None]) -> type
         return call
 
     own = [name for name in CALLS if getattr(kind, name) is not getattr(Updater, name)]
-    watcher: Any = type(kind.__name__, (kind,), {name: watched(name) for name in own})
-    return watcher  # type: ignore[no-any-return]
+    # Missing calls are the inner class's to refuse.
+    return type(kind.__name__, (Watcher,), {name: watched(name) for name in {*own, *Updater.__abstractmethods__}})
 
 
 def compiled_event_write(kind: type) -> str | None:

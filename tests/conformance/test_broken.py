@@ -13,7 +13,7 @@ from cachebench.cli import main
 from cachebench.conformance import CHECKS, Subject, judge, probes
 from cachebench.registry import Registry
 from cachebench.stages import Copies, Forecast, Placer, Plan, Predictor, Scorer, Scores
-from cachebench.updaters import ADMIT, DECLINE, CompiledUpdater
+from cachebench.updaters import ADMIT, DECLINE, CompiledUpdater, Updater
 from tests.engine.support import PlainLru
 
 REGISTRY = Registry()
@@ -127,6 +127,14 @@ class Remembers(PlainLru):
         return ADMIT if known else DECLINE
 
 
+class CountsOnItsClass(PlainLru):
+    misses = 0
+
+    def miss(self, row, event):
+        type(self).misses += 1
+        return ADMIT if self.misses % 1009 > 500 else DECLINE
+
+
 def holds_a_lock():
     lock = threading.Lock()
     return also(lambda self, seen: lock.locked())
@@ -186,6 +194,8 @@ BROKEN = [
     ("acts", also(lambda *args: None, weights=lambda self: {"w": np.ones(1)}), "never changed its weights"),
     ("same_seed", dropping(lambda self, seen: by_dice(np.random.default_rng(), seen)), "from setup.rng"),
     ("no_carried_state", Counts, r"changes Counts\.plans.*in __init__"),
+    ("no_carried_state", CountsOnItsClass, r"CountsOnItsClass\.misses"),
+    ("runs", Updater, "abstract class Updater"),
     ("no_carried_state", Remembers, "outlives a run.*in __init__"),
     (
         "another_process",

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from cachebench.conformance import CHECKS
+
 PLUGINS = {
     "my_predictor": ("predictor", []),
     "my_scorer": ("scorer", []),
@@ -72,12 +74,14 @@ def test_each_is_listed_as_a_policy_and_as_a_stage(sh):
 @pytest.mark.parametrize("name", PLUGINS)
 def test_it_is_verified(sh, name):
     lines = sh("cachebench", "verify", name).splitlines()
-    assert [line.split()[:2] for line in lines[:-2] if not line.startswith("passed")] == [["skipped", "frozen"]]
+    assert {line.split()[1] for line in lines if line.startswith("passed")} >= CHECKS.keys() - {"frozen"}
 
 
 def test_their_own_tests_pass(sh):
-    summary = sh("pytest", "-q", *(f"cachebench-{name}/tests" for name in PLUGINS), "--rootdir", ".").splitlines()[-1]
-    assert f" passed, {len(PLUGINS)} skipped" in summary
+    # The conformance cases repeat `verify`, so one package's stand for all.
+    folders, chosen = [f"cachebench-{name}/tests" for name in PLUGINS], "not conformance or my_updater"
+    summary = sh("pytest", "-q", "--rootdir", ".", "-k", chosen, *folders).splitlines()[-1]
+    assert summary.startswith(f"{2 * len(PLUGINS) + len(CHECKS) - 1} passed, 1 skipped")
 
 
 def test_they_are_compared_with_their_own_settings_and_versions(compared):
