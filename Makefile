@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Named, because otherwise pip may take a newer build with several GB of CUDA libraries.
 TORCH ?= torch==2.13.0
 
-.PHONY: run test lint bench wheel-check
+.PHONY: run test lint bench gate baseline studies wheel-check
 
 run: .venv/installed
 	$(BIN)/cachebench run +policy=tgn_ddpg
@@ -19,6 +19,20 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pytest benchmarks --benchmark-columns=min,median,max
+
+# The wider tolerance is for the policies whose floating point depends on the processor.
+gate: .venv/installed
+	$(BIN)/cachebench check benchmarks/baseline --tolerance runtime_s=off \
+		$(foreach policy,minlp rpsa tgn_ddpg,--tolerance $(policy).all=5%+0.01)
+
+baseline: .venv/installed
+	rm -rf results/baseline
+	$(BIN)/cachebench compare lru s3fifo decay minlp rpsa tgn_ddpg seed=0,1 requests=4000 items=200 --out results/baseline
+	cp results/baseline/results.json results/baseline/series.parquet benchmarks/baseline
+
+studies: .venv/installed
+	$(BIN)/python -m benchmarks.leaderboard
+	$(BIN)/python -m benchmarks.ablations
 
 wheel-check: .venv/installed
 	TORCH='$(TORCH)' bash .ci/wheel-check $(BIN)/python

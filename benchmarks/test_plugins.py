@@ -9,14 +9,10 @@ import libcachesim
 import pytest
 
 import cachebench
+from benchmarks import peer
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parent.parent / "docs/examples/my_lru.py"))
 CAPACITIES = [1000, 100_000]
-
-
-def reader(path):
-    options = libcachesim.ReaderInitParam(ignore_obj_size=True)
-    return libcachesim.TraceReader(str(path), libcachesim.TraceType.ORACLE_GENERAL_TRACE, options)
 
 
 def plugin_miss_ratio(path, capacity, hashpower, requests=-1):
@@ -34,7 +30,7 @@ def plugin_miss_ratio(path, capacity, hashpower, requests=-1):
 
     hooks = lambda parameters: OrderedDict(), hit, miss, evict, remove, OrderedDict.clear
     cache = libcachesim.PluginCache(capacity, *hooks, hashpower=hashpower)
-    return cache.process_trace(reader(path), max_req=requests)[0]
+    return cache.process_trace(peer.reader(path), max_req=requests)[0]
 
 
 def best_hashpower(path, capacity):
@@ -47,7 +43,7 @@ def best_hashpower(path, capacity):
 
 
 def true_miss_ratio(path, capacity):
-    return libcachesim.LRU(capacity, hashpower=18).process_trace(reader(path))[0]
+    return 1 - peer.run(path, "lru", capacity, 18)[1]
 
 
 @pytest.mark.parametrize("capacity", CAPACITIES)

@@ -1,42 +1,74 @@
-"""LRU from file to result in a warm process, beside libCacheSim at its best hash-table size."""
+"""Classic policies from file to result, in turns with libCacheSim at its best hash-table size."""
 
-import time
+import statistics
 
-import libcachesim
+import numpy as np
 import pytest
 
 import cachebench
-
-CAPACITIES = [1000, 100_000]
-
-
-def peer_miss_ratio(path, capacity, hashpower):
-    options = libcachesim.ReaderInitParam(ignore_obj_size=True)
-    reader = libcachesim.TraceReader(str(path), libcachesim.TraceType.ORACLE_GENERAL_TRACE, options)
-    return libcachesim.LRU(capacity, hashpower=hashpower).process_trace(reader)[0]
+from benchmarks import peer, processes
+from cachebench.workload.formats.oracle_general import RECORD
 
 
-def best_hashpower(path, capacity):
-    def seconds(hashpower):
-        start = time.perf_counter()
-        peer_miss_ratio(path, capacity, hashpower)
-        return time.perf_counter() - start
-
-    return min(range(10, 25), key=lambda hashpower: min(seconds(hashpower), seconds(hashpower)))
-
-
-@pytest.mark.parametrize("capacity", CAPACITIES)
-def test_libcachesim(benchmark, zipf_file, capacity):
-    benchmark.group = f"lru, capacity {capacity}"
-    hashpower = benchmark.extra_info["hashpower"] = best_hashpower(zipf_file, capacity)
-    miss_ratio = benchmark.pedantic(peer_miss_ratio, (zipf_file, capacity, hashpower), rounds=7, warmup_rounds=1)
-    assert 0 < miss_ratio < 1
+def in_turns(benchmark, ours, theirs, rounds):
+    """`theirs` returns its own seconds. Both meet the same load on the machine."""
+    peer_s = []
+    outcome = benchmark.pedantic(ours, setup=lambda: peer_s.append(theirs()), rounds=rounds, warmup_rounds=1)
+    peer_median_s = statistics.median(peer_s[1:])
+    benchmark.extra_info.update(peer_s=peer_median_s, speedup=peer_median_s / benchmark.stats["median"])
+    return outcome
 
 
-@pytest.mark.parametrize("capacity", CAPACITIES)
-def test_cachebench(benchmark, zipf_file, capacity):
-    benchmark.group = f"lru, capacity {capacity}"
-    settings = {"trace": zipf_file, "capacity": capacity, "warmup": 0}
-    result = benchmark.pedantic(cachebench.run, ("lru",), settings, rounds=7, warmup_rounds=1)
-    benchmark.extra_info["timing"] = result.timing
-    assert result.metrics["hit_ratio"] == pytest.approx(1 - peer_miss_ratio(zipf_file, capacity, 20), abs=1e-9)
+@pytest.mark.parametrize("capacity", [1000, 100_000])
+@pytest.mark.parametrize("policy", peer.NAMES)
+def test_warm_process(benchmark, zipf_file, policy, capacity):
+    hashpower, _, hit_ratio = peer.tune(zipf_file, policy, capacity)
+    result = in_turns(
+        benchmark,
+        lambda: cachebench.run(policy, trace=zipf_file, capacity=capacity, warmup=0),
+        lambda: peer.run(zipf_file, policy, capacity, hashpower)[0],
+        rounds=3,
+    )
+    assert result.metrics["hit_ratio"] == pytest.approx(hit_ratio, abs=peer.MARGINS[policy])
+
+
+@pytest.fixture(scope="module")
+def long_file(zipf_file):
+    """The same 10 million requests ten times over, at later times."""
+    records, path = np.fromfile(zipf_file, RECORD), zipf_file.with_name("long.oracleGeneral.bin")
+    records["next_access"], span_s = -1, records["time_s"][-1] + 1
+    with path.open("wb") as file:
+        for _ in range(10):
+            records.tofile(file)
+            records["time_s"] += span_s
+    yield path
+    path.unlink()
+
+
+@pytest.mark.parametrize("capacity", [1000, 100_000])
+@pytest.mark.parametrize("policy", [policy for policy in peer.NAMES if policy != "belady"])
+def test_whole_process(benchmark, zipf_file, long_file, policy, capacity):
+    """libCacheSim's Belady is left out, since it would read next accesses that this file lacks."""
+    hashpower, theirs = peer.tune(zipf_file, policy, capacity)[0], []
+
+    def peer_s():
+        theirs.append(processes.python(peer.__file__, long_file, policy, capacity, hashpower))
+        return theirs[-1].seconds
+
+    words = f"policy={policy}", f"capacity={capacity}", "warmup=0", "--trace", long_file
+    spent, run = in_turns(benchmark, lambda: processes.cachebench_run(*words), peer_s, rounds=1)
+    benchmark.extra_info["peak_bytes"] = spent.peak_bytes
+    assert run["metrics"]["hit_ratio"] == pytest.approx(float(theirs[-1].output), abs=peer.MARGINS[policy])
+
+
+def test_vehicular(benchmark, zipf_file):
+    """All paths and metrics on the ring road, beside the peer's one cache."""
+    settings = {"scenario": "vehicular", "capacity": 1000, "vehicle_capacity": 20, "task_share": 0.3, "warmup": 0}
+    hashpower = peer.tune(zipf_file, "lru", 1000)[0]
+    result = in_turns(
+        benchmark,
+        lambda: cachebench.run("lru", trace=zipf_file, **settings),
+        lambda: peer.run(zipf_file, "lru", 1000, hashpower)[0],
+        rounds=3,
+    )
+    assert all(result.metrics["served_by"].values())

@@ -5,53 +5,24 @@ cachebench starts its workers anew in every round.
 """
 
 import itertools
-import time
 from collections import Counter
-from functools import cache
 
 import joblib
 import pytest
 
 import cachebench
+from benchmarks import peer
 
-PEERS = {
-    "fifo": "FIFO",
-    "lru": "LRU",
-    "lfu": "LFU",
-    "sieve": "Sieve",
-    "s3fifo": "S3FIFO",
-    "arc": "ARC",
-    "gdsf": "GDSF",
-    "wtinylfu": "WTinyLFU",
-}
+PEERS = [policy for policy in peer.NAMES if policy not in ("random", "belady")]
 CAPACITIES = [1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000, 200_000]
 RUNS = list(itertools.product(PEERS, CAPACITIES))
 GROUP = "8 policies x 8 capacities"
 
 
-def peer_run(path, policy, capacity, hashpower):
-    """The seconds and the hit ratio."""
-    import libcachesim
-
-    start, options = time.perf_counter(), libcachesim.ReaderInitParam(ignore_obj_size=True)
-    reader = libcachesim.TraceReader(str(path), libcachesim.TraceType.ORACLE_GENERAL_TRACE, options)
-    miss_ratio, _ = getattr(libcachesim, PEERS[policy])(capacity, hashpower=hashpower).process_trace(reader)
-    return time.perf_counter() - start, 1 - miss_ratio
-
-
-def tune(path, policy, capacity):
-    """Walks from a table of about eight times the capacity to a size that is faster than both its neighbours."""
-    outcome = cache(lambda hashpower: peer_run(path, policy, capacity, hashpower))
-    best = capacity.bit_length() + 3
-    while (better := min(best, best - 1, best + 1, key=lambda hashpower: outcome(hashpower)[0])) != best:
-        best = better
-    return best, *outcome(best)
-
-
 @pytest.fixture(scope="module")
 def tuned(zipf_file):
     """Each run's best hashpower, its seconds and its hit ratio."""
-    return dict(zip(RUNS, joblib.Parallel(-1)(joblib.delayed(tune)(zipf_file, *run) for run in RUNS), strict=True))
+    return dict(zip(RUNS, joblib.Parallel(-1)(joblib.delayed(peer.tune)(zipf_file, *run) for run in RUNS), strict=True))
 
 
 def by_policy(seconds):
@@ -63,7 +34,7 @@ def by_policy(seconds):
 
 def test_libcachesim(benchmark, zipf_file, tuned):
     runs = sorted(RUNS, key=lambda run: -tuned[run][1])
-    tasks = [joblib.delayed(peer_run)(zipf_file, *run, tuned[run][0]) for run in runs]
+    tasks = [joblib.delayed(peer.run)(zipf_file, *run, tuned[run][0]) for run in runs]
     benchmark.group = GROUP
     outcomes = benchmark.pedantic(joblib.Parallel(-1, batch_size=1), (tasks,), rounds=3)
     benchmark.extra_info["hashpower"] = {f"{policy} {size}": tuned[policy, size][0] for policy, size in RUNS}
@@ -74,10 +45,9 @@ def test_libcachesim(benchmark, zipf_file, tuned):
 def test_cachebench(benchmark, zipf_file, tuned):
     settings = {"trace": zipf_file, "capacity": CAPACITIES, "warmup": 0}
     benchmark.group = GROUP
-    runs = benchmark.pedantic(cachebench.compare, (list(PEERS),), settings, rounds=3, warmup_rounds=1).runs
+    runs = benchmark.pedantic(cachebench.compare, (PEERS,), settings, rounds=3, warmup_rounds=1).runs
     benchmark.extra_info["core_s"] = by_policy((run.policy, run.timing["total_s"]) for run in runs)
     assert len(runs) == len(RUNS)
     for run in runs:
-        # The two W-TinyLFUs count differently, and agree only closely.
-        margin = 0.03 if run.policy == "wtinylfu" else 1e-9
+        margin = peer.MARGINS[run.policy]
         assert run.metrics["hit_ratio"] == pytest.approx(tuned[run.policy, run.swept["capacity"]][2], abs=margin)

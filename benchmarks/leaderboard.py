@@ -1,0 +1,119 @@
+"""Runs every built-in policy on every workload, and writes docs/leaderboard.md and its figure."""
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from benchmarks.studies import DOCS, GENERATED, SEEDS, TRACES, arguments, cell, command, study, table
+from cachebench.registry import CONF
+from cachebench.reporting.style import COLOURS, GREY, SETTINGS
+
+POLICIES = sorted(file.stem for file in (CONF / "policy").glob("*.yaml"))
+BUDGETS = [0, 0.1, 2]
+KINDS = {"predictive": COLOURS[0], "classic": COLOURS[1], "oracle": GREY}
+
+INTRODUCTION = """\
+# Leaderboard
+
+`python -m benchmarks.leaderboard{flags}` writes this page. It needs `CACHEBENCH_DATA` to name the folder of
+[real traces](architecture.md#working-on-it).
+
+Every policy has its defaults. The generated workloads are run on seeds {seeds}, and traces are scored on their second
+half, with {trace_seeds}. ± is the half-width of a 95% t interval; a figure without one is a single run. Delay, energy
+and utility are [modelled](scenarios.md). Runtimes are of runs that shared the machine, so take them as rough. An oracle
+sees the future. `ideal` needs a generator's true rates, so it has no row on a trace.
+
+![Utility of each policy on each workload](leaderboard.svg)
+
+The traces are from GroupLens (Harper and Konstan, 2015), the Internet Traffic Archive (Dumoulin; Arlitt and Williamson)
+and JODIE (Kumar, Zhang and Leskovec, 2019)."""
+
+
+def best_classic(point, metric):
+    return max((group for group in point.groups.values() if group.kind == "classic"), key=lambda g: g.mean(metric))
+
+
+def ranking(workload, point):
+    classic = best_classic(point, "utility")
+    rows = [
+        [
+            f"`{group.label}`" + " (oracle)" * (group.kind == "oracle"),
+            cell(group.estimate("utility")),
+            "" if group is classic else cell(group.difference(classic, "utility"), sign="+"),
+            cell(group.estimate("hit_ratio")),
+            cell(group.estimate("backhaul_bytes"), 1, 1e9),
+            cell(group.estimate("delay_mean_s")),
+            cell(group.estimate("energy_j"), 1, 1e3),
+            f"{group.mean('runtime_s'):.1f}",
+        ]
+        for group in sorted(point.groups.values(), key=lambda group: -group.mean("utility"))
+    ]
+    header = ["Policy", "Utility", f"Paired, against `{classic.label}`", "Hit ratio", "Backhaul (GB)", "Delay (s)"]
+    return f"## {workload}\n\n`{command(workload)}`\n\n" + table([*header, "Energy (kJ)", "Runtime (s)"], rows)
+
+
+def duels(points, label):
+    """One policy against its nearest rivals, where there are several seeds to pair."""
+    rows = []
+    for workload in GENERATED:
+        groups, classic = points[workload].groups, best_classic(points[workload], "utility")
+        gain, room = (groups[one].difference(classic, "utility").mean for one in (label, "ideal"))
+        rivals = [groups[label].difference(groups[one], "utility") for one in ("decay", "gbdt", "minlp")]
+        rows.append([workload, *(cell(one, 4, sign="+") for one in rivals), f"{gain / room:.0%}"])
+    header = ["Workload", "Against `decay`", "`gbdt`", "`minlp`", "Closed from the best classic policy to `ideal`"]
+    return f"## `{label}` beside its rivals\n\nPaired differences in utility.\n\n{table(header, rows)}"
+
+
+def allowances(args, points, seeds):
+    def both(group):
+        return f"{cell(group.estimate('hit_ratio'), 4)}, {group.mean('backhaul_bytes') / 1e9:.1f} GB"
+
+    rows = []
+    for workload in TRACES:
+        labels = ["tgn_ddpg", "decay"]
+        swept = study(args, "allowances", workload, labels, seeds, energy_weight=0, prefetch_budget=BUDGETS).points
+        rows += [[workload, f"`{label}`", *(both(point.groups[label]) for point in swept)] for label in labels]
+        classic = best_classic(points[workload], "hit_ratio")
+        rows.append([workload, f"`{classic.label}`, the best classic", *[both(classic)] * len(BUDGETS)])
+    header = ["Trace", "Policy", *(f"`prefetch_budget={budget}`" for budget in BUDGETS)]
+    return f"## What an allowance buys\n\nHit ratio and backhaul, with `energy_weight=0`.\n\n{table(header, rows)}"
+
+
+def draw(points, path):
+    first = next(iter(points.values())).groups
+    labels = sorted(first, key=lambda label: first[label].mean("utility"))
+    figure = Figure((9, 0.9 + 0.15 * len(labels)), layout="constrained")
+    for axes, (workload, point) in zip(figure.subplots(1, len(points), sharey=True), points.items(), strict=True):
+        for label, group in point.groups.items():
+            utility, colour = group.estimate("utility"), KINDS[group.kind]
+            face = "white" if group.kind == "oracle" else colour
+            axes.errorbar(utility.mean, labels.index(label), xerr=utility.half_width, fmt="o", color=colour, mfc=face)
+        axes.axvline(best_classic(point, "utility").mean("utility"), color=KINDS["classic"], linewidth=0.5)
+        axes.set(title=workload, yticks=range(len(labels)), yticklabels=labels, ylim=(-0.7, len(labels) - 0.3))
+        axes.set_xlabel("Utility (modelled)")
+        axes.grid(axis="y")
+    marks = [Line2D([], [], ls="", marker="o", color=c, mfc="white" if k == "oracle" else c) for k, c in KINDS.items()]
+    figure.legend(marks, KINDS, loc="outside lower center", ncols=len(KINDS))
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--trace-seeds", type=int, choices=range(1, len(SEEDS) + 1), default=len(SEEDS))
+    args = parser.parse_args()
+    seeds, on_traces = SEEDS[: args.trace_seeds], [policy for policy in POLICIES if policy != "ideal"]
+    points = {workload: study(args, "leaderboard", workload, POLICIES).points[0] for workload in GENERATED}
+    points |= {workload: study(args, "leaderboard", workload, on_traces, seeds).points[0] for workload in TRACES}
+    introduction = INTRODUCTION.format(
+        flags=f" --trace-seeds {len(seeds)}" * (seeds != SEEDS),
+        seeds=f"{SEEDS[0]} to {SEEDS[-1]}",
+        trace_seeds=f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}",
+    )
+    sections = [duels(points, "tgn_ddpg"), allowances(args, points, seeds), *map(ranking, points, points.values())]
+    (DOCS / "leaderboard.md").write_text("\n\n".join([introduction, *sections]) + "\n", encoding="utf-8")
+    with matplotlib.rc_context(SETTINGS):
+        draw(points, DOCS / "leaderboard.svg")
+
+
+if __name__ == "__main__":
+    main()
