@@ -34,5 +34,5 @@ def _call(function: Callable[..., T], args: Any, named: Any) -> T:
 def dismiss() -> None:
     """The next call gets a new process, which imports any edited plugin afresh."""
     if _pool.cache_info().currsize:
-        _pool().shutdown(kill_workers=True)
+        _pool().shutdown()
         _pool.cache_clear()
