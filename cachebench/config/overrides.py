@@ -30,6 +30,8 @@ def parse_sweeps(words: Iterable[str]) -> dict[str, list[Any]]:
     sweeps = {}
     for word in words:
         key, override = _parse(word)
+        if key in sweeps:
+            raise InputError(f"{key} is given twice. To sweep it, write {key}=A,B.")
         if not override.is_sweep_override():
             sweeps[key] = [override.value()]
             continue

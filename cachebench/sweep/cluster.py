@@ -68,12 +68,14 @@ class Cluster(ExitStack):
         super().__init__()
         try:
             from distributed import Client
+            from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise InputError("--cluster needs Dask: install cachebench with its `cluster` extra.") from None
         try:
+            get_address_host_port(address)  # A client with a malformed address takes a minute to close.
             self._client: Any = Client(address, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+            raise InputError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
         with ExitStack() as guard:
             guard.enter_context(self._client)
             self._say = say

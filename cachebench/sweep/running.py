@@ -1,5 +1,6 @@
 """Takes checked jobs to their results, wherever they run, and saves each on the way."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -42,15 +43,20 @@ def run_jobs(
     jobs: Sequence[Job], hold: Hold, registry: Registry, means: Means, folder: Folder | None = None
 ) -> list[tuple[Job, Result]]:
     """A policy that turns out to draw random numbers is also run on its cell's other seeds."""
-    say = means.say or (lambda line: None)
+
+    def say(line: str) -> None:
+        if means.say:
+            with tqdm.external_write_mode(sys.stderr):
+                means.say(line)
+
     with ExitStack() as stack:
         if means.cluster is None:
-            pool: Any = stack.enter_context(Cores(hold, registry, means.jobs, means.say))
+            pool: Any = stack.enter_context(Cores(hold, registry, means.jobs, means.say and say))
         else:
             from cachebench.sweep.cluster import Cluster
 
             pool = stack.enter_context(Cluster(means.cluster, hold, jobs, means.jobs, say))
-        bar = stack.enter_context(tqdm(total=0, unit=" runs", delay=2, leave=False, disable=None))
+        bar = stack.enter_context(tqdm(total=0, unit=" runs", leave=False, disable=None))
         collector = _Collector(folder, bar, say)
         pool.run(collector.outstanding(jobs), collector.done)
         random = [job for job, result in collector.ended if result.seed_matters and not job.seed_matters]
@@ -78,6 +84,7 @@ class _Collector:
             self._say(f"{len(jobs) - len(outstanding):,} of {len(jobs):,} runs are already in {self._folder.path}.")
         self._total += len(jobs)
         self._bar.total += len(outstanding)
+        self._bar.refresh()
         return outstanding
 
     def done(self, job: Job, outcome: Outcome) -> None:
@@ -89,8 +96,7 @@ class _Collector:
             self._folder.add(result)
         self._bar.update()
         if result.error:
-            with self._bar.external_write_mode():
-                self._say(f"error: {title(result.label, result.swept | {'seed': result.seed})}: {result.error}")
+            self._say(f"error: {title(result.label, result.swept | {'seed': result.seed})}: {result.error}")
         if self._bar.disable and time.monotonic() - self._logged_s > _LOG_EVERY_S:
             self._logged_s = time.monotonic()
             self._say(f"{len(self.ended):,} of {self._total:,} runs are done.")

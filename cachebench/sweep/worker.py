@@ -7,14 +7,15 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from multiprocessing import reduction
+from multiprocessing import reduction, resource_tracker
 from typing import IO, Any
 
 from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from tqdm import tqdm
 
 from cachebench.config.schema import Config
@@ -122,7 +123,7 @@ class Worker:
             if self._closed:
                 raise InterruptedError("the comparison has stopped")
             pipe, theirs = context.Pipe()
-            with theirs:
+            with theirs, _interrupts_held():
                 process = context.Process(target=_serve, args=(theirs, "" in sys.path), env=env)
                 process.start()
             self._pipe, self._process = pipe, process
@@ -135,9 +136,20 @@ class Worker:
         return int(self._process.exitcode)
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process started in here never hears Ctrl-C, which is for the command to act on."""
+    for tracker in (resource_tracker, loky_tracker):
+        tracker.ensure_running()  # Starting one would unblock the signal.
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
 def _serve(pipe: Any, imports_from_cwd: bool) -> None:
     sys.path += [""] * imports_from_cwd  # A notebook may have changed its folder since it started.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
     hold = reduction.recv_handle(pipe)

@@ -118,6 +118,8 @@ def test_a_swapped_stage_leaves_classic_policies_alone(trace):
         (":lru", "cannot read the policy"),
         ("lru gone.yaml", "gone.yaml"),
         ("capacity=5", "name the policies"),
+        ("policy=lru policy=lfu", "given twice"),
+        ("lru --cluster=", "cannot reach"),
         ("lru seed=0,0", "same value twice"),
         ("lru seed=0,-1", "seed must be"),
         ("lru seed=range(0)", "no values"),
@@ -133,7 +135,7 @@ def test_a_swapped_stage_leaves_classic_policies_alone(trace):
 def test_bad_input_is_refused_before_any_run(no_runs, trace, capsys, words, says):
     assert main(["compare", *words.split(), *trace, "--out", "o"]) == 2
     assert says in capsys.readouterr().err
-    assert not Path("o").exists()
+    assert not [path for path in Path("o").glob("*") if path.name != ".lock"]
 
 
 def test_a_bad_point_of_a_generated_workload_is_refused_before_any_run(no_runs):
