@@ -8,3 +8,6 @@ defaults:
 policy:
   description: A temporal graph network forecasts demand, and branch and bound places copies and divides CPUs
   kind: predictive
+
+predictor:
+  min_requests: 32  # a sparse trace would otherwise need a solve for nearly every request

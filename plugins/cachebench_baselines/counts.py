@@ -13,6 +13,8 @@ OWN_HALF_LIVES = np.array([1.5, 6, 24, 96])
 COMPONENTS = len(HALF_LIVES) + len(OWN_HALF_LIVES) + 1
 OVERALL, EVEN = slice(len(HALF_LIVES)), -1
 _EDGE_DEPTH, _VEHICLE_DEPTH = 256, 32
+# Of an edge node and an item, in a forecast that has every candidate at every edge node. These take over 2 GB.
+_MOST_PAIRS = 1 << 22
 ITEM_EVENT = record(other=np.int64)
 
 
@@ -22,9 +24,14 @@ def audiences(cell: Array, vehicle: Array, item: Array) -> tuple[Array, Array]:
 
 
 def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
-    """Sorted keys: each edge node with these items and all cached ones, each vehicle with its own, and `more` keys."""
-    cached = pair_keys(seen.contents.cache, seen.contents.item)
-    everywhere = pair_keys(np.arange(edges)[:, None], _distinct(item, seen.contents.item))
+    """Sorted keys: each edge node with these items and all cached ones, each vehicle with its own, and `more` keys.
+
+    Where that would be too many, an edge node has its own copies and the first of `item`.
+    """
+    cached, shared = pair_keys(seen.contents.cache, seen.contents.item), _distinct(item, seen.contents.item)
+    if edges > 1 and edges * len(shared) > _MOST_PAIRS:
+        shared = item[: _MOST_PAIRS // 2 // edges]
+    everywhere = pair_keys(np.arange(edges)[:, None], shared)
     return _distinct(everywhere.ravel(), cached, more)
 
 

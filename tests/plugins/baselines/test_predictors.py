@@ -39,6 +39,16 @@ def test_decay_shortens_its_memory_where_popularity_moves():
     assert np.median(share_right) > 0.8
 
 
+def test_a_forecast_too_large_to_be_dense_keeps_every_copy_and_the_same_values(monkeypatch):
+    terms = {"requests": 2000, "items": 300, "predictor.adaptation": 0}
+    _, dense, _ = plans("decay", **terms)[-1]
+    monkeypatch.setattr("cachebench_baselines.counts._MOST_PAIRS", 160)
+    seen, sparse, _ = plans("decay", **terms)[-1]
+    assert (sparse.cache < 8).sum() < (dense.cache < 8).sum() / 2
+    assert (sparse.rows(seen.contents.cache, seen.contents.item) >= 0).all()
+    assert sparse.requests == pytest.approx(dense.requests[dense.rows(sparse.cache, sparse.item)])
+
+
 def test_thompson_draws_around_the_estimate_as_sharply_as_the_counts_allow():
     terms = steady() | {"predictor.adaptation": 0}
     plain = np.array([demand(one, 4) for _, one, _ in plans("decay", **terms)])
