@@ -5,10 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-import xxhash
-
-from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.config.scenario import is_set
 from cachebench.config.schema import STAGES, Config
@@ -25,6 +21,7 @@ from cachebench.network.tracks.joining import join
 from cachebench.network.tracks.network import TrackedNetwork
 from cachebench.network.tracks.timetable import Timetable
 from cachebench.registry import Registry
+from cachebench.workload.formats import rotation
 from cachebench.workload.loading import generate_trace, hash_input, read_trace
 from cachebench.workload.prepare import Workload, prepare
 from cachebench.workload.trace import Trace
@@ -53,11 +50,6 @@ class World:
     """What results.json records of the inputs. `files` has the path and hash of each that was given."""
     seed_matters: bool
     """False only where no seed could change this world."""
-
-
-def hash_path(path: Path) -> str:
-    """The hash that `World.input` records for an input that is this one file."""
-    return hash_input(Trace(np.zeros(0), files=(path,)))
 
 
 class Source:
@@ -107,12 +99,14 @@ class Source:
         return lean
 
     def _keep(self, name: str, key: object, make: Callable[[], T]) -> T:
-        if name not in self._kept or self._kept[name][0] != key:
+        value: T
+        if name in self._kept and self._kept[name][0] == key:
+            value = self._kept[name][1]
+        else:
             # The old value goes first, to free its memory. Copies share the dict, so it is never changed in place.
             self._kept = {other: kept for other, kept in self._kept.items() if other != name}
-            made = make()
-            self._kept = self._kept | {name: (key, made)}
-        value: T = self._kept[name][1]
+            value = make()
+            self._kept = self._kept | {name: (key, value)}
         return value
 
     def _prepare(self, config: Config, registry: Registry, tracked: bool) -> tuple[Workload, str, dict[str, str]]:
@@ -123,10 +117,9 @@ class Source:
         trace = self._keep(
             "trace", settings, lambda: read_trace(self.inputs.trace, settings, registry, self.inputs.features)
         )
-        hashed = self._kept.get("hashes", [None])[0] == settings
-        hashing = None if hashed else meanwhile(len(trace.item), self._hash, trace)
+        hashing = meanwhile(len(trace.item), self._keep, "hashes", settings, lambda: self._hash(trace))
         workload = prepare(trace, config, tracked)
-        input_hash, hashes = self._keep("hashes", settings, hashing.result) if hashing else self._kept["hashes"][1]
+        input_hash, hashes = hashing.result()
         return workload, input_hash, hashes
 
     def _hash(self, trace: Trace) -> tuple[str, dict[str, str]]:
@@ -135,10 +128,7 @@ class Source:
         if features is None:
             return whole, {"trace": whole}
         alone = replace(trace, files=tuple(file for file in trace.files if file is not features), items=None)
-        assert trace.items and trace.items.features is not None
-        described = (
-            hash_path(features) if isinstance(features, Path) else _hash_arrays(trace.items.ids, trace.items.features)
-        )
+        described = hash_input(trace.items, [features] if isinstance(features, Path) else [])
         return whole, {"trace": hash_input(alone), "features": described}
 
     def _tracks(self, config: Config) -> tuple[Fixes, str]:
@@ -148,13 +138,10 @@ class Source:
             from cachebench.network.tracks.reading import read_tracks  # It imports polars, which is slow.
 
             fixes = read_tracks(source, settings)
-            if isinstance(source, Path):
-                return fixes, hash_path(source)
-            return fixes, _hash_arrays(fixes.track, fixes.time_s, fixes.xy, fixes.is_person, fixes.names.astype(str))
+            return fixes, hash_input(fixes, rotation.parts(source) if isinstance(source, Path) else [])
 
-        return self._keep(
-            "tracks", (settings.columns, settings.coordinates, settings.time_unit, settings.decimal), read
-        )
+        reading = settings.columns, settings.header, settings.coordinates, settings.time_unit, settings.decimal
+        return self._keep("tracks", reading, read)
 
     def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
         scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]
@@ -164,10 +151,3 @@ class Source:
         coverage = self._keep("coverage", (read, layout), lambda: cover(fixes, *layout))
         joined = join(workload, config.traced, fixes, timetable, settings.join, scenario.tick_s)
         return TrackedNetwork(scenario, config.run.seed, timetable, coverage, joined)
-
-
-def _hash_arrays(*arrays: Array) -> str:
-    digest = xxhash.xxh3_128()
-    for array in arrays:
-        digest.update(array.tobytes())
-    return f"xxh3:{digest.hexdigest()}"

@@ -76,6 +76,7 @@ class TrackSettings:
     """Only a run with `--mobility` has these."""
 
     columns: dict[str, str] = field(default_factory=dict)
+    header: list[str] | None = None
     coordinates: str | None = among("metres", "meters", "degrees", default=None)
     time_unit: str | None = None
     decimal: str | None = None

@@ -43,8 +43,8 @@ class TraceSettings:
     """The parts of a URL that tell objects apart, such as host+path. By default, all that the log has."""
     skip_bad_lines: bool = False
     """Leaves out the lines of an access log that are not in its format, instead of refusing the log."""
-    feature_columns: dict[str, str] = field(default_factory=dict)
-    """`feature_columns.item=NAME` names the column of ids in the table of features."""
+    feature_columns: dict[str, Any] = field(default_factory=dict)
+    """`feature_columns.item=NAME` names the column of ids in the table of features, and `.use` those to use."""
 
 
 @dataclass(frozen=True)

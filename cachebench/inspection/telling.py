@@ -9,25 +9,26 @@ from typing import Any
 from cachebench.errors import InputError
 from cachebench.network.tracks.reading import is_xml
 from cachebench.network.tracks.table import has_positions, vocabulary
-from cachebench.workload.formats import compression, delimited, roles
+from cachebench.workload.formats import compression, delimited, roles, rotation
 from cachebench.workload.formats.header import find_header
 from cachebench.workload.formats.tables import open_table
 
 
 def holds_tracks(given: Any, overrides: Mapping[str, Any]) -> bool:
-    """True for XML, and for a table with positions and no column that is surely an item's. Settings come first."""
+    """True for XML, and for a table with positions and no column that is surely an item or a size."""
     if any(key.startswith("scenario.tracks") for key in overrides):
         return True
     if any(key.removeprefix("workload.").startswith(("format", "columns")) for key in overrides):
         return False
     try:
+        given = rotation.any_part(given) if isinstance(given, Path) else given
         if is_xml(given):
             return True
         header = _header(given)
     except (InputError, OSError, ValueError, RecursionError):
         return False
-    items = {roles.plain(name) for name in ("item", *roles.NAMES["item"][0].split())}
-    return has_positions(header) and not items & set(map(roles.plain, header))
+    requested = {roles.plain(name) for role in ("item", "size") for name in (role, *roles.NAMES[role][0].split())}
+    return has_positions(header) and not requested & set(map(roles.plain, header))
 
 
 def _header(given: Any) -> Sequence[str]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from cachebench.hookspecs import TraceFormat
 from cachebench.registry import Registry, load
 from cachebench.workload.checking import checked_trace
 from cachebench.workload.formats.refusals import refuse_settings
-from cachebench.workload.trace import Attributes, Trace
+from cachebench.workload.trace import Trace
 
 
 def generate_trace(workload: Stage, seed: int) -> Trace:
@@ -72,10 +72,10 @@ def _format(path: Path, settings: TraceSettings, registry: Registry) -> TraceFor
     raise InputError(f"{path} is in no known format. The formats are {', '.join(one.name for one in formats)}.")
 
 
-def hash_input(trace: Trace) -> str:
-    """Of the bytes of a trace's files, or else of all that it holds."""
-    digest = xxhash.xxh3_128()
-    for piece in _bytes_of(trace.files) if trace.files else _content_of(trace):
+def hash_input(read: object, files: Sequence[Path] = ()) -> str:
+    """Of the bytes of the files that an input was read from, or without any, of all that it holds."""
+    digest, files = xxhash.xxh3_128(), read.files if isinstance(read, Trace) else files
+    for piece in _bytes_of(files) if files else _content_of(read):
         digest.update(piece)
     return f"xxh3:{digest.hexdigest()}"
 
@@ -87,11 +87,13 @@ def _bytes_of(files: Sequence[Path]) -> Iterator[bytes]:
 
 
 def _content_of(value: Any) -> Iterator[bytes]:
-    if isinstance(value, Trace | Attributes):
+    if is_dataclass(value):
         for name, part in vars(value).items():
             if part is not None and name not in ("true_rates", "files", "notes"):
                 yield name.encode()
                 yield from _content_of(part)
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        yield json.dumps(value.tolist()).encode()
     elif isinstance(value, np.ndarray):
         yield f"{value.dtype.str}{value.shape}".encode()
         yield from (value[start : start + (1 << 16)].tobytes() for start in range(0, len(value), 1 << 16))

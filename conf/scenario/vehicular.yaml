@@ -13,6 +13,7 @@ tick_s: 1             # positions change this often
 
 tracks:  # these apply with --mobility, which replaces the ring road
   columns: {}        # role to column name, as in scenario.tracks.columns.id=taxi
+  header: null       # the columns of a table of fixes that has no header
   coordinates: null  # of x and y: metres or degrees; null judges by the file
   time_unit: null    # of a table's numeric times
   decimal: null      # a table's decimal mark: point or comma

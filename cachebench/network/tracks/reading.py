@@ -28,7 +28,11 @@ _MOST_STRAYS, _MOST_REPEATS, _FURTHEST_M = 0.01, 0.9, 1e9
 
 
 def is_xml(source: Any) -> bool:
-    return isinstance(source, Path) and re.match(rb"(\xef\xbb\xbf)?\s*<[?!\w]", compression.head(source)) is not None
+    return (
+        isinstance(source, Path)
+        and not source.is_dir()
+        and re.match(rb"(\xef\xbb\xbf)?\s*<[?!\w]", compression.head(source)) is not None
+    )
 
 
 def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
@@ -37,9 +41,9 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
         check_time_unit(settings.time_unit)
         check_decimal(settings.decimal)
         if not is_xml(source):
-            columns, simulated, notes = read_table(source, settings.columns)
+            columns, simulated, notes = read_table(source, settings)
             return _to_fixes(columns, settings, simulated, [f"In the tracks: {note}" for note in notes])
-        if settings.columns or settings.time_unit or settings.decimal:
+        if settings.columns or settings.header or settings.time_unit or settings.decimal:
             raise InputError(f"{source} is XML, so a table's settings in scenario.tracks do not apply.")
         return _to_fixes(read_xml(source), settings, True, [])
 

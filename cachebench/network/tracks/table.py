@@ -1,20 +1,25 @@
 """Finds the columns of a table of fixes, SUMO's or anyone's."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from cachebench.config.scenario import TrackSettings
 from cachebench.errors import InputError
-from cachebench.workload.formats import roles
+from cachebench.workload.formats import compression, dating, roles, rotation
 from cachebench.workload.formats.column import Column, joined
-from cachebench.workload.formats.tables import read_columns
+from cachebench.workload.formats.tables import describe, describe_skipped, open_table, refuse_empty, refuse_row_numbers
+from cachebench.workload.limits import check_length
 
 SETTING = "scenario.tracks.columns"
+_VEHICLE_IDS = "vehicle_id veh_id taxi_id cab_id car_id bus_id"
 _NAMES = {
     "id": (
-        "vehicle_id veh_id taxi_id cab_id car_id bus_id driver_id device_id track_id trajectory_id user_id",
+        f"{_VEHICLE_IDS} driver_id device_id track_id trajectory_id user_id",
         "vehicle veh taxi cab car bus driver device track trip_id trip user uid name",
     ),
     "time": (f"timestep_time gps_time fix_time recorded_at {roles.NAMES['time'][0]}", "timestep date t"),
@@ -31,7 +36,14 @@ _PAIRS = ({"longitude", "latitude"}, {"x", "y"})
 
 
 def vocabulary(named: dict[str, str]) -> roles.Vocabulary:
-    return roles.Vocabulary(named, _NAMES, key="time", example="id,time,latitude,longitude", setting=SETTING)
+    return roles.Vocabulary(
+        named,
+        _NAMES,
+        key="time",
+        example="id,time,latitude,longitude",
+        setting=SETTING,
+        headerless="scenario.tracks.header=[id,time,_,longitude,latitude]",
+    )
 
 
 def has_positions(header: Sequence[str]) -> bool:
@@ -42,9 +54,50 @@ def _pair(found: Collection[str], pairs: Sequence[set[str]]) -> set[str] | None:
     return next((pair for pair in pairs if pair.issubset(found)), None)
 
 
-def read_table(table: Any, named: dict[str, str]) -> tuple[dict[str, Column], bool, list[str]]:
+def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column], list[str]]:
+    """Of one table, or of all in a folder, where a file's name stands in for an id."""
+    known, in_folder = vocabulary(settings.columns), isinstance(given, Path) and given.is_dir()
+    source = str(given) if isinstance(given, Path) else "mobility"
+    parts = rotation.parts(given) if in_folder else [given]
+    pieces: list[dict[str, Column]] = []
+    skipped: Counter[str] = Counter()
+    held = 0
+    for part in parts:
+        table = open_table(part, known, source, settings.header)
+        if not pieces:
+            header, positions = table.names, _positions(table.source, table.names, known)
+        elif list(map(roles.plain, table.names)) != list(map(roles.plain, header)):
+            raise InputError(f"{part} and {parts[0]} differ in their columns. Give the files one header.")
+        found = table.columns(positions.values())
+        pieces.append(piece := {role: found[at] for role, at in positions.items()})
+        if by_name := in_folder and not positions.keys() & {"id", "person_id"}:
+            piece["id"] = replace(_all(piece["time"], compression.plain_name(part).stem), name="file")
+        skipped.update(table.skipped)
+        held += int(sum(column.cells.estimated_size() for column in piece.values()))
+        check_length(source, held, "has columns of more than")
+    columns = {role: joined(source, [piece[role] for piece in pieces]) for role in pieces[0]}
+    refuse_empty(columns["time"])
+    if "id" in columns and "id" not in known.named and len(positions) < sum(map(bool, header)):
+        refuse_row_numbers(columns["id"], f"{SETTING}.id")
+    shown = {role: at for role, at in positions.items() if role != "date"}
+    notes = rotation.describe(given, parts) if in_folder else []
+    notes += describe(header, shown, positions.values()) + describe_skipped(skipped)
+    notes += ["Each file is a track, and its name is the id."] * by_name
+    return dating.dated(columns, known, notes), notes
+
+
+def _positions(source: str, header: Sequence[str], known: roles.Vocabulary) -> dict[str, int]:
+    # Beside a `taxi_id`, a bare `id` is the row's.
+    rest = ["" if roles.plain(name) == "id" else name for name in header]
+    chosen = "id" in map(roles.plain, map(str, known.named.values()))
+    better = any(roles.plain(rest[at]) in map(roles.plain, _VEHICLE_IDS.split()) for at in known.candidates(rest, "id"))
+    positions = known.assign(source, rest if better and not chosen else header)
+    return positions | dating.second_time(header, positions, known)
+
+
+def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], bool, list[str]]:
     """The roles id and time, longitude and latitude or x and y, and maybe speed and kind; whether SUMO wrote them."""
-    columns, notes = read_columns(table, vocabulary(named), "mobility")
+    (columns, notes), named = _read_columns(table, settings), settings.columns
     time = columns["time"]
     persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
     if {"id", "x", "y"} <= persons.keys() & columns.keys():

@@ -10,15 +10,17 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
 from cachebench.workload.formats import compression, delimited
 from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.formats.hosts import IP
 from cachebench.workload.formats.refusals import refuse_settings
 from cachebench.workload.formats.requests import read_files
 from cachebench.workload.trace import Trace
 
 _LINE = (
-    r'^[^ ]+ [^ ]+ [^\[]+ \[[0-9]{1,2}/[A-Za-z]{3}/[0-9]{4}:[^\]"]+\] "([^"]|"[^ ])*"?" ([0-9]{3}|-) ([0-9]+|-)( |$)'
+    r'^[^ ]+ +[^ ]+ [^\[]+ \[[0-9]{1,2}/[A-Za-z]{3}/[0-9]{4}:[^\]"]+\] "([^"]|"[^ ])*"?" ([0-9]{3}|-) ([0-9]+|-)( |$)'
 )
 # Apache's vhost_combined. A user's name may hold a space, so the number of fields alone says nothing.
-_VIRTUAL_HOST = r"^[^ ]+ [^ -][^ ]* - [^ ]+ \["
+_MORE_IN_FRONT = r"^[^ ]+ +[^ -][^\[]* - [^ ]+ \["
+_VIRTUAL_HOST = r"^([\w.-]*[A-Za-z_][\w.-]*(:[0-9]+)?|[^ ]+[0-9\]]:(80|443|8[0-9]{3})) [^ (-][^ ]* - [^ ]+ \["
 
 
 def read(path: Path, settings: TraceSettings) -> Trace:
@@ -43,28 +45,42 @@ class _Log:
         lines = delimited.lines(self.source, data)
         filled = lines.text != ""
         good = lines.text.str.contains(_LINE)
+        prefixed = good & lines.text.str.contains(_MORE_IN_FRONT)
+        named = lines.text.filter(prefixed).str.contains(_VIRTUAL_HOST)
+        # Some clients ask for an address in place of the host's name.
+        self.hosted = named.any() and 2 * prefixed.sum() > good.sum()
+        if self.hosted:
+            good = prefixed
+        elif named.any():
+            good &= ~lines.text.str.contains(_VIRTUAL_HOST)
+        self.prefixed = prefixed.any()
         bad = filled & ~good
         if bad.any() and not (skip_bad_lines and good.any()):
             row = int(bad.arg_true()[0])
+            kind = f" with{'' if self.hosted else 'out'} a virtual host, as most lines are" * named.any()
             raise InputError(
-                f"{lines.place(row)}: {quoted(lines.text[row], 100)} is not in Common or Combined Log Format. "
+                f"{lines.place(row)}: {quoted(lines.text[row], 100)} is not in Common or Combined Log Format{kind}. "
                 f"To leave out such lines ({bad.sum():,} of {filled.sum():,}), set skip_bad_lines=true."
             )
         self.skipped = {"blank lines": int((~filled).sum()), "lines that are not in the format": int(bad.sum())}
         self.lines = lines.only(good)
-        self.hosted = len(self.lines.text) > 0 and self.lines.text.head(100).str.contains(_VIRTUAL_HOST).all()
         self.fields = self._fields()
         self.names = list(self.fields)
 
     def _fields(self) -> dict[str, pl.Expr]:
         who, request, reply = pl.col("who"), pl.col("request"), pl.col("reply")
         first = int(self.hosted)
+        client, login = _piece(who, " ", first, first + 2), _piece(who, " ", first + 2, first + 3)
+        if self.prefixed and not self.hosted:
+            # Proxies follow the client's address, and a collector's stamp precedes it.
+            client = pl.coalesce(who.str.extract(rf"^{IP}[, ]"), who.str.extract(r"([^ ]+) - [^ ]+$"), client)
+            login = who.str.extract(r"([^ ]+)$")
         # HTTP/0.9 has no protocol, and some clients leave spaces in the URL.
         url = _piece(request, " ", 1).str.replace(r" HTTP/[0-9.]+$", "").fill_null(request)
         return {
             **({"host": _piece(who, " ", 0).str.replace(r":(80|443)$", "")} if self.hosted else {}),
-            "client": _piece(who, " ", first, first + 2),
-            "login": _piece(who, " ", first + 2, first + 3),
+            "client": client,
+            "login": login,
             "time": pl.col("time"),
             "method": _piece(request, " ", 0),
             "url": url,

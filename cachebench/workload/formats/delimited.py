@@ -42,9 +42,7 @@ class Delimited:
         table = cls(path, separator_of(str(path), top, len(names)), ["" if name == "_" else name for name in names])
         first = top.lstrip().partition(b"\n")[0].decode().split(table.separator)
         if set(map(plain, first)) & set(map(plain, names)) - {""}:
-            raise InputError(
-                f"{path} has a header of its own. Leave out `header`, and set columns.item=NAME if needed."
-            )
+            raise InputError(f"{path} has a header of its own. Leave out `header`, and name a column's role if needed.")
         return table
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:

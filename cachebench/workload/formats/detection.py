@@ -8,7 +8,7 @@ from cachebench.errors import InputError
 from cachebench.workload.formats import compression, rotation
 from cachebench.workload.formats.roles import Vocabulary
 
-_LOG = re.compile(r'(\S+ ){3,}\[\d\d?/\w{3}/\d{4}:[^\]]*\] "')
+_LOG = re.compile(r'(\S+ +){3,}\[\d\d?/\w{3}/\d{4}:[^\]]*\] "')
 _NUMBER = r"[0-9]+([.,][0-9]+)?"
 _TIME_ID_SIZE = re.compile(rf"{_NUMBER} +[^\s,;|]+ +({_NUMBER}([eE]\+?[0-9]+)?|-)( +\S+)*")
 _LINES = 100
@@ -35,6 +35,8 @@ def _format(head: bytes, suffix: str) -> str:
         return "table"
     if re.match(r'\{\s*("|$)', lines[0]):
         return "json_lines"
+    if lines[0].startswith("#") and any(line.startswith("#Fields:") for line in lines):
+        return "extended_log"
     if _LOG.match(lines[0]) or (_most([_LOG.match(line) for line in lines]) and not _is_header(lines[0])):
         return "access_log"
     if lines[0].startswith(("<?", "<!", "[{")):

@@ -1,5 +1,6 @@
 """Turns a table of items into their features, and joins it to a trace by the ids as they are spelt."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +11,24 @@ import polars as pl
 
 from cachebench.arrays import Array
 from cachebench.config.schema import TraceSettings
-from cachebench.errors import InputError
+from cachebench.errors import InputError, unknown
 from cachebench.workload.formats import roles
 from cachebench.workload.formats.column import Column, quoted
 from cachebench.workload.formats.ids import Names, ids
 from cachebench.workload.formats.numbers import numbers, stripped
-from cachebench.workload.formats.tables import listed, open_table, refuse_empty
+from cachebench.workload.formats.tables import Table, listed, open_table, refuse_empty
 from cachebench.workload.limits import check_length
 from cachebench.workload.trace import Attributes, Trace
 
 MOST_LABELS = 256
+_CHOOSE = "To choose the features, set 'feature_columns.use=[NAME,NAME]'."
+_DEMAND = re.compile(
+    r"\b((view|play|hit|request|click|download|like|dislike|vote|comment|share|rating)(s| ?count)"
+    r"|popularity|trending|(avg|average|mean) rating|rating (avg|average|mean)|vote average)\b"
+)
+# As pandas and R add it.
+_ROW_NUMBER = r"|index|unnamed[0-9]+"
+_FEW_ITEMS, _MOST_LIKENESS = 30, 0.95
 _NUMBER = r"^[-+\u2212(]?[0-9.][0-9.,\s']*([eE][-+]?[0-9]+)?[-)%]?$"
 
 
@@ -27,11 +36,13 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     usual, last_resorts = roles.NAMES["item"]
     as_in_trace = roles.plain(str(settings.columns.get("item", "")))
     names = {"item": (f"{usual} {as_in_trace}", last_resorts)}
-    vocabulary = roles.Vocabulary(settings.feature_columns, names, example="item,genre", setting="feature_columns")
+    named = dict(settings.feature_columns)
+    use = named.pop("use", None)
+    vocabulary = roles.Vocabulary(named, names, example="item,genre", setting="feature_columns", headerless="")
     table = open_table(features, vocabulary, "features")
     key = vocabulary.assign(table.source, table.names)["item"]
-    # A column with no name is the row number that pandas and R add.
-    columns = table.columns([at for at, name in enumerate(table.names) if name])
+    chosen, of_demand = _chosen(table, key, use)
+    columns = table.columns([key, *chosen])
     id_column = columns.pop(key)
     refuse_empty(id_column)
     listed_ids = ids(id_column)
@@ -45,8 +56,11 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
         (unused if block is None else used).append(column.name)
         blocks += [] if block is None else [block]
         check_length(table.source, sum(one.nbytes for one in blocks), "has features of more than")
+    left_out = f" Left out, as they may tell of later demand: {listed(of_demand)}. {_CHOOSE}" * bool(of_demand)
     if not blocks:
-        raise InputError(f"{table.source} has no column of numbers or of shared labels beside {id_column.name!r}.")
+        raise InputError(
+            f"{table.source} has no column of numbers or of shared labels beside {id_column.name!r}.{left_out}"
+        )
     values = np.column_stack(blocks)
 
     wanted = pl.Series(trace.item).unique(maintain_order=True).to_numpy()
@@ -61,9 +75,11 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
             f"{table.source} lists none of the trace's items: its ids are like {quoted(theirs[0])}, and the trace's "
             f"are like {quoted(ours[0])}. Spell them alike."
         )
+    if use is None:
+        _refuse_foresight(table.source, dict(zip(used, blocks, strict=True)), row, wanted, trace.item)
     joined = np.where(row[:, None] >= 0, values[row], np.float32(0))
     items = Attributes(wanted) if trace.items is None or trace.items.published_s is None else trace.items
-    notes = [f"Item features ({values.shape[1]:,}) come from {listed(used)} in the feature table."]
+    notes = [f"Item features ({values.shape[1]:,}) come from {listed(used)} in the feature table.{left_out}"]
     notes += ["They replace the trace's own."] * (trace.items is not None and trace.items.features is not None)
     notes += [f"Feature columns not used, having no shared labels or over {MOST_LABELS}: {listed(unused)}."] * bool(
         unused
@@ -73,6 +89,38 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     # Without files, the hash is of the content.
     files = (*trace.files, features) if trace.files and isinstance(features, Path) else ()
     return replace(trace, items=replace(items, features=joined), files=files, notes=(*trace.notes, *notes))
+
+
+def _chosen(table: Table, key: int, use: Any) -> tuple[list[int], list[str]]:
+    """The positions of the columns to use, and the names of those left out for being about demand."""
+    names = table.names
+    if use is not None:
+        chosen = []
+        for name in map(str, use if isinstance(use, list | tuple) else [use]):
+            if not (found := roles.called(names, name)):
+                raise InputError(f"{table.source}: feature_columns.use: {unknown('column', name, filter(None, names))}")
+            chosen += found
+        return chosen, []
+    rest = [at for at, name in enumerate(names) if at != key and not re.fullmatch(_ROW_NUMBER, roles.plain(name))]
+    of_demand = [at for at in rest if _DEMAND.search(" ".join(roles.words(names[at])))]
+    return [at for at in rest if at not in of_demand], [names[at] for at in of_demand]
+
+
+def _refuse_foresight(source: str, blocks: Mapping[str, Array], row: Array, wanted: Array, item: Array) -> None:
+    """Whatever its name, a column that ranks the items as the whole trace does would show a policy the future."""
+    if np.count_nonzero(row >= 0) < _FEW_ITEMS:
+        return
+    counted = pl.Series("id", item).value_counts()
+    counts = pl.Series(wanted[row >= 0]).replace_strict(counted["id"], counted["count"], default=0)
+    for name, block in blocks.items():
+        if block.shape[1] == 1:
+            pair = pl.lit(pl.Series("feature", block[row[row >= 0], 0])), pl.lit(counts)
+            # NaN, where either is constant, is no likeness.
+            if abs(pl.select(pl.corr(*pair, method="spearman")).item()) > _MOST_LIKENESS:
+                raise InputError(
+                    f"{source}: column {name!r} ranks the items as their requests over the whole trace do, so it "
+                    f"would show a policy later demand. {_CHOOSE}"
+                )
 
 
 def _rows(wanted: pl.Series, listed: pl.Series) -> Array:

@@ -15,6 +15,7 @@ import polars as pl
 from cachebench.errors import InputError
 from cachebench.workload.formats import compression, delimited
 from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.formats.roles import Vocabulary
 from cachebench.workload.limits import check_length
 
 
@@ -146,6 +147,11 @@ def is_one_column(values: Any) -> bool:
     return getattr(values, "ndim", None) == 1 and not getattr(values.dtype, "names", None)
 
 
+def is_timed(table: Any) -> bool:
+    """Whether this is a pandas frame or series with dates for an index."""
+    return getattr(getattr(getattr(table, "index", None), "dtype", None), "kind", None) == "M"
+
+
 def in_memory(table: Any, source: str) -> Frame:
     """A polars or pandas frame, a mapping of names to arrays, or a record array."""
     if isinstance(table, pl.LazyFrame):
@@ -157,6 +163,8 @@ def in_memory(table: Any, source: str) -> Frame:
     elif isinstance(table, Mapping):
         pairs = list(table.items())
     elif hasattr(table, "columns") and hasattr(table, "reset_index"):
+        if is_timed(table) and not Vocabulary().candidates([*map(str, table.columns)], "time"):
+            table = table.rename_axis(table.index.name or "time")
         indexed = any(name is not None and name not in table.columns for name in table.index.names)
         pairs = list((table.reset_index() if indexed else table).items())
     else:

@@ -52,8 +52,7 @@ def find_header(source: str, data: bytes, vocabulary: Vocabulary) -> Line:
         its_roles = []
     if not its_roles:
         header = max(lines, key=lambda line: (line.filled, -line.number))
-    # Only a trace has these settings.
-    or_else = "" if vocabulary.setting != "columns" else _without_header(header)
+    or_else = _without_header(header, vocabulary)
     if not certain and any(_NUMBER.fullmatch(cell) for cell in header.cells):
         raise InputError(
             f"{source} has no header: line {header.number} is {quoted(header.text, 120)}. Add a first line that names "
@@ -81,10 +80,12 @@ def _without_prose(lines: list[Line], vocabulary: Vocabulary) -> list[Line]:
     return [line for line in lines if line.separator != " "]
 
 
-def _without_header(line: Line) -> str:
-    if line.filled == 1 and " " not in line.text.strip():
+def _without_header(line: Line, vocabulary: Vocabulary) -> str:
+    if not vocabulary.headerless:
+        return ""
+    if vocabulary.key == "item" and line.filled == 1 and " " not in line.text.strip():
         return ", or read one id a line: format=id_list"
-    return ", or name them in order, with _ for one that is not needed: 'header=[time,item,_,size]'"
+    return f", or name them in order, with _ for one that is not needed: '{vocabulary.headerless}'"
 
 
 def separator_of(source: str, data: bytes, width: int) -> str:

@@ -6,16 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
-from cachebench.workload.formats import detection, filters, frames, roles, rotation, web
+from cachebench.workload.formats import dating, detection, filters, frames, roles, rotation, web
 from cachebench.workload.formats.column import Column, joined
 from cachebench.workload.formats.delimited import Delimited
 from cachebench.workload.formats.fields import check_settings, to_trace
 from cachebench.workload.formats.refusals import refuse_settings
-from cachebench.workload.formats.tables import Table, describe, describe_skipped, refuse_empty
+from cachebench.workload.formats.tables import Table, describe, describe_skipped, refuse_empty, refuse_row_numbers
 from cachebench.workload.limits import check_length
 from cachebench.workload.trace import Trace
 
@@ -49,8 +47,10 @@ def read_memory(table: Any, settings: TraceSettings) -> Trace:
     refuse_settings("trace", settings, "a table in memory", but=TABLE_SETTINGS)
     if isinstance(table, list | tuple) and table and isinstance(table[0], dict):
         table = {name: [row.get(name) for row in table] for name in {name: 0 for row in table for name in row}}
+    elif isinstance(table, list | tuple) and table and isinstance(table[0], list | tuple):
+        raise InputError("trace is a list of rows with no column names. Give a list of dicts, or a dict of columns.")
     elif frames.is_one_column(table):
-        table = {"item": table}
+        table = table.to_frame("item") if frames.is_timed(table) else {"item": table}
     return _read("trace", [frames.in_memory(table, "trace")], settings, ["Read from memory."])
 
 
@@ -92,8 +92,7 @@ def _read(
         held += int(sum(column.cells.estimated_size() for column in columns.values()))
         check_length(source, held, "has columns of more than")
         if len(pieces) == 1:
-            shown = {role: at for role, at in positions.items() if role != "date"}
-            notes += describe(table.names, shown, wanted.values())
+            header, first = table.names, wanted
         elif pieces[-1].keys() != pieces[0].keys():
             raise InputError(
                 f"{table.source} and {pieces[0]['item'].source} differ in their columns: only one has the "
@@ -102,23 +101,23 @@ def _read(
         else:
             _refuse_renamed(pieces[0], pieces[-1])
     whole = {name: joined(source, [piece[name] for piece in pieces]) for name in pieces[0]}
-    notes += describe_skipped(skipped)
     refuse_empty(whole["item"])
-    whole = filters.apply(whole, settings, notes, cacheable_only)
-    if "date" in whole:
-        whole["time"] = _with_date(whole["time"], whole.pop("date"), notes)
+    later = describe_skipped(skipped)
+    whole = web.settled(filters.apply(whole, settings, later, cacheable_only), settings)
+    shown = {role: header.index(column.name) for role, column in whole.items() if role != "date"}
+    used = {at for name, at in first.items() if name in tested or (name == "date" and "time" in first)} | set(
+        shown.values()
+    )
+    if "item" not in settings.columns and len(used) < sum(map(bool, header)):
+        refuse_row_numbers(whole["item"], "columns.item")
+    notes += describe(header, shown, used) + later
+    whole = dating.dated(whole, roles.Vocabulary(settings.columns), notes)
     return to_trace(web.keyed(whole, settings.key, notes), settings, notes)
 
 
 def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:
-    names = table.names
-    positions = web.vocabulary(names, settings).assign(table.source, names)
-    if settings.key is None and not web.is_address(names[positions["item"]]):
-        positions = {role: at for role, at in positions.items() if role not in web.PARTS or role in settings.columns}
-    dates = roles.called(names, "date")
-    if "time" in positions and len(dates) == 1 and dates[0] not in positions.values():
-        positions["date"] = dates[0]
-    return positions
+    positions = web.positions(table.source, table.names, settings)
+    return positions | dating.second_time(table.names, positions, roles.Vocabulary(settings.columns))
 
 
 def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:
@@ -134,13 +133,3 @@ def _refuse_renamed(first: dict[str, Column], later: dict[str, Column]) -> None:
                 f"the {role} is {column.name!r} in {column.source}, but {later[role].name!r} in {later[role].source}. "
                 "Give the files one header."
             )
-
-
-def _with_date(time: Column, date: Column, notes: list[str]) -> Column:
-    """Joins a column of dates to a column of clock times."""
-    if not time.cells.head(1).cast(pl.String).str.contains(r"^\s*[0-9]{1,2}:[0-9]{2}").any():
-        notes.append(f"Column {date.name!r} is not used, since {time.name!r} holds more than a time of day.")
-        return time
-    notes.append(f"Column {date.name!r} gives the day of each time.")
-    text = date.text.str.strip_chars() + " " + time.text.str.strip_chars()
-    return replace(time, name=f"{date.name} {time.name}", cells=text)

@@ -22,7 +22,7 @@ _UNIT_WORDS = {"time": _TIME_WORDS, "use_time": _TIME_WORDS, "deadline": _TIME_W
 NAMES = {
     "item": (
         "item_id object object_id obj obj_id key cache_key url uri path request_url request_uri content_id movie_id "
-        "video_id file_id page_id product_id lbn lba request_path cs_uri_stem client_request_uri",
+        "video_id file_id page_id product_id lbn lba request_path cs_uri_stem client_request_uri uri_path url_path",
         "id content movie video file filename page block",
     ),
     "time": (
@@ -34,7 +34,7 @@ NAMES = {
         "body_bytes_sent",
         "sc_bytes edge_response_bytes",
     ),
-    "user": ("user_id uid client client_id client_ip remote_addr customer_id", "host ip c_ip vehicle_id"),
+    "user": ("user_id uid client client_id client_ip remote_addr customer_id", "host ip c_ip remote_ip vehicle_id"),
     "rating": ("stars", ""),
     "use_time": ("watch_time play_time dwell_time", ""),
     "use_count": ("play_count", ""),
@@ -42,30 +42,38 @@ NAMES = {
     "deadline": ("", ""),
     "cycles": ("task_cycles cpu_cycles", ""),
     "method": ("http_method request_method cs_method client_request_method", "verb"),
-    "status": ("status_code http_status response_code response_status sc_status edge_response_status", "response"),
-    # A bare `host` is often the client.
-    "host": ("vhost virtual_host http_host request_host server_name cs_host client_request_host", "host domain"),
-    "query": ("query_string request_query cs_uri_query args", ""),
+    "status": (
+        "status_code http_status response_code response_status sc_status edge_response_status "
+        "http_response_status_code",
+        "response code",
+    ),
+    # A bare `host` is often the client: see `hosts`.
+    "host": (
+        "vhost virtual_host http_host request_host server_name cs_host client_request_host "
+        "uri_host url_host url_domain",
+        "domain",
+    ),
+    "query": ("query_string request_query cs_uri_query uri_query url_query args", ""),
 }
 # Their names are words that a row may hold as values.
 _SIDE_ROLES = ("location", "deadline", "cycles", "method", "status", "host", "query")
 
 
 @lru_cache(maxsize=1 << 14)
-def _words(name: str) -> list[str]:
+def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
 
 
 @lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
     """`User ID`, `userId` and `user_id` are one name."""
-    return "".join(_words(name))
+    return "".join(words(name))
 
 
 def unit_in(name: str, role: str) -> str | None:
     """The unit that ends a name such as `time_ms` or `Size (KiB)`."""
-    words = _words(name)
-    return _UNIT_WORDS.get(role, {}).get(words[-1]) if len(words) > 1 else None
+    parts = words(name)
+    return _UNIT_WORDS.get(role, {}).get(parts[-1]) if len(parts) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,8 @@ class Vocabulary:
     example: str = "time,item,size"
     setting: str = "columns"
     """How the user spells `named`."""
+    headerless: str = "header=[time,item,_,size]"
+    """An example of the setting for a table with no header, if there is one."""
 
     def __post_init__(self) -> None:
         for role in self.named:
@@ -103,7 +113,7 @@ class Vocabulary:
         for at, name in enumerate(header):
             rank = known.get(plain(name))
             if rank is None and role in _UNIT_WORDS and unit_in(name, role):
-                rank = known.get("".join(_words(name)[:-1]))
+                rank = known.get("".join(words(name)[:-1]))
             if rank is not None and at not in taken:
                 ranks[at] = rank
         return [at for at, rank in ranks.items() if rank == min(ranks.values())]

@@ -8,7 +8,9 @@ from cachebench.errors import InputError
 from cachebench.workload.formats import detection, frames
 from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.delimited import Delimited
-from cachebench.workload.formats.roles import Vocabulary
+from cachebench.workload.formats.roles import Vocabulary, plain
+
+_FEW_ROWS = 20
 
 
 class Table(Protocol):
@@ -26,27 +28,38 @@ class Table(Protocol):
         """The spelling of the `numeric` ones is not needed, which saves time."""
 
 
-def open_table(table: Any, vocabulary: Vocabulary, label: str = "the table") -> Table:
+def open_table(
+    table: Any, vocabulary: Vocabulary, label: str = "the table", header: Sequence[str] | None = None
+) -> Table:
     """`table` is the path of delimited text, JSON Lines or Parquet, or is in memory and called `label` in messages."""
+    if header is not None:
+        if not isinstance(table, Path):
+            raise InputError(f"{label} is in memory, where `header` does not apply. Leave it out.")
+        return Delimited.without_header(table, header)
     if not isinstance(table, Path):
         return frames.in_memory(table, label)
     reader = {"parquet": frames.parquet, "json_lines": frames.json_lines}.get(detection.format_of_file(table))
     return reader(table) if reader else Delimited.with_header(table, vocabulary)
 
 
-def read_columns(table: Any, vocabulary: Vocabulary, label: str = "the table") -> tuple[dict[str, Column], list[str]]:
-    """The column of each role that a table has, with at least one row, and notes on where they were found."""
-    opened = open_table(table, vocabulary, label)
-    positions = vocabulary.assign(opened.source, opened.names)
-    columns = opened.columns(positions.values())
-    refuse_empty(columns[positions[vocabulary.key]])
-    notes = describe(opened.names, positions) + describe_skipped(opened.skipped)
-    return {role: columns[at] for role, at in positions.items()}, notes
-
-
 def refuse_empty(column: Column) -> None:
     if column.cells.is_empty():
         raise InputError(f"{column.source} has a header but no rows. Export it again.")
+
+
+def refuse_row_numbers(column: Column, setting: str) -> None:
+    """A database's export has an `id` for each row."""
+    cells = column.cells
+    if (
+        plain(column.name) == "id"
+        and len(cells) >= _FEW_ROWS
+        and cells.head(1000).is_unique().all()
+        and cells.is_unique().all()
+    ):
+        raise InputError(
+            f"{column.source}: no value in column {column.name!r} repeats, so it may only number the rows. "
+            f"Name the column of ids, be it this one or another: {setting}=NAME."
+        )
 
 
 def listed(names: Sequence[str], most: int = 10) -> str:

@@ -7,20 +7,25 @@ import polars as pl
 
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError, unknown
-from cachebench.workload.formats import roles
+from cachebench.workload.formats import hosts, roles
 from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.numbers import whole_spelling
 
-PARTS = ("host", "query")
+_PARTS = {"host", "query"}
 _KEY_PARTS = ("host", "path", "query")
 _ADDRESSES = ("url", "uri", "path", "stem")
-_CLIENTS = ("client", "client_ip", "remote_addr", "ip", "c_ip")
 _ORIGIN = r"^[A-Za-z]+://[^/?]*"
+_REQUEST_LINE = r"^([A-Z]+) (.+) HTTP/[0-9.]+$"
 _MOST_COUNTS = 12
 
 
-def is_address(name: str) -> bool:
-    return roles.plain(name).endswith(_ADDRESSES)
+def _holds_addresses(item: Column) -> bool:
+    return roles.plain(item.name).endswith(_ADDRESSES) or _mostly(item, rf"^\s*/|{_ORIGIN}")
+
+
+def _mostly(column: Column, pattern: str) -> bool:
+    first = column.cells.head(100)
+    return first.dtype == pl.String and 2 * first.str.contains(pattern).sum() > len(first)
 
 
 def _key_parts(key: str) -> list[str]:
@@ -31,25 +36,36 @@ def _key_parts(key: str) -> list[str]:
     return parts
 
 
-def vocabulary(header: Sequence[str], settings: TraceSettings) -> roles.Vocabulary:
-    """A column called `host` is the client in some logs and the site in others."""
+def positions(source: str, header: Sequence[str], settings: TraceSettings) -> dict[str, int]:
+    """Of each role's column, and of a `maybe_host`, which `settled` decides on."""
     named = dict(settings.columns)
-    bare = [header[at] for at in roles.called(header, "host")]
-    if bare and "host" not in named and roles.plain(bare[0]) not in map(roles.plain, map(str, named.values())):
-        others = roles.Vocabulary(named).candidates([name for name in header if name not in bare], "host")
-        asked = settings.key is not None and "host" in _key_parts(settings.key)
-        if not others:
-            # A log that takes the query from its URL has taken the host from it too.
-            in_parts = roles.called(header, "path") and roles.called(header, "query")
-            is_site = asked or in_parts or any(roles.called(header, name) for name in _CLIENTS)
-            named["host"] = bare[0] if is_site else "none"
-    return roles.Vocabulary(named)
+    # `host` has the weakest claim to either role, so the other columns choose first.
+    chosen = {roles.plain(str(name)) for name in named.values()}
+    bare = [] if "host" in chosen else roles.called(header, "host")
+    found = roles.Vocabulary(named).assign(source, ["" if at in bare else name for at, name in enumerate(header)])
+    if bare and "user" not in named:
+        found.setdefault("user", bare[0])
+    return hosts.place(header, found, named, settings.key is not None and "host" in _key_parts(settings.key))
+
+
+def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Column]:
+    """The same columns, with the address out of a request line, and a host and a query only beside an address."""
+    columns = dict(columns)
+    doubtful, item = columns.pop("maybe_host", None), columns["item"]
+    if _mostly(item, _REQUEST_LINE):
+        columns["item"] = replace(item, cells=item.cells.str.replace(_REQUEST_LINE, "$2"))
+        columns.setdefault("method", replace(item, cells=item.cells.str.extract(_REQUEST_LINE)))
+    if settings.key is None and not _holds_addresses(columns["item"]):
+        return {role: one for role, one in columns.items() if role not in _PARTS or role in settings.columns}
+    if doubtful and settings.key is None and hosts.are_sites(doubtful, columns):
+        return {role: one for role, one in columns.items() if one.name != doubtful.name} | {"host": doubtful}
+    return columns
 
 
 def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
     """The same columns, with the cache key for the item and without the sizes that say nothing of the object."""
     columns = dict(columns)
-    if key is not None or is_address(columns["item"].name) or columns.keys() & PARTS:
+    if key is not None or _holds_addresses(columns["item"]) or columns.keys() & _PARTS:
         columns["item"] = _key(columns, key, notes)
         if "user" in columns and roles.plain(columns["user"].name) == "host" and "host" not in columns:
             notes.append(f"Column {columns['user'].name!r} is taken for the client. For a site, set columns.host=host.")
@@ -78,7 +94,7 @@ def _tidy(text: pl.Series) -> tuple[pl.Series, str]:
     """The values in one spelling, and their counts as text."""
     text = text.fill_null("").alias("value")
     counts = text.value_counts()
-    tidy = whole_spelling(counts["value"]).str.to_uppercase().alias("value")
+    tidy = whole_spelling(counts["value"]).str.to_uppercase().str.replace(r"^([0-9]{3}) [A-Z].*", "$1").alias("value")
     if not tidy.equals(counts["value"]):
         text = text.replace_strict(counts["value"], tidy)
         counts = text.value_counts()
@@ -93,7 +109,7 @@ def _tidy(text: pl.Series) -> tuple[pl.Series, str]:
 
 def _key(columns: dict[str, Column], key: str | None, notes: list[str]) -> Column:
     item = columns["item"]
-    if key is None and not columns.keys() & PARTS:
+    if key is None and not columns.keys() & _PARTS:
         notes.append(f"The cache key is the whole of {item.name!r}, with any host and query in it.")
         return item
     target = item.text.str.strip_chars()

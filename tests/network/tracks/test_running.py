@@ -9,13 +9,14 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
+import xxhash
 
 import cachebench
 from cachebench import InputError
 from cachebench.config.compose import compose
 from cachebench.inputs import Inputs
 from cachebench.registry import Registry
-from cachebench.source import Source, hash_path
+from cachebench.source import Source
 from cachebench.stages import Plan
 from tests.engine.support import copies
 from tests.network.tracks.support import drive, parked, tracks, traffic
@@ -181,7 +182,10 @@ def test_a_source_reads_once_and_travels_without_its_files(tmp_path):
     source, registry = Source(Inputs(trace, path, features)), Registry()
     world = source.world(compose({}, registry, **source.inputs.given), registry)
     given = {"trace": trace, "mobility": path, "features": features}
-    assert world.input["files"] == {name: {"path": str(file), "hash": hash_path(file)} for name, file in given.items()}
+    assert world.input["files"] == {
+        name: {"path": str(file), "hash": f"xxh3:{xxhash.xxh3_128_hexdigest(file.read_bytes())}"}
+        for name, file in given.items()
+    }
     for file in given.values():
         file.unlink()
     again = pickle.loads(pickle.dumps(copy.copy(source)))

@@ -77,3 +77,22 @@ def test_features_are_part_of_the_hash(featured, table, read):
     hashes += [hash_input(table("item\n10\n", features={"item": [10], "x": [x]})) for x in (0, 1)]
     hashes += [hash_input(read([10, 8], {"item": [10], "x": [x]})) for x in (0, 1)]
     assert len(set(hashes)) == 6
+
+
+def test_columns_about_demand_are_features_only_on_request(featured):
+    table = "Unnamed: 0,item,x,viewCount,avg_rating\n0,10,0.5,900,4\n1,8,0.25,100,2\n"
+    trace = featured(table, "item\n10\n8\n")
+    assert by_request(trace) == [[0.5], [0.25]]
+    assert any("later demand: 'viewCount', 'avg_rating'" in note for note in trace.notes)
+    assert by_request(featured(table, "item\n10\n8\n", feature_columns={"use": ["view_count"]})) == [[1], [0]]
+    with pytest.raises(InputError, match="Did you mean 'viewCount'"):
+        featured(table, feature_columns={"use": "viewCont"})
+
+
+def test_a_column_that_counts_the_traces_requests_is_refused(read):
+    counts = np.random.default_rng(0).integers(1, 30, 50)
+    trace, table = {"item": np.repeat(np.arange(50), counts)}, {"item": np.arange(50), "x": np.arange(50) % 7}
+    assert read(trace, table).items.features.shape == (50, 1)
+    with pytest.raises(InputError, match="'score' ranks the items as their requests"):
+        read(trace, table | {"score": np.log(counts)})
+    assert read(trace, table | {"score": counts}, feature_columns={"use": ["x"]}).items.features.shape == (50, 1)

@@ -102,3 +102,14 @@ def test_the_hash_of_a_table_in_memory_covers_every_column(read):
     assert len({hash_input(read(one)) for one in [table, *changed]}) == len(table) + 1
     assert hash_input(read(table)) == hash_input(read(pd.DataFrame(table)))
     assert hash_input(read(Trace([1], user=[2]))) != hash_input(read(Trace([1], size_bytes=[2])))
+
+
+def test_an_index_of_dates_is_the_time(read):
+    frame = pd.DataFrame({"item": ["a", "b"]}, pd.date_range("2024-01-31 11:00", periods=2, freq="5s", tz="CET"))
+    assert read(frame).time_s.tolist() == read(frame["item"]).time_s.tolist() == [1706695200, 1706695205]
+    assert read(frame.assign(ts=[1, 2])).time_s.tolist() == [1, 2]
+
+
+def test_rows_without_names_are_no_ids(read):
+    with pytest.raises(InputError, match="rows with no column names"):
+        read([(0, "a"), (1, "a")])

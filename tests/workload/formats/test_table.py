@@ -262,3 +262,10 @@ def test_damaged_tables_are_read_or_refused_but_never_crash(table):
         except InputError:
             refused += 1
     assert 100 < refused < 300
+
+
+def test_an_id_that_numbers_the_rows_is_no_item(table, refusal):
+    content = "id,time,asset\n" + "".join(f"{at},{at},a{at % 2}\n" for at in range(30))
+    assert "may only number the rows" in refusal(content)
+    assert [len(set(table(content, columns={"item": name}).item)) for name in ("asset", "id")] == [2, 30]
+    assert len(table(content + "3,30,a\n").item) == 31

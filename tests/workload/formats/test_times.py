@@ -75,3 +75,24 @@ def test_refusals(refusal, cells, expected):
 def test_a_unit_that_cannot_be_right_is_refused(refusal):
     assert "over 3,000 years" in refusal(column([START * 1000]), time_unit="s")
     assert "does not apply" in refusal(column(["2024-01-31"]), time_unit="ms")
+
+
+@pytest.mark.parametrize("header", ["timestamp,time", "date,time", "ts,time_ms"])
+@pytest.mark.parametrize("stamp", ["2024-01-31 10:00:0", "170669520"])
+def test_a_response_time_beside_a_time_stamp_is_not_taken_for_the_clock(table, refusal, header, stamp):
+    content = f"{header},item\n{stamp}0,90,a\n{stamp}5,12,b\n"
+    assert "columns.time=NAME" in refusal(content)
+    assert table(content, columns={"time": header.split(",")[0]}).time_s.tolist() == [1706695200, 1706695205]
+
+
+def test_a_date_with_a_midnight_beside_a_clock(table):
+    assert table("date,time,item\n2024-01-31 00:00:00,10:00:05,a\n").time_s.tolist() == [1706695205]
+
+
+@pytest.mark.parametrize("name", ["created_at", "Zeit", "Log Date"])
+def test_dates_under_another_name_are_not_passed_over(table, refusal, name):
+    content = f"{name},item\n2024-01-31 10:00:05,a\n2024-01-31 10:00:00,b\n"
+    assert f"column {name!r} holds times" in refusal(content)
+    assert table(content, columns={"time": name}).time_s.tolist() == [1706695205, 1706695200]
+    assert table(content, columns={"time": "none"}).time_s is None
+    assert table("response_time,item\n12,a\n").time_s is None

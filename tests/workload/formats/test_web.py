@@ -91,7 +91,6 @@ def test_bad_filters(refusal):
         (SITES, "host+path", ["a.org/x", "a.org/x", "b.org/x"]),
         (SITES, "path+query", ["/x?v=1", "/x", "/x?v=1"]),
         (LOG, "path", ["/a", "/a", "/a", "/b", "/b"]),
-        ("host,url\na,/x\nb,/x\n", None, ["/x", "/x"]),
         ("host,url\na,/x\nb,/x\n", "host+path", ["a/x", "b/x"]),
         ("url\nhttps://A.org/x?y\nhttp://b.org\n", "host+path", ["a.org/x", "b.org/"]),
         ("host,path,query\na,/x,v\nb,/x,\n", None, ["a/x?v", "b/x"]),
@@ -130,3 +129,95 @@ def test_a_broken_line_is_left_out_only_on_request(table, refusal):
     trace = table(broken, skip_bad_lines=True)
     assert len(trace.item) == 5
     assert "Skipped lines that are not in the format: 1." in trace.notes
+
+
+def hosted(hosts, header="host,path,bytes", sizes=(5,)):
+    return header + "\n" + "".join(f"{host},/x,{sizes[at % len(sizes)]}\n" for at, host in enumerate(hosts))
+
+
+MANY = [f"pc{number}.example.edu" for number in range(120)]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "items", "users"),
+    [
+        (hosted(["www.a.org", "cdn2.b.org"]), {}, 2, None),
+        (hosted(["www.a.org", "www.b.org"], "hostname,path,bytes"), {}, 2, None),
+        (hosted(["www.a.org", "www.b.org"], "site,object,bytes"), {}, 2, None),
+        (hosted(["fra1", "ams2"], "site,path,bytes"), {}, 1, None),
+        (hosted(["10.0.0.1", "2001:db8::1"]), {}, 1, 2),
+        (hosted(MANY), {}, 1, 120),
+        (hosted([*MANY[:20], *(f"10.0.0.{number}" for number in range(10))]), {}, 1, 30),
+        (hosted(["a.org", "b.org"]), {"columns": {"host": "host"}}, 2, None),
+        (hosted(["a.org", "b.org"]), {"columns": {"user": "host"}}, 1, 2),
+        (hosted(["a.org", "b.org"], "hostname,path,bytes"), {"columns": {"host": "none"}}, 1, None),
+        (hosted(["a.org", "b.org"]), {"key": "path"}, 1, 2),
+        ("host,logname,url\na,-,/x\nb,-,/x\n", {}, 1, 2),
+        ("host,url\na,http://s.org/x\nb,http://s.org/x\n", {}, 1, 2),
+        ("host,path,query\n10.0.0.1,/x,\n10.0.0.2,/x,\n", {}, 1, 2),
+        ("host,item\na,7\nb,7\n", {}, 1, 2),
+        ("client_ip,host,object\nc,a,/x\nc,b,/x\n", {}, 2, 1),
+        ("user,host,path\nu,www.a.org,/x\nu,www.b.org,/x\n", {}, 2, 1),
+        ("uri_host,uri_path,uri_query\na,/x,1\nb,/x,1\nb,/x,2\n", {}, 3, None),
+    ],
+)
+def test_a_host_is_the_site_or_the_client(table, content, settings, items, users):
+    trace = table(content, **settings)
+    assert len(set(trace.item)) == items
+    assert (None if trace.user is None else len(set(trace.user))) == users
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (hosted(["a.org", "b.org"]), "columns.host=host or columns.user=host"),
+        (hosted(MANY, sizes=range(1, 200)), "columns.host=host or columns.user=host"),
+        (hosted(["a.org", "b.org"], "site,path,bytes"), "columns.host=site or columns.host=none"),
+    ],
+)
+def test_a_host_that_could_be_either_is_refused(refusal, content, advice):
+    assert advice in refusal(content)
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "{client}, 10.9.9.{at}",
+        "{client} 10.9.9.{at}",
+        "{client} (10.9.9.{at})",
+        "2024-01-31T13:30:0{at}.5Z {client}",
+        "Jan 31 14:30:0{at} web1 nginx: {client}",
+        "nginx-1  | {client}",
+    ],
+)
+def test_proxies_and_stamps_in_front_are_no_virtual_hosts(table, spelt, front):
+    clients = ["10.0.0.1", "2001:db8::1", "10.0.0.1"]
+    trace = table("".join(line("GET /x", front.format(client=one, at=at) + " - -") for at, one in enumerate(clients)))
+    assert spelt(trace) == ["/x"] * 3
+    assert [trace.user_names[code] for code in trace.user] == clients
+
+
+def test_a_log_has_virtual_hosts_on_all_lines_or_none(table, spelt, refusal):
+    plain, named = line("GET /x"), line("GET /x", "a.org c - -")
+    assert "line 201: " in refusal(named * 200 + plain) and "with a virtual host" in refusal(plain + named * 2)
+    assert "line 201: " in refusal(plain * 200 + named)
+    assert spelt(table(named + line("GET /x", "10.0.0.1 c - -"))) == ["a.org/x", "10.0.0.1/x"]
+
+
+def test_a_request_line_and_a_status_with_its_phrase(table, spelt):
+    content = "request,code,bytes\nGET /x HTTP/1.1,200 OK,9\n"
+    content += "GET /x HTTP/2.0,206 Partial Content,1\nHEAD /x HTTP/2.0,200 OK,2\n"
+    trace = table(content, columns={"item": "request"})
+    assert (spelt(trace), trace.size_bytes.tolist()) == (["/x"] * 3, [9, 0, 0])
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+def test_an_extended_log(table, spelt, refusal, separator):
+    top = "#Version: 1.0\n#Fields: date time sc-bytes c-ip cs(Host) cs-uri-stem sc-status cs-uri-query\n"
+    rows = ["2024-01-31 13:30:00 9 c a.org /x 200 -\n", "2024-01-31 13:30:02 4 d b.org /x 206 v=1\n"]
+    content = "".join(top + row.replace(" ", separator) for row in rows)
+    trace = table(content)
+    assert (spelt(trace), trace.size_bytes.tolist()) == (["a.org/x", "b.org/x?v=1"], [9, 0])
+    assert (trace.time_s - 1706707800).tolist() == [0, 2]
+    assert "line 7: " in refusal(content + "2024-01-31\n")
+    assert "2 different #Fields" in refusal(content + "#Fields: date time\n")
