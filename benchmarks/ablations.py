@@ -24,8 +24,8 @@ INTRODUCTION = f"""\
 # Ablations
 
 `python -m benchmarks.ablations` writes this page. Each row takes one part out of a policy. The changes are paired over
-seeds {SEEDS[0]} to {SEEDS[-1]}, with the half-width of a 95% t interval. A part helps if the policy's own goal is clearly
-lower without it."""
+seeds {SEEDS[0]} to {SEEDS[-1]}, with the half-width of a 95% t interval. A part helps if the policy's own goal is
+clearly lower without it."""
 
 
 def section(args, policy, workload, goal, parts):
