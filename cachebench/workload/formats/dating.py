@@ -4,41 +4,44 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from cachebench.errors import InputError
 from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.roles import Vocabulary, called, words
 
-_TIME_WORD = r"time|date|stamp|zeit|datum|fecha|\b(at|on|ts|when|day|created)$"
+_TIME_WORD = r"time|\bdate|stamp|zeit|datum|fecha|\b(at|on|ts|when|day|created)$"
+_GUESS = "maybe_time_"
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}"
 # A date, or a Unix time.
 _ABSOLUTE = r"[0-9]{1,4}[-/. ]\w{1,3}[-/. ][0-9]|[0-9]{9}|(19|20)[0-9]{6}\b"
 
 
 def second_time(header: Sequence[str], positions: Mapping[str, int], vocabulary: Vocabulary) -> dict[str, int]:
-    """The position of a `date`: a column beside the time that may hold times too, or may hold the only ones."""
+    """The position of a `date` that may hold times too. In a table with no time, those of any that may hold it."""
     rest = ["" if at in positions.values() else name for at, name in enumerate(header)]
-    chosen = "time" in vocabulary.named
     if "time" in positions:
-        found = called(rest, "date") or ([] if chosen else vocabulary.candidates(rest, "time"))
-    else:
-        found = [] if chosen else [at for at, name in enumerate(rest) if re.search(_TIME_WORD, " ".join(words(name)))]
-    return {"date": found[0]} if found else {}
+        found = called(rest, "date") or ([] if "time" in vocabulary.named else vocabulary.candidates(rest, "time"))
+        return {"date": found[0]} if found else {}
+    found = [at for at, name in enumerate(rest) if re.search(_TIME_WORD, " ".join(words(name)))]
+    return {} if "time" in vocabulary.named else {f"{_GUESS}{at}": at for at in found}
+
+
+def is_spare(role: str) -> bool:
+    """Whether this is one of `second_time`'s columns."""
+    return role == "date" or role.startswith(_GUESS)
 
 
 def dated(columns: Mapping[str, Column], vocabulary: Vocabulary, notes: list[str]) -> dict[str, Column]:
     """The same columns, with the `date` in the time or else left out."""
-    columns = dict(columns)
-    if (date := columns.pop("date", None)) is None:
-        return columns
-    if (time := columns.get("time")) is None:
-        if _starts(date, _ABSOLUTE):
+    for role, column in columns.items():
+        if role.startswith(_GUESS) and _starts(column, _ABSOLUTE):
             raise InputError(
-                f"{date.source}: column {date.name!r} holds times, but perhaps not those of the requests. "
-                f"Say which: {vocabulary.setting}.time=NAME or {vocabulary.setting}.time=none."
+                f"{column.source}: column {column.name!r} holds times, but perhaps not those of the requests. "
+                f"Say which: {vocabulary.setting}.time={column.name} or {vocabulary.setting}.time=none."
             )
+    date, columns = columns.get("date"), {role: column for role, column in columns.items() if not is_spare(role)}
+    if date is None:
         return columns
+    time = columns["time"]
     if _starts(time, _CLOCK):
         notes.append(f"Column {date.name!r} gives the day of each time.")
         # A spreadsheet or a data frame gives each date a midnight.
@@ -55,4 +58,4 @@ def dated(columns: Mapping[str, Column], vocabulary: Vocabulary, notes: list[str
 
 
 def _starts(column: Column, pattern: str) -> bool:
-    return re.match(pattern, (column.cells.head(1).cast(pl.String)[0] or "").strip()) is not None
+    return re.match(pattern, str(column.cells[0]).strip()) is not None

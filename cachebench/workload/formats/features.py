@@ -146,9 +146,11 @@ def _features(column: Column, decimal: str | None) -> Array | None:
         column = replace(column, cells=column.cells.cast(pl.List(pl.String)).list.join("|"))
     if kind.is_temporal():
         return _scaled(numbers(replace(column, cells=column.cells.to_physical()), None)[:, None])
-    if not kind.is_numeric():
+    # The size of an id such as `category_id` means nothing.
+    is_id = roles.words(column.name)[-1:] == ["id"]
+    if is_id or not kind.is_numeric():
         filled = stripped(column.text).drop_nulls()
-        if 2 * filled.str.contains(_NUMBER).sum() <= len(filled):
+        if is_id or 2 * filled.str.contains(_NUMBER).sum() <= len(filled):
             labels = _labels(column.text)
             counts = labels["label"].unique_counts()
             shared = 0 < len(counts) <= MOST_LABELS and (len(counts) <= 10 or (counts > 1).any())

@@ -104,10 +104,8 @@ def _read(
     refuse_empty(whole["item"])
     later = describe_skipped(skipped)
     whole = web.settled(filters.apply(whole, settings, later, cacheable_only), settings)
-    shown = {role: header.index(column.name) for role, column in whole.items() if role != "date"}
-    used = {at for name, at in first.items() if name in tested or (name == "date" and "time" in first)} | set(
-        shown.values()
-    )
+    shown = {role: header.index(column.name) for role, column in whole.items() if not dating.is_spare(role)}
+    used = {at for name, at in first.items() if name in tested or name == "date"} | set(shown.values())
     if "item" not in settings.columns and len(used) < sum(map(bool, header)):
         refuse_row_numbers(whole["item"], "columns.item")
     notes += describe(header, shown, used) + later

@@ -37,7 +37,7 @@ def _key_parts(key: str) -> list[str]:
 
 
 def positions(source: str, header: Sequence[str], settings: TraceSettings) -> dict[str, int]:
-    """Of each role's column, and of a `maybe_host`, which `settled` decides on."""
+    """Of each role's column, and of those that may be hosts, which `settled` decides on."""
     named = dict(settings.columns)
     # `host` has the weakest claim to either role, so the other columns choose first.
     chosen = {roles.plain(str(name)) for name in named.values()}
@@ -51,14 +51,15 @@ def positions(source: str, header: Sequence[str], settings: TraceSettings) -> di
 def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Column]:
     """The same columns, with the address out of a request line, and a host and a query only beside an address."""
     columns = dict(columns)
-    doubtful, item = columns.pop("maybe_host", None), columns["item"]
+    doubtful, item = [columns.pop(doubt) for doubt in hosts.DOUBTS if doubt in columns], columns["item"]
     if _mostly(item, _REQUEST_LINE):
         columns["item"] = replace(item, cells=item.cells.str.replace(_REQUEST_LINE, "$2"))
         columns.setdefault("method", replace(item, cells=item.cells.str.extract(_REQUEST_LINE)))
     if settings.key is None and not _holds_addresses(columns["item"]):
         return {role: one for role, one in columns.items() if role not in _PARTS or role in settings.columns}
-    if doubtful and settings.key is None and hosts.are_sites(doubtful, columns):
-        return {role: one for role, one in columns.items() if one.name != doubtful.name} | {"host": doubtful}
+    for column in doubtful:
+        if hosts.are_sites(column, columns, ask=settings.key is None):
+            return {role: one for role, one in columns.items() if one.name != column.name} | {"host": column}
     return columns
 
 

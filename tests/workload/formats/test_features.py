@@ -96,3 +96,8 @@ def test_a_column_that_counts_the_traces_requests_is_refused(read):
     with pytest.raises(InputError, match="'score' ranks the items as their requests"):
         read(trace, table | {"score": np.log(counts)})
     assert read(trace, table | {"score": counts}, feature_columns={"use": ["x"]}).items.features.shape == (50, 1)
+
+
+def test_other_ids_are_labels_and_no_amounts(featured):
+    table = "item,imdbId,category_id\n" + "".join(f"{n},{9000 + n},{n % 3}\n" for n in range(20))
+    assert by_request(featured(table, "item\n3\n5\n")) == [[1, 0, 0], [0, 0, 1]]
