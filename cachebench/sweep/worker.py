@@ -99,9 +99,10 @@ class Worker:
         """Any thread may call it. A run under way is abandoned."""
         with _STARTING:
             self._closed = True
-            if self._process is not None:
-                self._process.terminate()
-                self._process.join(5)
+            if self._process is not None and self._process.is_alive():
+                with suppress(ProcessLookupError):
+                    os.kill(self._process.pid, signal.SIGKILL)
+                self._process.join()
 
     def _ask(self, order: Order) -> Outcome | OtherCodeError:
         self.start()

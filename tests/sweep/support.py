@@ -52,17 +52,21 @@ ACTS = {
     "segfault": lambda: ctypes.string_at(0),
     "killed": lambda: once("killed") and os.kill(os.getpid(), signal.SIGKILL),
     "hang": hang,
-    "dawdle": lambda: time.sleep(0.3),
 }
 
 
 class Mine(Updater):
-    """LRU, or FIFO without `renew`. It does its act on its third miss."""
+    """LRU, or FIFO without `renew`. It does its act on the third request."""
 
     def __init__(self, settings, setup, cache):
-        self.settings, self.order, self.misses = settings, {}, 0
+        self.settings, self.order = settings, {}
+
+    def act(self, event):
+        if event.request == 2:
+            ACTS[self.settings.act]()
 
     def hit(self, row, event):
+        self.act(event)
         if self.settings.renew:
             self.order[row] = self.order.pop(row)
 
@@ -73,9 +77,7 @@ class Mine(Updater):
 
     def insert(self, row, event):
         self.order[row] = None
-        self.misses += 1
-        if self.misses == 3:
-            ACTS[self.settings.act]()
+        self.act(event)
 
     def remove(self, row, event):
         del self.order[row]
