@@ -29,6 +29,12 @@ def to_trace(columns: dict[str, Column], settings: TraceSettings, notes: list[st
             raise InputError(
                 f"{columns['item'].source}: {setting} needs a {role} column. Name it: columns.{role}=NAME."
             )
+    if "count" in columns:
+        columns["count"].refuse(
+            ~columns["count"].text.is_in(["1", "1.0", "1,0", ""]),
+            "makes the row a total, and totals have no order to replay. Give a row for each request, or ignore the "
+            "column: columns.count=none.",
+        )
     coding = meanwhile(len(columns["item"].cells), ids, columns["item"])
     time_s = None
     if "time" in columns:

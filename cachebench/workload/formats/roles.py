@@ -41,6 +41,7 @@ NAMES = {
     "location": ("location_id site_id edge_id edge_location x_edge_location edge_colo_code", "site pop datacenter"),
     "deadline": ("", ""),
     "cycles": ("task_cycles cpu_cycles", ""),
+    "count": ("request_count num_requests requests", ""),
     "method": ("http_method request_method cs_method client_request_method", "verb"),
     "status": (
         "status_code http_status response_code response_status sc_status edge_response_status "
@@ -51,12 +52,12 @@ NAMES = {
     "host": (
         "vhost virtual_host http_host request_host server_name cs_host client_request_host "
         "uri_host url_host url_domain",
-        "domain",
+        "domain bucket bucket_name",
     ),
     "query": ("query_string request_query cs_uri_query uri_query url_query args", ""),
 }
 # Their names are words that a row may hold as values.
-_SIDE_ROLES = ("location", "deadline", "cycles", "method", "status", "host", "query")
+_SIDE_ROLES = ("location", "deadline", "cycles", "count", "method", "status", "host", "query")
 
 
 @lru_cache(maxsize=1 << 14)

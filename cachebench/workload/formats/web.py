@@ -55,6 +55,8 @@ def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Co
     if _mostly(item, _REQUEST_LINE):
         columns["item"] = replace(item, cells=item.cells.str.replace(_REQUEST_LINE, "$2"))
         columns.setdefault("method", replace(item, cells=item.cells.str.extract(_REQUEST_LINE)))
+    if "host" in columns and roles.plain(columns["host"].name).startswith("bucket") and not _holds_addresses(item):
+        columns["item"] = replace(item, cells="/" + item.text.replace("", None))
     if settings.key is None and not _holds_addresses(columns["item"]):
         return {role: one for role, one in columns.items() if role not in _PARTS or role in settings.columns}
     for column in doubtful:
