@@ -48,8 +48,9 @@ def _after(subject: Subject, *checks: Check) -> None:
 
 
 def _after_first_runs(subject: Subject) -> None:
-    if not subject.finished or any(run.fault not in (None, "declined") for run in subject.first.values()):
-        raise Skipped("until its runs finish")
+    faults = {run.fault for run in subject.first.values()} - {None, "declined"}
+    if faults or not subject.finished:
+        raise Skipped("until the failure that stops its runs is mended")
 
 
 def _after_acting(subject: Subject) -> None:

@@ -151,7 +151,7 @@ class _Recorder(Replay):
         order = np.lexsort((seen.contents.item, seen.contents.cache))
         events = {
             "the caches' contents": [seen.contents.cache[order], seen.contents.item[order]],
-            "the requests' outcomes, or all else that a plan is shown": seen,
+            "the evictions or outcomes that were observed": seen,
             "the forecast": turn.forecast,
             "the scores": turn.scores,
             "the plan": plan,

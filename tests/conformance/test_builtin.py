@@ -10,12 +10,14 @@ from cachebench.conformance import CHECKS, Subject, judge, workloads
 from cachebench.registry import Registry
 
 REGISTRY = Registry()
+# scikit-learn takes most of a second to bin more than 255 weighted examples, at each of some seventy fits.
+QUICKER = {"gbdt": {"predictor.samples": 250}}
 
 
 # One test a policy, because its checks share their runs and pytest-xdist would part them.
 @pytest.mark.parametrize("policy", REGISTRY.names("policy"))
 def test_it_passes_every_check_that_applies(policy):
-    subject = Subject(policy, {}, REGISTRY)
+    subject = Subject(policy, QUICKER.get(policy, {}), REGISTRY)
     verdicts = [judge(subject, check) for check in CHECKS]
     assert [one for one in verdicts if one.status == "failed"] == []
     assert len(subject.finished) == 3
@@ -34,7 +36,9 @@ def test_belady_is_given_away_by_what_it_holds_and_not_by_its_hits():
     subject = Subject("belady", {}, REGISTRY)
     config, trace, cut_s = subject.configured("single", capacity=20), workloads.unannounced(1), workloads.cut_s(1)
     first, second = (subject.run(config, one) for one in (trace, workloads.with_another_future(trace, cut_s)))
-    assert "contents" in first.difference(second, cut_s)
+    pairs = zip(first.events, second.events, strict=False)
+    differing = {mine[1] for mine, yours in pairs if mine[0] <= cut_s and mine != yours}
+    assert "the caches' contents" in differing and "the hits and costs" not in differing
 
 
 def test_the_workload_is_long_enough_for_a_learner_to_train_and_prefetch():
