@@ -1,5 +1,6 @@
 """Reads results.json and series.parquet, and writes them atomically and never over earlier results."""
 
+import io
 import itertools
 import json
 import os
@@ -44,7 +45,9 @@ def save(results: Sequence[Result], folder: Path) -> Path:
     frames = [result.series.select(polars.lit(run).alias("run"), polars.all()) for run, result in enumerate(results)]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as staging:
-        polars.concat(frames, how="diagonal").write_parquet(Path(staging, SERIES))
+        # Through memory, because polars does not report a full disk as an OSError.
+        polars.concat(frames, how="diagonal").write_parquet(series := io.BytesIO())
+        Path(staging, SERIES).write_bytes(series.getbuffer())
         Path(staging, RESULTS).write_text(to_json(results), encoding="utf-8")
         for name in (SERIES, RESULTS):
             with Path(staging, name).open("r+b") as handle:
