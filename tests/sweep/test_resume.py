@@ -1,5 +1,6 @@
 import errno
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -146,3 +147,15 @@ def test_the_results_of_run_are_left_alone(trace):
     before = files("o")
     assert main(["compare", "lru", *trace, "--out", "o"]) == 2
     assert files("o") == before
+
+
+def test_a_write_that_the_system_refuses_is_reported(trace, capsys):
+    compared("lru", *trace, out="compiled")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, usual[1]))
+    try:
+        status = main(["compare", "lru", *trace, "--out", "o"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert status == 1 and "File too large" in capsys.readouterr().err
+    assert metrics(compared("lru", *trace)) == metrics(stored("compiled"))
