@@ -28,7 +28,7 @@ width: 32
 candidates: 600          # the most popular items that are forecast, or twice what the fullest cache holds
 batch: 256               # requests in a training step
 min_requests: 1          # between plans; large caches raise it
-steadiness: 0.6          # the share of the head's forecast that looks more than four plans ahead
+steadiness: 0.85         # the share of the head's forecast that looks over four plans ahead; less if prefetching is cheap
 learning_rate: 0.003
 head_width: 64
-head_learning_rate: 0.004
+head_learning_rate: 0.005

@@ -17,6 +17,8 @@ _SUGGESTED = 200, 12
 # Each user gets full effort in a plan of this many requests that is all theirs.
 _FULL_EFFORT_REQUESTS = 64
 _LATER = 3
+_POOL_BLEND = np.array([0, 0, 1, 2, 2], np.float32)
+_DISTANT = np.array([0.25, 0.35, 0.4])
 _STEP, _RISE_MEMORY = 0.05, 2000
 
 
@@ -29,8 +31,10 @@ class Head:
         self._users = Hazard("users", setup, tallies.USER_INPUTS, width // 2, rate, 128)
         self._rows = Hazard("rows", setup, tallies.ROW_INPUTS, width, rate, 48)
         self._hidden = tallies.hidden_inputs(settings)
-        steady = settings.steadiness
-        self._blend = np.array([*[(1 - steady) / 2] * 2, *[steady / 3] * 3], np.float32)
+        # The more freely a copy can be fetched again, the less its distant future matters.
+        freedom = (1 - setup.energy_weight) * setup.prefetch_budget / (1 + setup.prefetch_budget)
+        steady = settings.steadiness * (1 - freedom)
+        self._blend = np.array([0.55 * (1 - steady), 0.45 * (1 - steady), *(steady * _DISTANT)], np.float32)
         self._limits = np.array([setup.edges, *_SUGGESTED, setup.caches])
         self._pool, self._worth, self._known = np.zeros(0, np.int64), np.zeros(0), 0
         self._plans, self._per_plan, self._slots_a_plan = 0, 0.0, 0.0
@@ -76,9 +80,7 @@ class Head:
         blended = rates @ self._blend
         self._choose_pool(seen, cache, item, rates)
         missed = requests.served[order] > (asked >> 32 < setup.edges)
-        rise = _rise(self._rises, asked[missed], *self._last, keys, blended, setup.edges)
-        self._last = keys, blended
-        after_request = np.repeat(rise, [setup.edges, setup.caches - setup.edges])
+        after_request = self._after_request(asked[missed], keys, blended)
         return Forecast(cache, item, blended, after_request, chance=-np.expm1(-rates[:, 0]))
 
     def _follow(self, seen: Observation, new: Array, asked: Array, order: Array) -> None:
@@ -100,30 +102,33 @@ class Head:
         """The items with the most demand in the long run, which every edge node will be asked about next."""
         self._worth = grown(self._worth, len(seen.items))
         count = enough_candidates(seen, self._settings.candidates // 2)
-        self._pool = _most_wanted(self._worth, item[: np.searchsorted(cache, self._setup.edges)], rates, count)
+        item, worth = _summed(self._worth, item[: np.searchsorted(cache, self._setup.edges)], rates @ _POOL_BLEND)
+        self._pool = item[np.argpartition(-worth, count)[:count]] if len(item) > count else item
+
+    def _after_request(self, missed: Array, keys: Array, forecast: Array) -> Array:
+        """For each cache, the running mean of what a miss has added to an item's forecast in caches of its kind."""
+        edges, missed = self._setup.edges, np.sort(missed)
+        count = np.bincount(missed >> 32 >= edges, minlength=2)
+        rise = _of_missed(missed, keys, forecast, edges) - _of_missed(missed, *self._last, edges)
+        self._rises, self._last = self._rises * (1 - 1 / _RISE_MEMORY) ** count + (rise, count), (keys, forecast)
+        return np.repeat(np.maximum(self._rises[0], 0) / (self._rises[1] + 1), [edges, self._setup.caches - edges])
 
 
-@allocating_kernel
 def _asked(cell: Array, vehicle: Array, item: Array) -> tuple[Array, Array]:
     """The (cache, item) key of each request for its cell, and of each rider's for its vehicle, and which request."""
     riding = np.flatnonzero(vehicle >= 0)
     order = np.concatenate((np.arange(len(item)), riding))
-    return (np.concatenate((cell, vehicle[riding])).astype(np.int64) << 32) + item[order], order
+    return pair_keys(np.concatenate((cell, vehicle[riding])), item[order]), order
 
 
-@allocating_kernel
 def _listeners(user: Array, cell: Array, vehicle: Array, activity: Array, effort: float) -> tuple[Array, Array, Array]:
     """What `Trails.signals` takes, and each one's position among the users."""
     riding = np.flatnonzero(vehicle >= 0)
     cache, at = np.concatenate((cell, vehicle[riding])), np.concatenate((np.arange(len(user)), riding))
-    if cache.max() > 0:
-        order = np.argsort(cache, kind="mergesort")
-        cache, at = cache[order], at[order]
-    weights, scale = np.empty((len(at), 3)), effort / activity[:, 0].sum()
-    for row, one in enumerate(at):
-        weights[row, 0], weights[row, 1] = activity[one, 0], activity[one, _LATER]
-        weights[row, 2] = min(scale * activity[one, 0], 1)
-    return (cache.astype(np.int64) << 32) + user[at], weights, at
+    order = np.argsort(cache, kind="stable")
+    weights = activity[:, [0, _LATER, 0]].astype(np.float64)
+    weights[:, 2] = np.minimum(weights[:, 2] * (effort / weights[:, 2].sum()), 1)
+    return pair_keys(cache, user[at])[order], weights[at[order]], at[order]
 
 
 @allocating_kernel
@@ -134,44 +139,41 @@ def _from_tgn(
     shares, of_group = np.zeros((len(cache), 2), np.float32), np.zeros(len(choice))
     first = listener = 0
     while first < len(cache):
-        stop, of_group[:] = np.searchsorted(cache, cache[first], side="right"), 0
+        stop, total = first, 0.0
+        while stop < len(cache) and cache[stop] == cache[first]:
+            shares[stop, 0] = overall[column[stop]]
+            stop += 1
         while listener < len(listeners) and listeners[listener] >> 32 <= cache[first]:
-            of_group[group[listener]] += weights[listener, 0] * (listeners[listener] >> 32 == cache[first])
+            if listeners[listener] >> 32 == cache[first]:
+                of_group[group[listener]] += weights[listener, 0]
+                total += weights[listener, 0]
             listener += 1
-        total = of_group.sum()
-        for one in np.flatnonzero(of_group):
-            for row in range(first, stop):
+        for one in range(len(of_group)):
+            for row in range(first, stop if of_group[one] else first):
                 shares[row, 1] += of_group[one] / total * choice[one, column[row]]
-        for row in range(first, stop):
-            shares[row, 0] = overall[column[row]]
+            of_group[one] = 0
         first = stop
     return shares
 
 
 @allocating_kernel
-def _most_wanted(worth: Array, item: Array, rates: Array, count: int) -> Array:
-    """`worth` is zeros, and is left so."""
+def _summed(scratch: Array, item: Array, values: Array) -> tuple[Array, Array]:
+    """The distinct items, and the sum of each one's positive values. `scratch` is zeros, and is left so."""
     distinct, total, found = np.empty(len(item), np.int64), np.empty(len(item)), 0
-    for row, one in enumerate(item):
-        distinct[found] = one
-        found += worth[one] == 0
-        worth[one] += rates[row, 2] + 2 * rates[row, 3] + 2 * rates[row, 4]
+    for row in range(len(item)):
+        distinct[found] = item[row]
+        found += scratch[item[row]] == 0
+        scratch[item[row]] += values[row]
     for k in range(found):
-        total[k], worth[distinct[k]] = -worth[distinct[k]], 0
-    return distinct[np.argpartition(total[:found], count)[:count]] if found > count else distinct[:found]
+        total[k], scratch[distinct[k]] = scratch[distinct[k]], 0
+    return distinct[:found], total[:found]
 
 
 @allocating_kernel
-def _rise(sums: Array, missed: Array, old_keys: Array, old: Array, keys: Array, new: Array, edges: int) -> Array:
-    """The running mean of what a miss adds to an item's forecast, at an edge node and in a vehicle."""
-    missed = np.sort(missed)
-    for tier in range(2):
-        count = (((missed >> 32) >= edges) == tier).sum()
-        sums[tier] *= (1 - 1 / _RISE_MEMORY) ** count
-        sums[tier, 1] += count
-    for theirs, values, sign in ((old_keys, old, -1), (keys, new, 1)):
-        for row in range(len(theirs) if len(missed) else 0):
-            if missed[min(np.searchsorted(missed, theirs[row]), len(missed) - 1)] == theirs[row]:
-                sums[int(theirs[row] >> 32 >= edges), 0] += sign * values[row]
-    rise: Array = np.maximum(sums[:, 0], 0) / (sums[:, 1] + 1)
-    return rise
+def _of_missed(missed: Array, keys: Array, values: Array, edges: int) -> Array:
+    """The sums, for edge nodes and for vehicles, of the values whose keys are among the sorted `missed`."""
+    sums = np.zeros(2)
+    for row in range(len(keys) if len(missed) else 0):
+        if missed[min(np.searchsorted(missed, keys[row]), len(missed) - 1)] == keys[row]:
+            sums[int(keys[row] >> 32 >= edges)] += values[row]
+    return sums

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from cachebench.arrays import Array, grown, record
-from cachebench.jit import allocating_kernel, kernel
+from cachebench.jit import allocating_kernel, inline, kernel
 from cachebench.stages import Setup
 from cachebench_tgn_ddpg.networks import follow, restore, restored_count, seeded, weights_of
 
@@ -22,7 +22,7 @@ _LESSON = record(key=np.int64, asked=np.int64, wait=np.float32, weight=np.float3
 _BUFFER, _BATCH, _MOST_STEPS = 1 << 17, 512, 16
 # Of the rows in one plan, about this many are kept of those that were requested, and of those that were not.
 _MOST_KEPT, _LEAST_KEPT = 192, 8
-_AVERAGING, _SCALE = 0.98, 0.3
+_AVERAGING, _SCALE = 0.996, 0.3
 _LOG_RATES = -25.0, 12.0
 
 
@@ -40,7 +40,7 @@ class Hazard:
         restore(self._online, name, setup)
         self._averaged = copy.deepcopy(self._online).requires_grad_(False)
         """A running mean of the weights in training. It makes the forecasts, which would otherwise jitter."""
-        self._optimiser = torch.optim.AdamW(self._online.parameters(), rate, weight_decay=0.02, fused=True)
+        self._optimiser = torch.optim.AdamW(self._online.parameters(), rate, weight_decay=0.1, fused=True)
         self._layers = self._on_host()
         self._lessons, self._inputs = np.zeros(0, _LESSON), np.zeros((0, inputs), np.float32)
         self._open = np.zeros(0, np.int64)
@@ -74,9 +74,11 @@ class Hazard:
         asked, inputs, rates = self._asked
         room = min(self._kept + len(asked), _BUFFER)
         self._lessons, self._inputs = grown(self._lessons, room), grown(self._inputs, room)
-        dice = self._setup.rng.random(len(asked))
+        order, size = np.argsort(key, kind="stable"), np.sqrt(rates[:, 0] + rates[:, 2])
+        chance = size * (min(_LEAST_KEPT + 2 * len(key), _MOST_KEPT) / size.sum())
+        sampled = asked, inputs, chance, self._setup.rng.random(len(asked))
         self._open, self._kept = _record(
-            self._lessons, self._inputs, self._open, self._kept, self._plan, asked, inputs, rates, dice, key, when
+            self._lessons, self._inputs, self._open, self._kept, self._plan, *sampled, key[order], when[order]
         )
         self._plan += 1
         self._learn()
@@ -109,7 +111,7 @@ class Hazard:
         loss.backward()
         nn.utils.clip_grad_norm_(self._online.parameters(), 2.0, foreach=True)
         self._optimiser.step()
-        follow(self._averaged, self._online, max(1 - _AVERAGING, 4 / (self._steps + 3)))
+        follow(self._averaged, self._online, max(1 - _AVERAGING, 10 / (self._steps + 9)))
         return loss
 
 
@@ -129,6 +131,17 @@ def _add_guess(output: Array, bias: Array, inputs: Array, reach: int) -> None:
             output[row, k] = min(max(log_rate, _LOG_RATES[0]), _LOG_RATES[1])
 
 
+@inline
+def _hashed(key: int) -> int:
+    return (key + 977 * (key >> 32)) & 0x3FFF
+
+
+@inline
+def _first(wanted: int, key: Array, when: Array, maybe: Array) -> float:
+    at = np.searchsorted(key, wanted) if maybe[_hashed(wanted)] else len(key)
+    return float(when[at]) if at < len(key) and key[at] == wanted else np.inf
+
+
 @allocating_kernel
 def _record(
     lessons: Array,
@@ -138,41 +151,36 @@ def _record(
     plan: int,
     asked: Array,
     inputs: Array,
-    rates: Array,
+    chances: Array,
     dice: Array,
     key: Array,
     when: Array,
 ) -> tuple[Array, int]:
     """Ends the waits that these requests end, and keeps a weighted sample of the rows last asked about.
 
+    `key` ascends, and `chances` are those of keeping a row that was not requested.
     `waiting` numbers the lessons whose wait goes on. It is returned anew, with the count of lessons.
     """
-    order = np.argsort(key, kind="mergesort")
-    key, when = key[order], when[order]
     # Nearly every key has had no request, which this filter tells without a search.
     maybe = np.zeros(1 << 14, np.bool_)
     for one in key:
-        maybe[(one + 977 * (one >> 32)) & 0x3FFF] = True
-
-    def first(one: int) -> float:
-        at = np.searchsorted(key, one) if maybe[(one + 977 * (one >> 32)) & 0x3FFF] else len(key)
-        return float(when[at]) if at < len(key) and key[at] == one else np.inf
+        maybe[_hashed(one)] = True
 
     still, count = np.empty(len(waiting) + len(asked), np.int64), 0
     for number in waiting:
         lesson = lessons[number % _BUFFER]
         if number >= kept - _BUFFER and plan - lesson.asked < ENDS[-1]:
-            lesson.wait = plan - lesson.asked + first(lesson.key)
+            lesson.wait = plan - lesson.asked + _first(lesson.key, key, when, maybe)
             still[count] = number
             count += lesson.wait == np.inf
 
-    size = np.sqrt(rates[:, 0] + rates[:, 2])
-    of_others = min(_LEAST_KEPT + 2 * len(key), _MOST_KEPT) / (size.sum() + 1e-30)
     for row in range(len(asked)):
-        wait = first(asked[row])
-        chance = min(_MOST_KEPT / len(key) if wait < np.inf else of_others * size[row], 1.0)
+        wait = _first(asked[row], key, when, maybe)
+        chance = min(_MOST_KEPT / len(key) if wait < np.inf else chances[row], 1.0)
         if dice[row] < chance:
-            lesson, kept_inputs[kept % _BUFFER] = lessons[kept % _BUFFER], inputs[row]
+            for k in range(inputs.shape[1]):
+                kept_inputs[kept % _BUFFER, k] = inputs[row, k]
+            lesson = lessons[kept % _BUFFER]
             lesson.key, lesson.asked, lesson.wait, lesson.weight = asked[row], plan, wait, 1 / chance
             still[count] = kept
             count += wait == np.inf

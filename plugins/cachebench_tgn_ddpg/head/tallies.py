@@ -13,6 +13,8 @@ from cachebench_tgn_ddpg.settings import TgnSettings
 
 _RATES = np.log(2) / np.array([8.0, 64, 512, 4096, 32768, 262144])
 _COUNTS = len(_RATES)
+# The first guess is a steady one. The network would have to undo a jumpy one exactly, wherever the jumps mean nothing.
+_STEADY = np.array([0, 0, 0.05, 0.35, 0.4, 0.2])
 # `counts` are decayed to request number `clock`. `slot` is the time in slots, and gaps are logarithms of it. `other`
 # is the last item or user, and `changes` the running share of requests in which it changed.
 _COMMON = {
@@ -23,14 +25,19 @@ _COMMON = {
     "gap": np.float32,
     "usual_gap": np.float32,
     "changes": np.float32,
+    "total": np.float32,
 }
 # `fame` and `age` are mean logarithms over a user's last items. `session` counts requests since a long pause.
-_USER = record(**_COMMON, seated=np.bool_, session=np.float32, fame=np.float32, age=np.float32, total=np.float32)
+# `pause` is the slots for which the user had been idle before this one.
+_USER = record(**_COMMON, seated=np.bool_, session=np.float32, pause=np.float32, fame=np.float32, age=np.float32)
 # `onward` counts the requests whose user went on in the next slot, and `runs` those by another user than the last.
-_ITEM = record(**_COMMON, known=np.int64, usage=(np.float32, 3), onward=np.float32, runs=np.float32, total=np.float32)
+# `cold` counts those in a slot after a short and after a long pause, which nothing announced.
+_ITEM = record(
+    **_COMMON, known=np.int64, usage=(np.float32, 3), onward=np.float32, runs=np.float32, cold=(np.float32, 2)
+)
 _SHARED = _COUNTS + 5
 USER_INPUTS = _SHARED + 7
-_OF_ITEM, _OF_AUDIENCE = _SHARED + 6, 7
+_OF_ITEM, _OF_AUDIENCE = _SHARED + 8, 7
 SIGNAL_INPUTS = _OF_ITEM + _OF_AUDIENCE
 TASTE_INPUTS = SIGNAL_INPUTS + SIGNALS
 TGN_INPUTS = TASTE_INPUTS + 4
@@ -53,7 +60,7 @@ class Tallies:
         self._users, self._items = np.zeros(0, _USER), np.zeros(0, _ITEM)
         self._taste = np.zeros((0, len(_TASTE_STEPS), features), np.float32)
         self._seats, self._seated, self._known = np.zeros(seats, np.int64), 0, 0
-        self.clock = 0
+        self.clock, self._totals = 0, np.ones(_COUNTS)
 
     @property
     def audience(self) -> Array:
@@ -70,14 +77,15 @@ class Tallies:
         tables = self._users, self._items, self._taste, self._seats, self._seated, self.clock
         self._seated = _add(*tables, user, item, slot, usage, semantics)
         self.clock += len(user)
+        self._totals = np.expm1(-_RATES * self.clock) / np.expm1(-_RATES)
 
     def of_users(self, slot: float, per_plan: float) -> Array:
         """Inputs for the audience. The last is a guess at each one's requests in a plan."""
-        return _logarithms(_of_users(self._users, self._items, self.audience, self.clock, slot, per_plan))
+        return _logarithms(_of_users(self._users, self._items, self.audience, self.clock, self._totals, slot, per_plan))
 
     def of_rows(self, *described: Array, slot: float, per_plan: float, edges: int) -> Array:
         """Inputs for (cache, item) rows, from the arrays that `_of_rows` takes. The last is a guess at the rate."""
-        tables = self._users, self._items, self._taste, self.clock
+        tables = self._users, self._items, self._taste, self.clock, self._totals
         return _logarithms(_of_rows(*tables, slot, per_plan, edges, *described))
 
 
@@ -118,6 +126,9 @@ def _add(
         if who.total:
             items[who.other].onward += np.floor(slot[k]) - np.floor(who.slot) <= 1
         who.session = who.session * (slot[k] - who.slot < _PAUSE_SLOTS) + 1
+        who.pause = (np.floor(slot[k]) - np.floor(who.slot) or who.pause) if who.total else np.inf
+        what.cold[0] += who.pause > 2
+        what.cold[1] += who.pause > _PAUSE_SLOTS
         what.runs += not what.total or what.other != user[k]
         _count(who, item[k], slot[k], clock)
         _count(what, user[k], slot[k], clock)
@@ -143,12 +154,12 @@ def _add(
 
 @inline
 def _describe(entry: Record, clock: int, slot: float, totals: Array, out: Array) -> float:
-    """Fills the inputs that users and items share. Returns the mean of its decayed shares of all requests."""
+    """Fills the inputs that users and items share. Returns its usual share of all requests."""
     mean, idle = 0.0, clock - entry.clock
     for k in range(_COUNTS):
         count = entry.counts[k] * np.exp(np.float32(-_RATES[k] * idle)) if _RATES[k] * idle < 12 else 0.0
         out[k] = 0.1 + count if k < 3 else 0.1 + 1000 * count / totals[k]
-        mean += count / totals[k] / _COUNTS
+        mean += _STEADY[k] * count / totals[k]
     out[_COUNTS] = (1 + idle) / 100
     out[_COUNTS + 1] = (0.1 + min(slot - entry.slot, 1e5)) / 30 if entry.total else 1e4
     out[_COUNTS + 2], out[_COUNTS + 3] = np.exp(entry.gap / 2 - 1), np.exp(entry.usual_gap / 2 - 1)
@@ -157,8 +168,10 @@ def _describe(entry: Record, clock: int, slot: float, totals: Array, out: Array)
 
 
 @allocating_kernel
-def _of_users(users: Array, items: Array, audience: Array, clock: int, slot: float, per_plan: float) -> Array:
-    inputs, totals = np.empty((len(audience), USER_INPUTS), np.float32), np.expm1(-_RATES * clock) / np.expm1(-_RATES)
+def _of_users(
+    users: Array, items: Array, audience: Array, clock: int, totals: Array, slot: float, per_plan: float
+) -> Array:
+    inputs = np.empty((len(audience), USER_INPUTS), np.float32)
     for row, user in enumerate(audience):
         who, out = users[user], inputs[row]
         share, last = _describe(who, clock, slot, totals, out), items[who.other]
@@ -175,6 +188,7 @@ def _of_rows(
     items: Array,
     taste: Array,
     clock: int,
+    totals: Array,
     slot: float,
     per_plan: float,
     edges: int,
@@ -187,7 +201,7 @@ def _of_rows(
     semantics: Array,
 ) -> Array:
     """The rows ascend by cache. `from_tgn` is (rows, 2): shares of the cache's requests. See `Trails.signals`."""
-    inputs, totals = np.empty((len(item), ROW_INPUTS), np.float32), np.expm1(-_RATES * clock) / np.expm1(-_RATES)
+    inputs = np.empty((len(item), ROW_INPUTS), np.float32)
     liked, audience = np.zeros(taste.shape[1:], np.float32), np.ones(_OF_AUDIENCE, np.float32)
     listener, soon, later, fame, age = 0, 1.0, 1.0, 1.0, 1.0
     for row in range(len(item)):
@@ -216,6 +230,8 @@ def _of_rows(
         out[_SHARED + 2] = ((what.onward + 0.5) / (what.total + 1)) ** 2 * 2
         for k in range(3):
             out[_SHARED + 3 + k] = np.exp(np.float32(4) * what.usage[k])
+        for k in range(2):
+            out[_SHARED + 6 + k] = (2 * (what.cold[k] + 0.3) / (what.total + 1)) ** 2
         for k in range(_OF_AUDIENCE):
             out[_OF_ITEM + k] = audience[k]
         for k in range(SIGNALS):
@@ -235,5 +251,5 @@ def _of_rows(
         out[TASTE_INPUTS + 2], out[TASTE_INPUTS + 3] = max(ratio, 1 / ratio) ** 2, max(known / age, age / known) ** 2
         out[TGN_INPUTS], out[TGN_INPUTS + 1] = 0.01 + 1000 * from_tgn[row, 0], 0.01 + 1000 * from_tgn[row, 1]
         expected = 0.5 * (soon + later) + (0.1 * per_plan / edges if cache[row] < edges else 0)
-        out[-1] = expected * (0.5 * share + 0.5 * from_tgn[row, 1] + 1e-5)
+        out[-1] = expected * (share + 0.3 / totals[-2] + 1e-5)
     return inputs

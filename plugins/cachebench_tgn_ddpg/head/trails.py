@@ -12,8 +12,8 @@ _STEP = record(time_s=np.float64, before=np.int64, after=np.int64, earlier=np.in
 # The signals. A user adds in proportion to their expected requests: soon, or for the two LATER, in the long run.
 LATEST, OFTEN, OFTEN_LATER, JUST_NOW, LATELY, HAD, HAD_LATER, NEXT, SOON, AROUND, AGAIN = range(11)
 SIGNALS = AGAIN + 1
-# At full effort: how far back a user's requests are read, how many are matched, and with how many others of each item.
-_DEPTH, _CONTEXT, _MATCHES = 4096, 16, 64
+# At full effort: how far back a user's requests are read, how many are matched, and with how many others at most.
+_DEPTH, _CONTEXT, _MATCHES = 4096, 40, 280
 _LEAST_DEPTH, _OWN_DEPTH, _WINDOW, _LEAST_EFFORT = 12, 48, 10, 0.004
 
 
@@ -139,13 +139,14 @@ def _following(
 ) -> None:
     """Adds what others requested around the items of a user's last requests. Those with a like past count for more."""
     effort = np.sqrt(weight[2])
-    for rank in range(max(int(_CONTEXT * effort), 1)):
+    for rank in range(max(int(_CONTEXT * effort**1.5), 1)):
         if at <= lost:
             break
         own = steps[at % _KEPT]
         other, matches, total = of_item[own.item], 0, 0.0
+        most = max(int(_MATCHES * effort * (0.09 + 0.91 / (1 + rank))), 8)
         previous = steps[own.before % _KEPT].item if own.before > lost else -1
-        while other > lost and matches < max(int(_MATCHES * effort), 8):
+        while other > lost and matches < most:
             if other != at:
                 shared = 0.0
                 for side in range(2):
@@ -155,16 +156,16 @@ def _following(
                         near *= near > lost
                         item = found[matches, side, distance] = steps[near % _KEPT].item if near else -1
                         if near and marks[item, _HAD] == visits[1]:
-                            shared += (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 32)
+                            shared += (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 24)
                 same = found[matches, 1, 0] == previous
-                likeness[matches] = (1 + shared) * (1 + 2 * same) / (1 + matches / 32)
+                likeness[matches] = (1 + shared) ** 2 * (1 + 2 * same) / (1 + matches / 128)
                 total += likeness[matches]
                 matches += 1
             other = steps[other % _KEPT].earlier
         for match in range(matches):
-            share = weight[0] * likeness[match] / (total + 3)
+            share = weight[0] * likeness[match] / (total + 8)
             for side in range(2):
-                next_, soon, around = share * (rank == 0) * (side == 0), share * 0.7**rank, share * 0.93**rank / 16
+                next_, soon, around = share * (rank == 0) * (side == 0), share * 0.7**rank, share * 0.96**rank / 16
                 soon *= 0.05 if side else 0.2
                 for item in found[match, side]:
                     if item < 0:
@@ -178,6 +179,28 @@ def _following(
                         sums[item, AROUND] += around
                     next_, soon = 0.5 * next_, 0.8 * soon
         at = own.before
+
+
+@inline
+def _keep_strongest(sums: Array, touched: Array, strength: Array, most: int) -> int:
+    """Moves at most this many of the touched items to the front, and returns how many."""
+    count: int = touched[0]
+    if count <= most:
+        return count
+    for k in range(count):
+        of = sums[touched[k + 1]]
+        strength[k] = of[OFTEN] + of[OFTEN_LATER] + of[LATELY] / 64 + of[NEXT] + of[SOON] + of[AROUND]
+    low, high, kept = 1e-12, 1e6, 0
+    for _ in range(12):
+        middle, above = np.float32(np.sqrt(low * high)), 0
+        for k in range(count):
+            above += strength[k] > middle
+        low, high = (float(middle), high) if above > most else (low, float(middle))
+    for k in range(count):
+        if strength[k] > high and kept < most:
+            kept += 1
+            touched[kept] = touched[k + 1]
+    return kept
 
 
 @allocating_kernel
@@ -203,6 +226,7 @@ def _signals(
     caches_out, items_out = np.empty(most, np.int64), np.empty(most, np.int64)
     signals, touched = np.zeros((most, SIGNALS), np.float32), np.empty(len(sums) + 1, np.int64)
     found, likeness = np.empty((_MATCHES, 2, _WINDOW), np.int64), np.empty(_MATCHES)
+    strength = np.empty(len(touched), np.float32)
     rows = listener = want = 0
     for cache in range(caches):
         visit[0] += 1
@@ -218,18 +242,14 @@ def _signals(
         first, count = want, extra[1] if cache < edges else extra[2]
         while want < len(wanted) and wanted[want] >> 32 == cache:
             want += 1
-        strongest = touched[1 : touched[0] + 1]
-        if len(strongest) > count:
-            weakness = np.empty(len(strongest), np.float32)
-            for k, item in enumerate(strongest):
-                own = sums[item, OFTEN] + sums[item, OFTEN_LATER] + sums[item, LATELY] / 64
-                weakness[k] = -own - sums[item, NEXT] - sums[item, SOON] - sums[item, AROUND]
-            strongest = strongest[np.argpartition(weakness, count)[:count]]
-        for listed in (shared[: len(shared) * (cache < edges)], wanted[first:want] & 0xFFFFFFFF, strongest):
-            for item in listed:
-                if marks[item, _LISTED] != here:
-                    marks[item, _LISTED], caches_out[rows], items_out[rows] = here, cache, item
-                    for signal in range(SIGNALS * (marks[item, _TOUCHED] == here)):
-                        signals[rows, signal] = sums[item, signal]
-                    rows += 1
+        suggested = _keep_strongest(sums, touched, strength, count)
+        shown = len(shared) * (cache < edges)
+        for k in range(-shown, want - first + suggested):
+            asked = k < want - first
+            item = shared[k] if k < 0 else wanted[first + k] & 0xFFFFFFFF if asked else touched[k - want + first + 1]
+            if marks[item, _LISTED] != here:
+                marks[item, _LISTED], caches_out[rows], items_out[rows] = here, cache, item
+                for signal in range(SIGNALS * (marks[item, _TOUCHED] == here)):
+                    signals[rows, signal] = sums[item, signal]
+                rows += 1
     return caches_out[:rows], items_out[:rows], signals[:rows]

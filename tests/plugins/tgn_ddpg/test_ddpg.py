@@ -10,15 +10,10 @@ import cachebench
 from cachebench.stages.weights import Weights
 from cachebench.workload.trace import Trace
 from cachebench_tgn_ddpg.ddpg.agent import Agent, ReplayBuffer, Transitions, chosen, ending
+from cachebench_tgn_ddpg.ddpg.allowance import AllowancePrice
 from tests.plugins.tgn_ddpg.support import Probe, at_edge, settings_of
 
-
-@pytest.fixture(autouse=True)
-def _one_thread():
-    usual = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(usual)
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 def agent(features, options, seed=0, **changes):
@@ -81,6 +76,17 @@ def test_the_buffer_forgets_its_oldest():
     for rewards in ([0, 1, 2], [3, 4, 5, 6]):
         buffer.add(ending(*np.zeros((3, len(rewards), 1)), np.array(rewards)))
     assert (len(buffer), buffer.take(np.arange(5))[:, 3].tolist()) == (5, [6, 5, 4, 3, 2])
+
+
+def test_the_allowance_price_settles_where_spending_meets_the_budget():
+    """Each request brings a chance to prefetch one byte, worth from 0 to 1. A budget of 0.2 affords those above 0.8."""
+    ten_requests = np.rec.fromarrays([np.ones(10)], names="size_bytes")
+    rng, pricing, allowance, spent, prices = np.random.default_rng(0), AllowancePrice(0.2), 0, 0, []
+    for _ in range(3000):
+        allowance += 2 - spent
+        prices.append(pricing.of_a_byte(SimpleNamespace(requests=ten_requests, allowance_bytes=allowance), spent))
+        spent = min((rng.random(10) > prices[-1]).sum(), int(allowance))
+    assert np.mean(prices[-500:]) == pytest.approx(0.8, abs=0.03)
 
 
 def test_in_the_engine_it_learns_to_prefetch_only_what_pays():
