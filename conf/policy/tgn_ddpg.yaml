@@ -8,3 +8,6 @@ defaults:
 policy:
   description: A temporal graph network forecasts demand, and DDPG places copies and offloads tasks
   kind: predictive
+
+scorer:
+  surprise_weight: 0.6  # the head measures what a request adds, so little of it is discounted

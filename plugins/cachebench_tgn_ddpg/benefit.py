@@ -6,6 +6,9 @@ The four claimed cases are downloads and tasks, at an edge node (usage 1) and in
 time of a download, or use count of a task). The patent lost how its terms combine, so the sum is our reading.
 """
 
+from dataclasses import fields, replace
+from typing import Any
+
 import numpy as np
 
 from cachebench.arrays import Array
@@ -14,14 +17,38 @@ from cachebench.toolkit.presence import occupied
 from cachebench.toolkit.prices import Prices
 from cachebench_tgn_ddpg.settings import BenefitSettings
 
+# Of an edge node and an item, in the dense tables.
+_MOST_PAIRS = 1 << 21
+
 
 class Benefit(Scorer):
     settings: BenefitSettings
 
     def score(self, seen: Observation, forecast: Forecast) -> Scores:
-        s, edges, contents = self.settings, self.setup.edges, seen.contents
         if self.setup.caches == 1:
             return self._alone(seen, forecast)
+        if self.setup.edges * len(seen.items.size_bytes) > _MOST_PAIRS:
+            listed = np.zeros(len(seen.items.size_bytes), bool)
+            listed[forecast.item] = listed[seen.contents.item] = True
+            if (blocks := -(-self.setup.edges * listed.sum() // _MOST_PAIRS)) > 1:
+                return self._in_blocks(seen, forecast, blocks)
+        return self._dense(seen, forecast)
+
+    def _in_blocks(self, seen: Observation, forecast: Forecast, blocks: int) -> Scores:
+        """Items do not affect each other. Of an edge node's rows it keeps those that it holds or has a forecast for."""
+        parts, of_forecast, of_contents = [], forecast.item % blocks, seen.contents.item % blocks
+        for block in range(blocks):
+            some = _rows(replace(forecast, after_request=None), of_forecast == block)
+            held = _rows(seen.contents, of_contents == block)
+            scores = self._dense(replace(seen, contents=held), some)
+            kept = np.append((scores.cache == ANY_CACHE) | (scores.cache >= self.setup.edges), False)
+            kept[scores.rows(some.cache, some.item)] = kept[scores.rows(held.cache, held.item)] = True
+            parts.append((scores.cache[kept[:-1]], scores.item[kept[:-1]], scores.value[kept[:-1]]))
+        cache, item, value = map(np.concatenate, zip(*parts, strict=True))
+        return Scores(cache, item, value, per_request=self._per_request(forecast))
+
+    def _dense(self, seen: Observation, forecast: Forecast) -> Scores:
+        s, edges, contents = self.settings, self.setup.edges, seen.contents
         item, column = np.unique(np.concatenate([forecast.item, contents.item]), return_inverse=True)
         column, held_column = column[: len(forecast)], column[len(forecast) :]
         prices, at_edge, held_at_edge = Prices(seen, self.setup, item), forecast.cache < edges, contents.cache < edges
@@ -81,6 +108,11 @@ class Benefit(Scorer):
         use_time = forecast.use_time[rows] if self.settings.use_time and forecast.use_time is not None else 1.0
         use_count = forecast.use_count[rows] if self.settings.use_count and forecast.use_count is not None else 1.0
         return np.where(is_task, use_count, use_time)
+
+
+def _rows(table: Any, wanted: Array) -> Any:
+    columns, rows = {one.name: getattr(table, one.name) for one in fields(table)}, np.flatnonzero(wanted)
+    return replace(table, **{name: column[rows] for name, column in columns.items() if column is not None})
 
 
 class _Reach:

@@ -203,6 +203,8 @@ def _of_rows(
     """The rows ascend by cache. `from_tgn` is (rows, 2): shares of the cache's requests. See `Trails.signals`."""
     inputs = np.empty((len(item), ROW_INPUTS), np.float32)
     liked, audience = np.zeros(taste.shape[1:], np.float32), np.ones(_OF_AUDIENCE, np.float32)
+    # Where plans are large, the TGN has stepped since the last one, and its answer is the better guess.
+    fresh = 0.8 * per_plan / (per_plan + 100)
     listener, soon, later, fame, age = 0, 1.0, 1.0, 1.0, 1.0
     for row in range(len(item)):
         if row == 0 or cache[row] != cache[row - 1]:
@@ -251,5 +253,5 @@ def _of_rows(
         out[TASTE_INPUTS + 2], out[TASTE_INPUTS + 3] = max(ratio, 1 / ratio) ** 2, max(known / age, age / known) ** 2
         out[TGN_INPUTS], out[TGN_INPUTS + 1] = 0.01 + 1000 * from_tgn[row, 0], 0.01 + 1000 * from_tgn[row, 1]
         expected = 0.5 * (soon + later) + (0.1 * per_plan / edges if cache[row] < edges else 0)
-        out[-1] = expected * (share + 0.3 / totals[-2] + 1e-5)
+        out[-1] = expected * (share + fresh * (from_tgn[row, 1] - share) + 0.3 / totals[-2] + 1e-5)
     return inputs

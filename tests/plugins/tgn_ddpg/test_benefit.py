@@ -6,12 +6,13 @@ from types import SimpleNamespace as Fields
 import numpy as np
 import pytest
 
+import cachebench
 from cachebench.config.compose import compose
 from cachebench.network.costs import Costs
 from cachebench.registry import Registry
 from cachebench.stages import Forecast
 from cachebench_tgn_ddpg.benefit import Benefit
-from tests.plugins.tgn_ddpg.support import settings_of
+from tests.plugins.tgn_ddpg.support import Probe, settings_of
 
 # Item 0 is a 1 MB download: 1 s down, 8/15 s by wire, 0.85 s by backhaul and 0.5 s from a nearby vehicle.
 # Item 1 is a task of 2e9 cycles with a 0.1 MB result: 2 s locally, or 1 s up + 0.2 s + 0.1 s down.
@@ -71,3 +72,17 @@ def test_of_two_copies_only_the_newer_is_discounted():
 def test_a_vehicle_is_also_worth_what_it_gives_its_peers():
     value = values([(EDGE, 0, 4), (VEHICLE, 0, 0)], peers=1)
     assert value(VEHICLE, 0) == pytest.approx(0.5 * (2 + 4 * (1.85 - 0.5)))
+
+
+def test_scoring_in_blocks_gives_the_same_values(monkeypatch):
+    def last():
+        probe = Probe()
+        cachebench.run("decay", placer="probe", updater="lru", plugins=[probe], requests=2000, items=300)
+        return probe.calls[-1][2]
+
+    whole = last()
+    monkeypatch.setattr("cachebench_tgn_ddpg.benefit._MOST_PAIRS", 500)
+    parts = last()
+    assert not np.array_equal(parts.item, whole.item[: len(parts)])
+    assert parts.value == pytest.approx(whole.of(parts.cache, parts.item))
+    assert parts.of(whole.cache, whole.item)[whole.cache < 0] == pytest.approx(whole.value[whole.cache < 0])
