@@ -1,12 +1,15 @@
-"""Fitted trees as plain arrays, since scikit-learn can store a model only as a pickle."""
+"""Boosted trees as plain arrays, since scikit-learn can store a model only as a pickle."""
 
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cachebench.arrays import Array
 from cachebench.jit import allocating_kernel
 from cachebench.stages import Misfit, Weights
+
+_BINS = 255
 
 
 class Forest(NamedTuple):
@@ -20,15 +23,23 @@ class Forest(NamedTuple):
     value: Array
 
     @classmethod
-    def of(cls, model: Any) -> Self:
-        """From a `HistGradientBoostingRegressor` with a Poisson loss, which has no public view of its trees."""
+    def fitted(cls, x: Array, y: Array, weight: Array, **settings: Any) -> Self:
+        """The trees of a `HistGradientBoostingRegressor` with a Poisson loss, these settings and positive weights.
+
+        It is given the bins, since it would sort each feature once a bin, which takes far longer than the boosting.
+        """
+        edges = [_bin_edges(column, weight) for column in x.T]
+        bins = np.column_stack([np.searchsorted(one, column) for one, column in zip(edges, x.T, strict=True)])
+        model = HistGradientBoostingRegressor(loss="poisson", early_stopping=False, **settings).fit(bins, y, weight)
+        # It has no public view of its trees.
         trees = [tree.nodes for (tree,) in model._predictors]
         counts, nodes = [len(tree) for tree in trees], np.concatenate(trees)
         root = np.cumsum([0, *counts[:-1]])
         children = np.column_stack([nodes["left"], nodes["right"]]) + np.repeat(root, counts)[:, None]
         feature = np.where(nodes["is_leaf"], -1, nodes["feature_idx"])
-        baseline = model._baseline_prediction.ravel()
-        return cls(baseline, root, feature, nodes["num_threshold"].copy(), children, nodes["value"].copy())
+        splits = zip(feature, nodes["num_threshold"].astype(int), strict=True)
+        threshold = np.array([edges[column][last_bin] if column >= 0 else 0.0 for column, last_bin in splits])
+        return cls(model._baseline_prediction.ravel(), root, feature, threshold, children, nodes["value"].copy())
 
     @classmethod
     def restore(cls, weights: Weights, features: int) -> Self:
@@ -43,6 +54,16 @@ class Forest(NamedTuple):
     def predict(self, x: Array) -> Array:
         factor: Array = np.exp(_sums(self, np.ascontiguousarray(x, np.float64)))
         return factor
+
+
+def _bin_edges(values: Array, weight: Array) -> Array:
+    """Weighted quantiles or, where each value can have a bin of its own, the points halfway between them."""
+    distinct = np.unique(values)
+    if len(distinct) <= _BINS:
+        edges = (distinct[:-1] + distinct[1:]) / 2
+    else:
+        edges = np.quantile(values, np.arange(1, _BINS) / _BINS, weights=weight, method="inverted_cdf")
+    return np.unique(edges)
 
 
 @allocating_kernel

@@ -4,10 +4,7 @@ The features are decayed counts over all caches and in this one, the item's age 
 followed what this cache's audience has just requested. It has a Poisson loss, and is refitted as the run goes.
 """
 
-from typing import Any
-
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cachebench.arrays import Array, pair_keys, positions, split_keys
 from cachebench.stages import Forecast, Observation, Setup
@@ -32,7 +29,7 @@ class Gbdt(Decay):
     def __init__(self, settings: GbdtSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         self._corequests = CoRequests()
-        self._model: Any = None
+        self._model: Forest | None = None
         self._asked: tuple[Table, Array, Array] | None = None
         self._samples: list[Array] = []
         self._next_fit, self._known = _FIRST_FIT_REQUESTS, 0
@@ -42,9 +39,9 @@ class Gbdt(Decay):
 
     def weights(self) -> dict[str, Array]:
         """The trees, fitted once more, and their examples, without which the next fit would forget this episode."""
-        if not (self._samples and self._fit()):
+        if not (self._samples and self._fit() and self._model):
             return super().weights()
-        return super().weights() | Forest.of(self._model).weights() | {"samples": self._samples[0].astype(np.float32)}
+        return super().weights() | self._model.weights() | {"samples": self._samples[0].astype(np.float32)}
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
         self._corequests.add(seen)
@@ -97,14 +94,15 @@ class Gbdt(Decay):
         s, samples = self.settings, np.concatenate(self._samples)[-self.settings.samples :]
         self._samples = [samples]
         if requested := bool(samples[:, -2].any()):
-            self._model = HistGradientBoostingRegressor(
-                loss="poisson",
+            self._model = Forest.fitted(
+                samples[:, :-2],
+                samples[:, -2],
+                samples[:, -1],
                 max_iter=s.trees,
                 max_leaf_nodes=s.leaves,
                 learning_rate=s.learning_rate,
                 l2_regularization=10,
                 min_samples_leaf=50,
-                early_stopping=False,
                 random_state=int(self.setup.rng.integers(2**31)),
-            ).fit(samples[:, :-2], samples[:, -2], samples[:, -1])
+            )
         return requested

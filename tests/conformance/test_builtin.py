@@ -10,14 +10,12 @@ from cachebench.conformance import CHECKS, Subject, judge, workloads
 from cachebench.registry import Registry
 
 REGISTRY = Registry()
-# scikit-learn takes most of a second to bin more than 255 weighted examples, at each of some seventy fits.
-QUICKER = {"gbdt": {"predictor.samples": 250}}
 
 
 # One test a policy, because its checks share their runs and pytest-xdist would part them.
 @pytest.mark.parametrize("policy", REGISTRY.names("policy"))
 def test_it_passes_every_check_that_applies(policy):
-    subject = Subject(policy, QUICKER.get(policy, {}), REGISTRY)
+    subject = Subject(policy, {}, REGISTRY)
     verdicts = [judge(subject, check) for check in CHECKS]
     assert [one for one in verdicts if one.status == "failed"] == []
     assert len(subject.finished) == 3

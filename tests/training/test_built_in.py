@@ -22,14 +22,17 @@ def test_saved_weights_give_the_trained_run_again_and_more_training_changes_them
     assert all(not np.array_equal(before[name], after[name]) for name in before if name != "predictor.trees.root")
 
 
-def test_the_stored_trees_predict_what_scikit_learn_does():
+def test_the_trees_are_those_that_scikit_learn_grows_on_its_own_bins():
     rng = np.random.default_rng(0)
-    x = rng.integers(20, size=(3000, 4)) / 4
-    model = HistGradientBoostingRegressor(loss="poisson", max_iter=10)
-    asked = rng.integers(40, size=(2000, 4)) / 8  # With values on the thresholds.
+    x, asked = (
+        np.column_stack([rng.integers(5 * steps, size=3000) / steps, rng.exponential(size=(3000, 2)).round(4)])
+        for steps in (4, 8)  # The second has values on the thresholds.
+    )
+    x[::2, 2] = 0
+    y, weight = rng.poisson(x[:, 0] * x[:, 1] + x[:, 2]), rng.exponential(size=3000)
     with threadpool_limits(1):
-        model.fit(x, rng.poisson(x[:, 0] * x[:, 2]))
-        np.testing.assert_allclose(Forest.of(model).predict(asked), model.predict(asked), rtol=1e-12)
+        model = HistGradientBoostingRegressor(loss="poisson", max_iter=10).fit(x, y, weight)
+        np.testing.assert_allclose(Forest.fitted(x, y, weight, max_iter=10).predict(asked), model.predict(asked), 1e-12)
 
 
 def test_a_click_model_does_not_fit_items_with_other_features(tmp_path):
