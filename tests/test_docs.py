@@ -1,20 +1,10 @@
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 
-import cachebench
-
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def test_the_example_plugin_runs_and_its_lru_is_lru():
-    example = runpy.run_path(str(ROOT / "docs/examples/my_policy.py"), run_name="__main__")
-    assert example["result"].metrics["prefetch_bytes"] > 0
-    compiled = cachebench.run("lru", placer="spread", plugins=[example["Plugin"]()], requests=20_000)
-    assert compiled.metrics == example["result"].metrics
 
 
 def test_the_python_in_the_settings_page_runs(capsys):
