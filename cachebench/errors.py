@@ -28,7 +28,7 @@ def blaming(plugin: str, kind: type[Exception] = PolicyError, *, input_errors_pa
     """Reports an exception as the plugin's failure. While it is being built, a plugin may still refuse its input."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A plugin's `sys.exit()` must not pass for success.
         if input_errors_pass and isinstance(error, InputError | MemoryError):
             raise
         frame = traceback.extract_tb(error.__traceback__)[-1]

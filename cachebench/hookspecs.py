@@ -7,7 +7,7 @@ its code as "module:attribute", which is imported only for a run that uses it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +53,8 @@ class Component:
             raise InputError("a Component takes its name and its description, both text, and then its class.")
         if not isinstance(self.settings, type) or not is_dataclass(self.settings):
             raise InputError(f"the settings of '{self.name}' must be a dataclass itself, not {self.settings!r}.")
+        if any(field.name == "name" for field in fields(self.settings)):
+            raise InputError(f"'{self.name}' cannot have a setting called name, since results use that for its own.")
         if isinstance(self.needs, str) or isinstance(self.provides, str):
             raise InputError(f"the needs and provides of '{self.name}' must be tuples, such as ('scores',).")
 

@@ -189,6 +189,8 @@ def _structured(schema: Any, values: dict[str, Any], group: str) -> Any:
         settings = deepcopy(_typed(schema, _Values(repr(values), values)))
     except OmegaConfBaseException as error:
         raise InputError(f"bad setting {prefix}{error.full_key or ''}: {str(error).splitlines()[0]}") from None
+    except Exception as error:  # From the plugin's own `__post_init__`.
+        raise InputError(f"bad settings for the {group}: {str(error) or type(error).__name__}") from error
     check_ranges(settings, prefix)
     return settings
 

@@ -59,6 +59,8 @@ def direct_components(overrides: Mapping[str, Any], registry: Registry) -> dict[
             if any(hasattr(given, call) for call in _CALLS.values()):
                 name = type(given).__name__
                 raise InputError(f"give the class {name}, not an instance of it: each run builds its own.")
+            if key == "policy" and not isinstance(given, str | PolicyFile | None):
+                raise InputError(f"a policy is a name, a YAML file, or a stage's class or Component, not {given!r}.")
             continue
         component = given if isinstance(given, Component) else _described(given)
         group = _stage_of(component) if key == "policy" else key
@@ -86,7 +88,9 @@ def _described(kind: type) -> Component:
 def _stage_of(component: Component) -> str:
     with blaming(f"component '{component.name}'", InputError):
         target = load(component)
-    groups = [group for group, call in _CALLS.items() if hasattr(target, call)]
+    # Its base class tells first, since a placer may well have a helper called `evict`.
+    bases = [base for base in getattr(target, "__mro__", ())[1:] if base.__module__.startswith("cachebench.")]
+    groups = [group for kind in (target, *bases) for group, call in _CALLS.items() if hasattr(kind, call)]
     if not groups:
         calls = ", ".join(_CALLS.values())
         raise InputError(f"{component.name} is no stage, since it has none of the methods {calls}.")

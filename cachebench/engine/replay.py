@@ -89,7 +89,10 @@ class Replay:
                 for group, kind in kinds.items():
                     with self._blaming(group, building=True):
                         self.stages[group] = kind(config.stages[group].settings, self._setup(group))
-                with self._fitting("updater"):
+                with self._blaming("updater", building=True):
+                    updater = load(config.stages["updater"].component)
+                with self._fitting("updater"), self._judging("updater"):
+                    rules.check_compiled_calls(updater)
                     self._updater = connect(config.stages["updater"], self._setup("updater"))
                 self.simulation = Simulation(
                     self._workload, self._network, self._limits, config.run, self._updater, bool(kinds), progress
@@ -137,8 +140,8 @@ class Replay:
                 with self.threads(), self._blaming(group):
                     arrays = stage.weights()
                 with self._judging(group):
-                    found.setdefault(group, dict(self._weights.get(group, {}))).update(rules.check_weights(arrays))
-        return found
+                    found[group] = rules.check_weights(arrays, beside=found.get(group, {}))
+        return {group: {**self._weights.get(group, {}), **arrays} for group, arrays in found.items()}
 
     def _min_requests(self) -> int:
         waits = [0]
@@ -183,6 +186,11 @@ class Replay:
         half_range_db = radio.v2v_snr_db(network.radio, network.radio.v2v_range_m / 2)
         # Closures over plain containers, because a bound method would lead back to the workload.
         logs, notes, cursor = self.logs, self.notes, self._cursor
+
+        def log(name: str, value: float) -> None:
+            entry = cursor[0], float(value)  # First, so that a bad value leaves no empty log behind.
+            logs[f"{group}.{name}"].append(entry)
+
         return Setup(
             edges=network.edges,
             capacity_bytes=read_only(limits.capacities(network.edges, network.vehicles)),
@@ -198,7 +206,7 @@ class Replay:
             has=self._workload.has,
             device=run.device,
             rng=self._dice.setdefault(dice, stream(run.seed, dice)),
-            log=lambda name, value: logs[f"{group}.{name}"].append((cursor[0], float(value))),
+            log=log,
             note=lambda text: notes.append(f"{stage}: {text}"),
             future=self._future() if stage.component.oracle else None,
             weights=Weights(self._weights.get(group)),

@@ -1,12 +1,14 @@
-"""Checks what the slot stages return. Each function gives a private copy in the types that the kernels take."""
+"""Checks what the stages hand over. A function that returns it gives a private copy, in the kernels' types."""
 
 import dataclasses
+import inspect
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.engine.caching import CALLS
 from cachebench.stages import (
     ANY_CACHE,
     LEAST_CPU_SHARE,
@@ -18,6 +20,7 @@ from cachebench.stages import (
     TaskRule,
     TaskTable,
 )
+from cachebench.updaters import CompiledUpdater
 
 Table = TypeVar("Table", bound=Copies)
 _BY_CACHE = ("after_request", "default", "per_request")
@@ -156,16 +159,34 @@ def check_prefetches(
         )
 
 
-def check_weights(weights: Mapping[str, Any]) -> dict[str, Array]:
+def check_compiled_calls(kind: Any) -> None:
+    """numba would report a wrong signature in pages of types."""
+    if not (isinstance(kind, type) and issubclass(kind, CompiledUpdater)):
+        return
+    names = ["cache", "rows", "row", "event", *(["table"] if kind.table_type is not None else [])]
+    for call in CALLS:
+        if inspect.isfunction(function := getattr(kind, call, None)):
+            try:
+                inspect.signature(function).bind(*names)
+            except TypeError:
+                raise Illegal(
+                    f"has {call}{inspect.signature(function)}; make it a @staticmethod of ({', '.join(names)})."
+                ) from None
+
+
+def check_weights(weights: Mapping[str, Any], beside: Mapping[str, Array]) -> dict[str, Array]:
+    """Adds them to those `beside` them, which are the same updater's in other caches."""
     if not isinstance(weights, Mapping) or not all(isinstance(name, str) for name in weights):
         raise Illegal(f"returned {type(weights).__name__} from weights(); return a dict of arrays by name.")
-    checked = {}
+    checked = dict(beside)
     for name, values in weights.items():
         array = _as_array(values, f"the weights '{name}'")
         if array.dtype.kind not in "biuf" or array.itemsize > 8:
             raise Illegal(f"gave the weights '{name}' as {array.dtype}; they must be arrays of real numbers.")
         if np.isnan(array).any():
             raise Illegal(f"gave the weights '{name}' with a NaN; its training has diverged.")
+        if name in beside and not np.array_equal(beside[name], array):
+            raise Illegal(f"gave different weights called '{name}' for two caches; put the cache's number in the name.")
         checked[name] = array.copy(order="C")
     return checked
 

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import pytest
 
@@ -29,6 +29,21 @@ class Idle(Placer):
         return Plan()
 
 
+class Tidy(Idle):
+    def evict(self, seen):
+        """A helper, which does not make it an updater."""
+
+
+@dataclass
+class Ordered:
+    low: int = 1
+    high: int = 2
+
+    def __post_init__(self):
+        if self.low > self.high:
+            raise ValueError("low must not exceed high")
+
+
 class Blank(Predictor):
     def predict(self, seen):
         return Forecast()
@@ -42,6 +57,7 @@ class Blank(Predictor):
         ({"policy": Component("plain", "", PlainLru)}, "plain"),
         ({"updater": Component("plain", "", "tests.engine.support:PlainLru")}, "plain"),
         ({"updater": PlainLru, "placer": Idle}, "Idle+PlainLru"),
+        ({"updater": PlainLru, "placer": Tidy}, "Tidy+PlainLru"),
         ({"policy": "lfu", "updater": PlainLru}, "lfu"),
     ],
 )
@@ -68,6 +84,10 @@ def test_a_component_brings_its_settings_and_its_kind():
         ({"policy": Blank}, r"alone decides nothing.*predictor=Blank"),
         ({"placer": PlainLru}, "written as the updater"),
         ({"policy": dict}, "no stage"),
+        ({"policy": lambda settings, setup: Idle(settings, setup)}, "a policy is a name.*not <function"),
+        ({"policy": ["lfu", "arc"]}, "a policy is a name"),
+        ({"policy": 2}, "a policy is a name"),
+        ({"policy": Component("mine", "", PlainLru, Ordered), "updater.low": 3}, "updater: low must not exceed high"),
         ({"policy": Idle(None, None)}, "not an instance"),
         ({"policy": PlainLru, "updater": "lfu"}, "Give one of them"),
         ({"updater": Component("lru", "", PlainLru)}, "'lru' is taken"),
@@ -78,6 +98,11 @@ def test_a_component_brings_its_settings_and_its_kind():
 def test_a_component_that_cannot_work_is_refused(given, says):
     with pytest.raises(InputError, match=says):
         compose(given, REGISTRY)
+
+
+def test_no_setting_can_replace_the_name_in_the_results():
+    with pytest.raises(InputError, match="setting called name"):
+        Component("mine", "", PlainLru, make_dataclass("Named", [("name", str, "lru")]))
 
 
 @pytest.mark.parametrize("header", ["", "# @package _global_\n", "\ufeff"])

@@ -10,7 +10,7 @@ from cachebench import InputError, PolicyError
 from cachebench.cli import main
 from cachebench.training import read_weights
 from cachebench.training.files import save_weights
-from tests.training.support import SMALL, Counter, Plugin
+from tests.training.support import SMALL, Counter, Plugin, Tallying
 
 
 def run(placer=Counter, **settings):
@@ -63,6 +63,16 @@ def test_an_updater_trains_on_exactly_the_warm_up(tmp_path):
     result = cachebench.run(train_episodes=3, train_on="warmup", frozen=True, save_weights=tmp_path / "w", **settings)
     misses = 500 - (result.series["hits"].sum() - result.metrics["hits"])
     assert load_file(tmp_path / "w")["updater.inserts.0"] == 3 * misses
+
+
+def test_one_cache_s_weights_cannot_hide_another_s(tmp_path):
+    class Shared(Tallying):
+        def weights(self):
+            return {"inserts": self.learned[f"inserts.{self.cache}"]}
+
+    with pytest.raises(PolicyError, match="different weights called 'inserts' for two caches"):
+        cachebench.run(Shared, requests=500, items=100, vehicles=5, save_weights=tmp_path / "w")
+    assert not (tmp_path / "w").exists()
 
 
 def test_loaded_weights_are_recorded_by_hash_and_history_and_can_be_trained_further(saved, tmp_path):
