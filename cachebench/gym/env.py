@@ -63,6 +63,8 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             )
         if reward not in _REWARDS:
             raise unknown("reward", reward, _REWARDS)
+        if not isinstance(view, View | None):
+            raise InputError(f"view must be an instance of View, such as Candidates(16), not {view!r}.")
         self._view, self._scored, self._against_twin = copy.deepcopy(view) or Candidates(), scored, reward == "gain"
         self.observation_space, self.action_space = self._view.observation_space, self._view.action_space
         self._registry, self._source = Registry(plugins), Source(Inputs(**inputs))
@@ -144,7 +146,9 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             raise InputError("this environment replays the scored requests. Train on one without scored=True.")
         if not callable(act):
             raise InputError("give a function from an observation to an action, such as lambda x: model.predict(x)[0].")
-        return agent_component(name, self._view, act, [self._trained_on])
+        # The agent has learned from the other stages, and so from whatever they were trained on.
+        inherited = self._weights.trained_on if self._weights else []
+        return agent_component(name, self._view, act, [self._trained_on, *inherited])
 
     def close(self) -> None:
         self._turn = None

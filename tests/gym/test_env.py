@@ -101,6 +101,15 @@ def test_training_seeds_are_not_scored_ones_and_cannot_be_scored():
         CacheEnv(scored=True, **ROAD).placer(np.sin)
 
 
+def test_an_agent_cannot_be_scored_on_what_its_predictor_was_trained_on(tmp_path):
+    small = {"scenario": "single", "requests": 1000, "items": 100}
+    cachebench.run("decay", seed=3, save_weights=tmp_path / "w", **small)
+    placer = CacheEnv(weights=tmp_path / "w", **small).placer(lambda observation: np.ones(16))
+    with pytest.raises(InputError, match="all 1,000 requests of seed 3"):
+        cachebench.run("decay", placer=placer, seed=3, **small)
+    assert len(cachebench.run("decay", placer=placer, seed=4, **small).training["trained_on"]) == 2
+
+
 def test_on_a_trace_training_knows_nothing_of_the_scored_requests():
     act, other = wavy(Candidates()), Trace(np.append(ITEM[:700], np.arange(5000)))
     ours, theirs = play(env := CacheEnv(**TRACED), act, 0), play(CacheEnv(**TRACED | {"trace": other}), act, 0)
@@ -155,6 +164,7 @@ def test_a_bad_action_is_refused_and_the_episode_goes_on():
     [
         (ROAD | {"policy": "lru"}, "needs forecast"),
         (ROAD | {"placer": "greedy"}, "the agent is the placer"),
+        (ROAD | {"view": Candidates}, "an instance of View"),
         (ROAD | {"capcity": 3}, "Did you mean 'capacity'"),
         (TRACED | {"warmup": 0}, "no warm-up to train on"),
         (TRACED | {"slot": "1d"}, "end before the first plan"),
