@@ -11,3 +11,4 @@ policy:
 
 scorer:
   surprise_weight: 0.6  # the head measures what a request adds, so little of it is discounted
+  popularity_weight: 0.1  # a hit as such adds nothing to utility

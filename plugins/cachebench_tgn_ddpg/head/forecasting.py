@@ -18,7 +18,7 @@ _SUGGESTED = 200, 12
 _FULL_EFFORT_REQUESTS = 64
 _LATER = 3
 _POOL_BLEND = np.array([0, 0, 1, 2, 2], np.float32)
-_DISTANT = np.array([0.25, 0.35, 0.4])
+_NEAR, _DISTANT = np.array([[0.55, 0.45, 0, 0, 0], [0, 0, 0.25, 0.35, 0.4]], np.float32)
 _STEP, _RISE_MEMORY = 0.05, 2000
 
 
@@ -33,8 +33,7 @@ class Head:
         self._hidden = tallies.hidden_inputs(settings)
         # The more freely a copy can be fetched again, the less its distant future matters.
         freedom = (1 - setup.energy_weight) * setup.prefetch_budget / (1 + setup.prefetch_budget)
-        steady = settings.steadiness * (1 - freedom)
-        self._blend = np.array([0.55 * (1 - steady), 0.45 * (1 - steady), *(steady * _DISTANT)], np.float32)
+        self._steadiness = settings.steadiness * (1 - freedom)
         self._limits = np.array([setup.edges, *_SUGGESTED, setup.caches])
         self._pool, self._worth, self._known = np.zeros(0, np.int64), np.zeros(0), 0
         self._plans, self._per_plan, self._slots_a_plan = 0, 0.0, 0.0
@@ -77,10 +76,13 @@ class Head:
         keys = pair_keys(cache, item)
         rates = self._rows.rates(keys, inputs) / np.float32(self._slots_a_plan)
 
-        blended = rates @ self._blend
+        # Where a plan covers many requests, a few plans are already a long way ahead, and one request means less.
+        dense = tallies.density(self._per_plan)
+        steady = self._steadiness * (1 - 0.3 * dense)
+        blended = rates @ ((1 - steady) * _NEAR + steady * _DISTANT)
         self._choose_pool(seen, cache, item, rates)
         missed = requests.served[order] > (asked >> 32 < setup.edges)
-        after_request = self._after_request(asked[missed], keys, blended)
+        after_request = (1 - 0.65 * dense) * self._after_request(asked[missed], keys, blended)
         return Forecast(cache, item, blended, after_request, chance=-np.expm1(-rates[:, 0]))
 
     def _follow(self, seen: Observation, new: Array, asked: Array, order: Array) -> None:

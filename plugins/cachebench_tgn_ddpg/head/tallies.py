@@ -46,6 +46,12 @@ _TASTE_STEPS = np.array([0.15, 0.004])
 _PAUSE_SLOTS = 30
 
 
+@inline
+def density(per_plan: float) -> float:
+    """From 0, where a plan follows a few requests, to 1, where it follows many hundreds."""
+    return per_plan / (per_plan + 100)
+
+
 def hidden_inputs(settings: TgnSettings) -> Array:
     """The columns of a row's inputs that are switched off."""
     parts = [
@@ -204,7 +210,7 @@ def _of_rows(
     inputs = np.empty((len(item), ROW_INPUTS), np.float32)
     liked, audience = np.zeros(taste.shape[1:], np.float32), np.ones(_OF_AUDIENCE, np.float32)
     # Where plans are large, the TGN has stepped since the last one, and its answer is the better guess.
-    fresh = 0.8 * per_plan / (per_plan + 100)
+    fresh = 0.8 * density(per_plan)
     listener, soon, later, fame, age = 0, 1.0, 1.0, 1.0, 1.0
     for row in range(len(item)):
         if row == 0 or cache[row] != cache[row - 1]:
