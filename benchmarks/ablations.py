@@ -3,12 +3,13 @@
 from benchmarks.studies import DOCS, SEEDS, arguments, cell, command, study, table
 from cachebench.analysis.metrics import METRICS
 
+DDPG = {"DDPG's training": {"placer.train": False}, "DDPG, with the MINLP solver in its place": {"placer": "minlp"}}
 TGN_DDPG = {
     "user groups": {"predictor.groups": False},
     "virtual edges": {"predictor.virtual_edges": False},
     "freshness": {"predictor.freshness_gate": False, "predictor.freshness_weights": False},
     "the feature decoder": {"predictor.decoder": False},
-    "DDPG's training": {"placer.train": False},
+    **DDPG,
     "the head (our addition)": {"predictor.head": False, "predictor.min_requests": 32},
 }
 RPSA = {
@@ -17,7 +18,11 @@ RPSA = {
     "the decay": {"predictor.repeat_decay": 1},
 }
 # Each is judged by what it is built to raise.
-STUDIES = [("tgn_ddpg", "vehicular", "utility", TGN_DDPG), ("rpsa", "fog", "satisfaction", RPSA)]
+STUDIES = [
+    ("tgn_ddpg", "vehicular", "utility", TGN_DDPG),
+    ("tgn_ddpg", "fog", "utility", DDPG),
+    ("rpsa", "fog", "satisfaction", RPSA),
+]
 VERDICTS = {-1: "helps", 0: "does not clearly help", 1: "does not help: it is better without"}
 
 INTRODUCTION = f"""\
@@ -30,7 +35,7 @@ clearly lower without it."""
 
 def section(args, policy, workload, goal, parts):
     variants = {part: {"policy": policy, **overrides} for part, overrides in parts.items()}
-    groups = study(args, "ablations", workload, [policy, variants], against=policy).points[0].groups
+    groups = study(args, f"ablations-{policy}", workload, [policy, variants], against=policy).points[0].groups
     columns = {goal: (4, 1.0), "hit_ratio": (4, 1.0), "backhaul_bytes": (2, 1e9)}
     rows = [["nothing", "", *(cell(groups[policy].estimate(name), *style) for name, style in columns.items()), ""]]
     for part, overrides in parts.items():
@@ -39,7 +44,7 @@ def section(args, policy, workload, goal, parts):
         cells = [cell(changes[name], *style, sign="+") for name, style in columns.items()]
         rows.append([part, f"`{words}`", *cells, VERDICTS[changes[goal].sign]])
     header = ["Without", "Override", METRICS[goal].title.capitalize(), "Hit ratio", "Backhaul (GB)", "The part"]
-    return f"## {policy}\n\n`{command(workload)}`\n\n{table(header, rows)}"
+    return f"## {policy} in {workload}\n\n`{command(workload)}`\n\n{table(header, rows)}"
 
 
 def main():
