@@ -6,7 +6,7 @@ Sums decay with a clock that counts requests, not seconds, so one set of half-li
 import numpy as np
 
 from cachebench.arrays import Array, grown
-from cachebench.jit import kernel
+from cachebench.jit import allocating_kernel, kernel
 
 HALF_LIVES = np.array([32.0, 256, 2048, 16384, 131072])
 
@@ -64,10 +64,20 @@ class LatestEvents:
 
     def of(self, owner: Array, most: int | None = None) -> tuple[Array, Array]:
         """(position in `owner`, event) for each event. An owner's events are together, newest first."""
-        count = self._count[owner]
-        position, back = np.nonzero(np.arange(min(most or self._depth, self._depth)) < count[:, None])
-        flat = owner[position].astype(np.int64) * self._depth + (count[position] - 1 - back) % self._depth
+        position, flat = _newest(
+            self._count, owner.astype(np.int64), self._depth, min(most or self._depth, self._depth)
+        )
         return position, self._events.reshape(-1).take(flat)
+
+
+@allocating_kernel
+def _newest(count: Array, owner: Array, depth: int, most: int) -> tuple[Array, Array]:
+    position, flat, found = np.empty(len(owner) * most, np.int64), np.empty(len(owner) * most, np.int64), 0
+    for k, one in enumerate(owner):
+        for back in range(min(count[one], most)):
+            position[found], flat[found] = k, one * depth + (count[one] - 1 - back) % depth
+            found += 1
+    return position[:found], flat[:found]
 
 
 @kernel

@@ -71,7 +71,8 @@ class Memory:
         others, weight = np.zeros((nodes, depth), np.int64), np.zeros((nodes, depth), np.float32)
         features = np.zeros((nodes, depth, 1 + len(USAGE)), np.float32)
         others.ravel()[at], weight.ravel()[at] = other, 1 if edges.weight is None else edges.weight
-        features.reshape(-1, 1 + len(USAGE))[at] = edges.features
+        for padded, column in zip(features.reshape(-1, 1 + len(USAGE)).T, edges.features.T, strict=True):
+            padded[at] = column
         return Events(*(tensor(part, self._device) for part in (others, features, weight)))
 
     def write(self, part: Subgraph, updated: Tensor) -> None:

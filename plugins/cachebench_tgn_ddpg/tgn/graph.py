@@ -7,7 +7,7 @@ import numpy as np
 from cachebench.arrays import Array, grown, pair_keys, positions
 from cachebench.toolkit.history import LatestEvents
 from cachebench_tgn_ddpg.settings import TgnSettings
-from cachebench_tgn_ddpg.tgn.history import EVENT
+from cachebench_tgn_ddpg.tgn.history import EVENT, USAGE
 
 # A group and an item stay neighbours for this many of the group's requests.
 OLD_EDGE_REQUESTS = 32
@@ -39,7 +39,9 @@ def freshness_weights(owner: Array, age_slots: Array, settings: TgnSettings) -> 
 
 def event_features(events: Array, now_s: float, slot_s: float) -> Array:
     """The logarithm of the age in slots, then the usage."""
-    return np.column_stack([np.log1p((now_s - events["time_s"]) / slot_s), events["usage"]])
+    features = np.empty((1 + len(USAGE), len(events)), np.float32)
+    features[0], features[1:] = np.log1p((now_s - events["time_s"]) / slot_s), events["usage"].T
+    return features.T
 
 
 class RequestGraph:
@@ -82,7 +84,9 @@ class RequestGraph:
         split = int(np.searchsorted(node, self.groups))
         groups = self._of_groups.of(node[:split], self._settings.neighbours)
         items = self._of_items.of(node[split:] - self.groups)
-        return np.concatenate([groups[0], split + items[0]]), np.concatenate([groups[1], items[1]])
+        # Records are copied field by field, and raw bytes far faster.
+        events = np.concatenate([groups[1].view(np.uint8), items[1].view(np.uint8)]).view(EVENT)
+        return np.concatenate([groups[0], split + items[0]]), events
 
     def neighbours(self, node: Array, now_s: float) -> Edges:
         """The latest edges of nodes in ascending order."""
@@ -93,7 +97,8 @@ class RequestGraph:
         """Those of them that are fresh enough to update the nodes' memory."""
         into, events = self._latest(node)
         weight = freshness_weights(into, (now_s - events["time_s"]) / self._slot_s, self._settings)
-        into, events, weight = into[weight > 0], events[weight > 0], weight[weight > 0]
+        fresh = np.flatnonzero(weight)
+        into, events, weight = into[fresh], events.take(fresh), weight[fresh]
         return Edges(into, events["other"], event_features(events, now_s, self._slot_s), weight)
 
     def old_edges(self, group: Array, item: Array, now_s: float) -> Edges:

@@ -112,7 +112,7 @@ def test_in_the_engine_it_learns_to_prefetch_only_what_pays():
 @pytest.mark.parametrize("seed", range(2))
 def test_in_the_engine_it_learns_where_to_compute_tasks_never_seen_before(seed):
     """An untrained actor may favour one place by luck, so the problem is to be right with a slow and a fast edge."""
-    trace = Trace(np.arange(4000), np.arange(4000) / 3, np.full(4000, 10_000))
+    trace = Trace(np.arange(6000), np.arange(6000) / 3, np.full(6000, 10_000))
 
     def share(train, edge_cpu_hz, best):
         stages = {"predictor": "given", "scorer": "benefit", "placer": "ddpg", "placer.train": train}
