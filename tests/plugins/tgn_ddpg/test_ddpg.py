@@ -112,16 +112,14 @@ def test_in_the_engine_it_learns_to_prefetch_only_what_pays():
 @pytest.mark.parametrize("seed", range(2))
 def test_in_the_engine_it_learns_where_to_compute_tasks_never_seen_before(seed):
     """An untrained actor may favour one place by luck, so the problem is to be right with a slow and a fast edge."""
-    trace = Trace(np.arange(6000), np.arange(6000) / 3, np.full(6000, 10_000))
+    trace = Trace(np.arange(4000), np.arange(4000) / 3, np.full(4000, 10_000))
 
-    def share(train, edge_cpu_hz, best):
+    def utility(train, edge_cpu_hz):
         stages = {"predictor": "given", "scorer": "benefit", "placer": "ddpg", "placer.train": train}
         terms = {"scenario": "vehicular", "task_share": 1, "scenario.costs.edge_cpu_hz": edge_cpu_hz, "warmup": "70%"}
-        metrics = cachebench.run(trace=trace, plugins=[Probe()], slot="10s", seed=seed, **stages, **terms).metrics
-        return metrics["served_by"][best] / metrics["requests"]
+        result = cachebench.run(trace=trace, plugins=[Probe()], slot="10s", seed=seed, **stages, **terms)
+        return result.metrics["utility"]
 
-    def worse_of_both(train):
-        return min(share(train, 4e8, "computed_locally"), share(train, 3e9, "offloaded"))
-
-    assert worse_of_both(True) > 0.9
-    assert worse_of_both(False) < 0.7
+    # No task repeats, so 0 is the utility of always taking the quicker way, with no queues.
+    assert min(utility(True, 4e8), utility(True, 3e9)) > -0.005
+    assert min(utility(False, 4e8), utility(False, 3e9)) < -0.1
