@@ -1,5 +1,6 @@
 """Judges new runs against their baseline: each policy at each swept point, on its mean over the seeds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,8 +53,13 @@ def judge(
             findings.append(Finding(FAILED, subject, f"missing: {reason}"))
         elif failure := next((run for _, run in group if run and run.status != "ok"), None):
             findings.append(Finding(FAILED, subject, f"seed {failure.seed} failed: {failure.error}"))
-        elif not pairs:
-            findings.append(Finding("note", subject, "it failed in the baseline, so there is nothing to hold it to"))
+        elif failure := next((old for old, _ in group if old.status != "ok"), None):
+            text = (
+                f"seed {failure.seed} failed in the baseline, so there is nothing to hold it to. Make a new baseline."
+            )
+            findings.append(Finding(FAILED, subject, text))
+        elif any(run.kind == "oracle" != old.kind for old, run in pairs):
+            findings.append(Finding(FAILED, subject, "it is now an oracle, and its baseline did not see the future"))
         else:
             findings += _metrics(subject, pairs, tolerances.of(pairs[0][0].label))
         measured += pairs
@@ -89,7 +95,7 @@ def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Toler
         loss, rounding = METRICS[name].better * (before - after), _ROUNDING * abs(before)
         text = f"{name} {'rose' if after > before else 'fell'} from {before:.6g} to {after:.6g}"
         text += f", on average over {len(values)} seeds" if len(values) > 1 else ""
-        if loss > tolerance.allows(before) + rounding:
+        if math.isnan(loss) or loss > tolerance.allows(before) + rounding:
             yield Finding(FAILED, subject, f"{text} (tolerance {tolerance})", name)
         elif abs(loss) > rounding and name != RUNTIME:
             yield Finding("tolerated" if loss > 0 else "better", subject, text, name)

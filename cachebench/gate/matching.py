@@ -34,7 +34,7 @@ def counterparts(baseline: Sequence[Result], new: Sequence[Result]) -> list[Resu
 
 def _same_question(old: Result, new: Result) -> bool:
     """What either command asked of the contest must agree. A default that has changed since is a change to judge."""
-    asked = {key for key in (*old.overrides, *new.overrides) if is_term(key)} | old.swept.keys()
+    asked = {key for key in (*old.overrides, *new.overrides) if is_term(key)} | {*old.swept, *new.swept}
     return all(
         (key in old.overrides and key in new.overrides and old.overrides[key] == new.overrides[key])
         or _setting(old, key) == _setting(new, key)

@@ -194,3 +194,24 @@ def test_the_commands_of_the_example_workflow(plugin, monkeypatch):
     assert "| mine" in Path(summary).read_text()
     edit(plugin / "__init__.py", "next(iter(self.order))", "next(reversed(self.order))")
     assert (main(gate), main(claim)) == (1, 1)
+
+
+def test_what_cannot_be_held_to_its_baseline_fails(run):
+    def said(old, new):
+        return [str(one) for one in judge(old, new, Tolerances([], ["lru"]), {}) if one.kind == FAILED]
+
+    first, second = (replace(run, seed=seed, seed_matters=True) for seed in (0, 1))
+    broken = replace(second, status="failed", error="it broke", metrics={})
+    assert not said([first, second], [first, second])
+    for baseline in ([broken], [first, broken]):
+        assert "seed 1 failed in the baseline" in said(baseline, [first, second])[0]
+    assert "now an oracle" in said([run], [oracle := replace(run, kind="oracle")])[0]
+    assert not said([oracle], [oracle])
+    assert failures(replace(run, metrics=run.metrics | {"utility": float("nan")}), run) == ["utility"]
+
+
+def test_a_new_sweep_is_judged_at_the_baselines_setting(trace, check):
+    (old,) = compared("s3fifo", "capacity=10", *trace)
+    usual = old["config"]["updater"]["small_share"]
+    compared("s3fifo", "capacity=10", f"updater.small_share=0.9,{usual}", *trace, out="new")
+    assert check("o", "new", status=0).startswith("The check passed")
