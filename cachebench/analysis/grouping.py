@@ -12,6 +12,8 @@ from cachebench.results.result import Result
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 
+Setting = frozenset[tuple[str, str]]
+
 
 def show_value(value: Any) -> str:
     """A setting, as a user would write it."""
@@ -66,12 +68,10 @@ class Group:
         return estimate.mean
 
     def same_requests(self, other: "Group") -> bool:
-        return all(
-            _hashes(ours) == _hashes(theirs)
-            for ours in self.finished
-            for theirs in other.finished
-            if ours.seed == theirs.seed or self.exact or other.exact
-        )
+        ours, theirs = ({run.seed: _hashes(run) for run in group.finished} for group in (self, other))
+        if self.exact or other.exact:
+            return all(one == another for one in ours.values() for another in theirs.values())
+        return all(ours[seed] == theirs[seed] for seed in ours.keys() & theirs.keys())
 
     def difference(self, other: "Group", metric: str) -> Estimate | None:
         """None where a run failed, since the seeds that survive are no fair sample, or where the requests differ."""
@@ -106,10 +106,11 @@ class Point:
         whole = [group for group in groups if not group.failed]
         best = sorted(whole, key=lambda group: -group.mean("hit_ratio"))
         self.baseline: Group | None
+        self._classic = [group for group in best if group.kind == "classic" and against is None]
         if against is not None:
             self.baseline, self.reason = self.groups.get(against), "as asked"
-        elif classic := [group for group in best if group.kind == "classic"]:
-            self.baseline, self.reason = classic[0], "the classic policy with the highest hit ratio"
+        elif self._classic:
+            self.baseline, self.reason = self._classic[0], "the classic policy with the highest hit ratio"
         else:
             self.baseline = min(whole, key=lambda group: group.kind == "oracle", default=None)
             self.reason = "as no classic policy finished" if len(whole) < len(groups) else "as no policy is classic"
@@ -125,6 +126,14 @@ class Point:
             return None
         return group.difference(self.baseline, metric)
 
+    def unbeaten(self, group: Group, metric: str) -> Group | None:
+        """The best classic policy in the metric, if the group beats the baseline there but not clearly that one."""
+        if group.kind == "oracle" or verdict(self.difference(group, metric), metric) != "better":
+            return None
+        rivals = [one for one in self._classic if one.sample(metric)]
+        best = max(rivals, key=lambda one: METRICS[metric].better * one.mean(metric), default=group)
+        return None if best is group or verdict(group.difference(best, metric), metric) == "better" else best
+
     def closed(self, group: Group) -> float | None:
         """The share of the way from the baseline's hit ratio to the reference's, or to 1 if there is no reference."""
         gain = self.difference(group, "hit_ratio")
@@ -137,17 +146,33 @@ class Point:
 
 def points_of(results: Sequence[Result], against: str | None) -> list[Point]:
     """In the order of the runs. A run without one of the swept keys belongs to every value of that key."""
-    settings = [frozenset((key, show_value(value)) for key, value in run.swept.items()) for run in results]
-    members: dict[frozenset[tuple[str, str]], list[Result]] = {}
-    for setting, run in zip(settings, results, strict=True):
-        members.setdefault(setting, []).append(run)
+    members: dict[Setting, list[Result]] = {}
+    for run in results:
+        members.setdefault(frozenset((key, show_value(value)) for key, value in run.swept.items()), []).append(run)
     labels, points = list(dict.fromkeys(run.label for run in results)), []
-    for setting, theirs in members.items():
-        if not any(setting < other for other in members):
-            runs = [run for other in members if other <= setting for run in members[other]]
-            groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
-            points.append(Point(theirs[0].swept, [_checked(group) for group in groups if group.runs], against))
+    for setting in _crossed(list(members)):
+        parts = [members[part] for part in members if part <= setting]
+        runs = [run for part in parts for run in part]
+        swept = {
+            key: value
+            for part in sorted(parts, key=lambda part: -len(part[0].swept))
+            for key, value in part[0].swept.items()
+        }
+        groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
+        points.append(Point(swept, [_checked(group) for group in groups if group.runs], against))
     return points
+
+
+def _crossed(settings: Sequence[Setting]) -> list[Setting]:
+    """Policies that were swept over settings of their own meet at each combination of those."""
+    by_keys: dict[frozenset[str], list[Setting]] = {}
+    for setting in settings:
+        by_keys.setdefault(frozenset(dict(setting)), []).append(setting)
+    found: list[Setting] = []
+    for theirs in by_keys.values():
+        unions = (one | other for one in found for other in theirs)
+        found = list(dict.fromkeys([*found, *theirs, *(one for one in unions if len(dict(one)) == len(one))]))
+    return [one for one in found if not any(one < other for other in found)]
 
 
 def _checked(group: Group) -> Group:

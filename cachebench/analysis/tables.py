@@ -126,19 +126,30 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
         unit, size = difference_unit(metric, baseline)
         cells = [_judged(point.difference(group, metric.name), metric, size) for group in groups]
         columns.append([_heading(metric, unit), *cells])
-    shares = [point.closed(group) for group in groups]
-    columns.append(["closed", *(MISSING if share is None else f"{share:z.0%}" for share in shares)])
+    shares = [_closed(point, group) for group in groups]
+    columns.append(["closed", *shares])
     if point.reference:
         goal = f"to {point.reference.name}, which is a reference and need not be a bound"
     else:
         goal = "to its bound of 1, as no oracle here is ahead"
     notes = [f"Closed: the share of the distance in hit ratio {goal}."]
+    notes += ["A share in brackets comes from no clear difference."] * any("(" in share for share in shares)
     for group in groups:
-        if group.failed or baseline.failed:
+        unbeaten = [(one, metric) for metric in metrics if (one := point.unbeaten(group, metric.name))]
+        if rivals := " or ".join(f"{metric.title} ({one.name})" for one, metric in unbeaten):
+            notes.append(f"{group.name} is not clearly better than the best classic policy in {rivals}.")
+        elif group.failed or baseline.failed:
             notes.append(f"{group.name} is not compared, because a run failed.")
         elif not group.same_requests(baseline):
             notes.append(f"{group.name} is not compared, because it met other requests than {baseline.name}.")
     return Table(f"{title} {baseline.name}, {point.reason}", *_transposed(columns), notes=notes)
+
+
+def _closed(point: Point, group: Group) -> str:
+    if (share := point.closed(group)) is None:
+        return MISSING
+    unclear = share and verdict(point.difference(group, "hit_ratio"), "hit_ratio") == NO_CLEAR_DIFFERENCE
+    return f"({share:z.0%})" if unclear else f"{share:z.0%}"
 
 
 def difference_unit(metric: Metric, baseline: Group) -> tuple[str, float]:

@@ -13,8 +13,8 @@ class View:
     def __init__(self, comparison: Comparison, at: Sequence[str] = ()) -> None:
         """`at` holds words such as `capacity=5%`. A key that it leaves out takes its middle value."""
         self.points = comparison.points
-        self.keys = [key for key in self.points[0].swept if len(_values(self.points, key)) > 1]
         self.point = _chosen(self.points, at)
+        self.keys = [key for key in self.point.swept if len(_values(self.points, key)) > 1]
         self.groups = drawn(self.point)
         groups = {label: group for point in self.points for label, group in point.groups.items()}
         self.looks = {label: Look.of(groups[label], position) for position, label in enumerate(comparison.labels)}
@@ -36,6 +36,11 @@ def drawn(point: Point) -> list[Group]:
     return [group for group in point.groups.values() if not group.failed]
 
 
+def _keys(points: Sequence[Point]) -> list[str]:
+    """A setting of a stage is swept only at the points that have that stage."""
+    return list(dict.fromkeys(key for point in points for key in point.swept))
+
+
 def _values(points: Sequence[Point], key: str) -> list[str]:
     return list(dict.fromkeys(show_value(point.swept.get(key)) for point in points))
 
@@ -45,13 +50,13 @@ def _chosen(points: Sequence[Point], at: Sequence[str]) -> Point:
         key, equals, value = word.lstrip("+").partition("=")
         if not equals:
             raise InputError(f"cannot read '{word}'. Write a swept key and one of its values, as in capacity=5%.")
-        if key not in points[0].swept:
-            raise unknown("swept key", key, points[0].swept)
+        if key not in _keys(points):
+            raise unknown("swept key", key, _keys(points))
         if value not in _values(points, key):
             raise unknown(f"value of {key}:", value, _values(points, key))
         points = [point for point in points if show_value(point.swept.get(key)) == value]
     points = [point for point in points if drawn(point)] or points
-    for key in points[0].swept:
+    for key in _keys(points):
         values = _values(points, key)
         points = [point for point in points if show_value(point.swept.get(key)) == values[(len(values) - 1) // 2]]
     return points[0]

@@ -44,6 +44,7 @@ def test_differences_are_paired_against_the_best_classic_policy():
     assert values[:4] == ["new", "3", "0.5000 ±0.5217", "300.0 ±0.0"]
     assert (differences[1], differences[2], differences[-1]) == ("+10.00 ±2.48 better", "+44.5 ±0.0 worse", "25%")
     assert lines_of(comparison, "noisy")[1][1] == "no clear difference"
+    assert lines_of(comparison, "noisy")[1][-1] == "(12%)"
     assert "seer (oracle), which is a reference and need not be a bound" in str(comparison)
     assert max(map(len, str(comparison).splitlines())) <= 120
 
@@ -193,3 +194,32 @@ class TestNamesStayText:
         text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], encoding="utf-8")
         for name in self.names:
             assert name.replace(" ", "") in text.replace(" ", "")
+
+
+def test_policies_swept_over_settings_of_their_own_meet_at_every_combination():
+    runs = [
+        fake(label, hit_ratio + size / 100, exact=True, swept={"capacity": size} | swept)
+        for size in (1, 2)
+        for label, hit_ratio, swept in [
+            ("lru", 0.1, {}),
+            *(("a", x / 10, {"x": x}) for x in (2, 4)),
+            *(("b", y / 10, {"y": y}) for y in (3, 5)),
+        ]
+    ]
+    frame = Comparison(runs, "a").frame
+    assert frame["label"].to_list() == ["lru", "a", "b"] * 8
+    assert frame.filter(label="b").select("capacity", "x", "y", "hit_ratio_diff").rows() == [
+        (size, x, y, approx((y - x) / 10)) for size in (1, 2) for x in (2, 4) for y in (3, 5)
+    ]
+
+
+@pytest.mark.parametrize(("utility", "warned"), [(0.1, False), (0.3, True), (0.5, False)])
+def test_a_win_over_the_baseline_alone_is_not_a_win_over_every_classic_policy(utility, warned):
+    runs = [
+        fake("gdsf", 0.6, exact=True, utility=0.2),
+        fake("lru", 0.5, exact=True, utility=0.4),
+        fake("new", 0.7, exact=True, utility=utility, kind="predictive"),
+    ]
+    assert ("better than the best classic policy in utility (lru)" in Comparison(runs).markdown()) == warned
+    assert Comparison(runs).markdown().count("not clearly better") == warned
+    assert "not clearly better" not in Comparison(runs, "gdsf").markdown()
