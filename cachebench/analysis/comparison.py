@@ -20,6 +20,8 @@ from cachebench.results.result import Result
 if TYPE_CHECKING:
     import polars
 
+FILES = "comparison.csv", "comparison.md", "comparison.tex", "runs.csv"
+
 
 class Comparison:
     """Printing it gives the table. Differences are taken against the label `against`, or the best classic policy."""
@@ -84,10 +86,5 @@ class Comparison:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes comparison.csv, comparison.md, comparison.tex and runs.csv, in place of any earlier ones."""
-        texts = {
-            "comparison.csv": formats.as_csv(self.frame),
-            "comparison.md": self.markdown(),
-            "comparison.tex": self.latex(),
-            "runs.csv": formats.as_csv(self.runs_frame),
-        }
-        store.replace_files(Path(folder), {name: text.encode() for name, text in texts.items()})
+        texts = formats.as_csv(self.frame), self.markdown(), self.latex(), formats.as_csv(self.runs_frame)
+        store.replace_files(Path(folder), {name: text.encode() for name, text in zip(FILES, texts, strict=True)})

@@ -21,7 +21,7 @@ from cachebench.reporting.timelines import MOST_LOGS, Timelines
 from cachebench.reporting.view import View
 from cachebench.results import store
 
-PAGE, SETTINGS = "report.html", "settings.tex"
+PAGE, SETTINGS = store.REPORT, "settings.tex"
 
 
 def write_report(folder: str | os.PathLike[str], against: str | None = None, at: Sequence[str] = ()) -> Path:
@@ -46,12 +46,20 @@ def write_report(folder: str | os.PathLike[str], against: str | None = None, at:
     page = render(folder.resolve().name, comparison, view, sections, settings)
     texts = {SETTINGS: as_latex(settings, (), wide=False), PAGE: page}
     try:
+        for name in _earlier_figures(folder) - figures.keys():
+            (folder / FIGURES / name).unlink(missing_ok=True)
         if figures:
             store.replace_files(folder / FIGURES, figures)
         store.replace_files(folder, {name: text.encode(errors="replace") for name, text in texts.items()})
     except OSError as error:
         raise InputError(f"cannot write the report to {folder}: {error.strerror}.") from None
     return folder / PAGE
+
+
+def _earlier_figures(folder: Path) -> set[str]:
+    """The files that an earlier page offers. One that is left behind would pass for a figure of today's results."""
+    page = (folder / PAGE).read_bytes() if (folder / PAGE).exists() else b""
+    return {name.decode() for name in re.findall(rb'<a download="(\w+\.(?:pdf|csv))" href="data:', page)}
 
 
 def _sections(folder: Path, comparison: Comparison, view: View) -> Iterator[Section]:

@@ -15,7 +15,7 @@ from cachebench.results.result import Result
 from cachebench.results.series import COLUMNS
 
 FORMAT = 1
-RESULTS, SERIES, UNFINISHED = "results.json", "series.parquet", "unfinished"
+RESULTS, SERIES, UNFINISHED, REPORT = "results.json", "series.parquet", "unfinished", "report.html"
 
 
 def to_json(results: Sequence[Result]) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
@@ -10,12 +11,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from cachebench.analysis.comparison import FILES
 from cachebench.errors import InputError
 from cachebench.results import store
 from cachebench.results.result import Result
 from cachebench.sweep.jobs import Job
 
 EARLIER, _LOCK = "earlier", ".lock"
+_ENTRY = re.compile(r"([0-9a-f]{32}|previous)(-\d+)?")
 
 
 def _fresh_folder(wanted: Path) -> Path:
@@ -52,6 +55,11 @@ class Folder(ExitStack):
             self.push(guard.pop_all())
         self.saved = {result.fingerprint: result for result in earlier}
 
+    @property
+    def outdated_report(self) -> bool:
+        report = self.path / store.REPORT
+        return report.exists() and report.stat().st_mtime_ns < (self.path / store.RESULTS).stat().st_mtime_ns
+
     def add(self, result: Result) -> None:
         """A failed run is not kept, so that it is tried again."""
         if result.status == "ok":
@@ -71,17 +79,25 @@ class Folder(ExitStack):
                 (self.path / store.SERIES).unlink(missing_ok=True)
             # A `run` that began before this command may have saved here meanwhile.
             self.path = store.save(results, self.path)
-        shutil.rmtree(self._journal)
+        for entry in self._entries():
+            shutil.rmtree(entry)
+
+    def _entries(self) -> list[Path]:
+        """Anything else in the journal is the user's."""
+        found = sorted(self._journal.iterdir()) if self._journal.is_dir() else []
+        return [entry for entry in found if _ENTRY.fullmatch(entry.name)]
 
     def _unfinished(self) -> Iterable[Result]:
-        for entry in sorted(self._journal.iterdir()) if self._journal.is_dir() else ():
+        for entry in self._entries():
             with suppress(InputError):  # The command was stopped while it wrote this one.
                 yield from store.load(entry)
 
     def _refuse_others(self, earlier: Sequence[Result], jobs: Sequence[Job]) -> None:
         asked = {_request(job.cell.label, job.config.overrides): job for job in jobs}
-        lone_series = (self.path / store.SERIES).exists() and not (self._finished or self._journal.exists())
-        if lone_series or any(not result.fingerprint for result in self._finished):
+        taken = next((self.path / name for name in (store.SERIES, *FILES) if (self.path / name).exists()), None)
+        if taken and not (self._finished or self._entries()):
+            raise InputError(f"{taken} is not from this command, and is never overwritten. Choose another --out.")
+        if any(not result.fingerprint for result in self._finished):
             raise InputError(f"{self.path} already holds results, which are never overwritten. Choose another --out.")
         for result in earlier:
             job = asked.get(_request(result.label, result.overrides))

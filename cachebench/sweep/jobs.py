@@ -47,7 +47,9 @@ class Origin:
     """Modules that are not installed, such as a script. What a run uses of them is sent along with it."""
     digest: str
     bundled: bool
-    """All of it comes with cachebench, and this process has it as it is on disk."""
+    """All of it comes with cachebench."""
+    edited: bool
+    """This process may not have it as it is on disk."""
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,9 @@ class Planner:
             code = self._survey.code([part for part in parts if isinstance(part, str)], used)
             identity = repr([digest, sys.version, sorted(code.digests.items()), sorted(code.libraries.items())])
             packages = {top_level(part if isinstance(part, str) else part.__module__) for part in parts}
-            bundled = packages <= self._survey.bundled and all(
-                package.modified_s < IMPORTED_S for package in code.packages.values()
-            )
-            self._origins[key] = Origin(code, loose, xxhash.xxh3_128_hexdigest(identity.encode()), bundled)
+            edited = any(package.modified_s >= IMPORTED_S for package in code.packages.values())
+            digest = xxhash.xxh3_128_hexdigest(identity.encode())
+            self._origins[key] = Origin(code, loose, digest, packages <= self._survey.bundled, edited)
         return self._origins[key]
 
 

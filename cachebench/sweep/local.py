@@ -1,5 +1,6 @@
 """Runs jobs on this machine's cores."""
 
+import os
 import queue
 import tempfile
 import threading
@@ -17,6 +18,7 @@ from cachebench.sweep.packing import Hold, write_blocks
 from cachebench.sweep.worker import Order, OtherCodeError, Outcome, Worker, attempt
 
 Done = Callable[[Job, Outcome], None]
+HAS_WORKERS = os.name == "posix"
 _START_S = 1.0
 """About what it takes to start a worker."""
 
@@ -26,12 +28,8 @@ class Cores(ExitStack):
 
     def __init__(self, hold: Hold, registry: Registry, limit: int | None, say: Callable[[str], None] | None) -> None:
         super().__init__()
-        self._hold, self._registry, self._limit, self._say = (
-            hold,
-            registry,
-            limit,
-            say and cache(say),
-        )  # Each line once.
+        self._hold, self._registry, self._limit = hold, registry, limit
+        self._say = say and cache(say)  # Each line once.
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         self._reporting = threading.Lock()
         self._stopped = False
@@ -43,7 +41,13 @@ class Cores(ExitStack):
         threads = max(job.config.run.threads for job in jobs)
         worthwhile = int(sum(map(_guess_s, jobs)) / _START_S)
         count = max(1, min(len(jobs), self._limit or min(joblib.cpu_count() // threads, worthwhile)))
-        if count == 1 and all(job.origin.bundled for job in jobs):
+        edited = any(job.origin.edited for job in jobs)
+        if not HAS_WORKERS:
+            if edited:
+                raise InputError("a plugin or cachebench was edited after it was imported. Start Python again.")
+            if count > 1 and self._say:
+                self._say("note: worker processes need Linux or macOS, so runs go one at a time.")
+        if not HAS_WORKERS or (count == 1 and not edited and all(job.origin.bundled for job in jobs)):
             for job in jobs:
                 done(job, attempt(job.config, job.weights, job.supply.source, self._registry, self._say))
             return
@@ -58,7 +62,8 @@ class Cores(ExitStack):
             write_blocks(self._hold.blocks, self._file)
         # Each thread waits on a process of its own. In a shared pool, one crash would end every run under way.
         parallel = joblib.Parallel(count, backend="threading", batch_size=1)
-        parallel(joblib.delayed(self._run)(job, done) for job in jobs)
+        # The longest go first, so that none is left to run alone at the end.
+        parallel(joblib.delayed(self._run)(job, done) for job in sorted(jobs, key=_guess_s, reverse=True))
 
     def _run(self, job: Job, done: Done) -> None:
         worker = self._idle.get()

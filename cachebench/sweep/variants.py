@@ -1,8 +1,10 @@
 """What is compared: a policy under a label, with any overrides of its own."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +27,10 @@ class Variant:
         """As the command line takes it. `plain` has the overrides as results store them, with names for objects."""
         parts = [str(plain["policy"]), *(override_word(key, plain[key]) for key in self.overrides)]
         text = ",".join(parts)
-        return text if self.label in (None, text) else f"{self.label}:{text}"
+        if self.label is None or self.label == text:
+            return text
+        bare = re.fullmatch(r'[^-~"=:,][^=:,]*', self.label)
+        return f"{self.label if bare else json.dumps(self.label, ensure_ascii=False)}:{text}"
 
 
 def is_override(word: str) -> bool:
@@ -34,9 +39,17 @@ def is_override(word: str) -> bool:
 
 
 def parse_variant(word: str) -> Variant:
-    """`[LABEL:]POLICY[,KEY=VALUE]...`. With overrides and no label, the whole word is the label."""
+    """`[LABEL:]POLICY[,KEY=VALUE]...`. With overrides and no label, the whole word is the label.
+
+    A label in double quotes, as in JSON, may hold anything.
+    """
     if _is_file(word):
         return Variant(word)
+    if word.startswith('"'):
+        with suppress(ValueError):
+            label, end = json.JSONDecoder().raw_decode(word)
+            if word[end:].startswith(":"):
+                return _labelled(label, word[end + 1 :])
     head, *words = re.split(f",(?={_OVERRIDE})", word)
     label, colon, policy = ("", "", head) if _is_file(head) else head.partition(":")
     if not colon:

@@ -4,6 +4,7 @@ import mmap
 import os
 import pickle
 import queue
+import random
 import signal
 import sys
 import threading
@@ -14,6 +15,7 @@ from functools import cache, lru_cache
 from multiprocessing import reduction, resource_tracker
 from typing import IO, Any
 
+import numpy as np
 from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from tqdm import tqdm
@@ -60,14 +62,28 @@ def attempt(
     registry: Registry,
     say: Callable[[str], None] | None = None,
 ) -> Outcome:
+    dice = _global_dice()
     try:
-        return perform(config, source, registry, say, weights=weights)[0]
+        result = perform(config, source, registry, say, weights=weights)[0]
     except InputError as error:
         return f"could not run: {error}"
     except MemoryError:
         return "ran out of memory."
     except SystemExit as error:
         return f"called sys.exit({error.code!r})."
+    if not result.seed_matters and _global_dice() != dice:
+        result.seed_matters = True
+        result.notes.append(f"policy '{config.policy}' used a global random generator. Use setup.rng, which is seeded.")
+    return result
+
+
+def _global_dice() -> bytes:
+    """The states of the generators that a plugin may use by mistake. Importing torch does not change the answer."""
+    states: list[object] = [random.getstate(), np.random.get_state(), None]  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        state, unused = torch.get_rng_state(), torch.Generator().manual_seed(torch.initial_seed()).get_state()
+        states[-1] = None if state.equal(unused) else state.numpy().tobytes()
+    return pickle.dumps(states)
 
 
 class Worker:

@@ -197,3 +197,21 @@ def test_with_two_swept_keys_the_other_is_held():
 def test_swept_values_are_placed_by_their_size(values, positions, ordered):
     axis = SweptAxis("key", values)
     assert (axis.positions.tolist(), axis.ordered) == (approx(positions), ordered)
+
+
+def test_a_new_report_leaves_no_figure_of_the_earlier_one(hostile, tmp_path):
+    folder = shutil.copytree(hostile, tmp_path / "again")
+    (folder / "figures/mine.pdf").touch()
+    (folder / "results.json").unlink()
+    (folder / "series.parquet").unlink()
+    store.save([fake("lru", 0, error="it broke")], folder)
+    assert main(["report", str(folder)]) == 0
+    assert [path.name for path in (folder / "figures").iterdir()] == ["mine.pdf"]
+
+
+def test_a_key_that_only_some_points_have():
+    settings = [{"placer": "a"}, *({"placer": "b", "placer.x": x} for x in (1, 2)), {"placer": "c"}]
+    comparison = Comparison([fake("new", 0.5, swept=swept) for swept in settings])
+    view = View(comparison, ["placer.x=2"])
+    assert (view.keys, len(view.along("placer.x"))) == (["placer", "placer.x"], 2)
+    assert View(Comparison(comparison.runs[1:]), ["placer=c"]).keys == ["placer"]

@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import re
 import shlex
 from pathlib import Path
@@ -11,9 +12,11 @@ import cachebench
 from cachebench import compare, source
 from cachebench.cli import main
 from cachebench.results.command import commands
+from cachebench.stages import Predictor
 from cachebench.sweep import jobs, local, worker
 from cachebench.sweep.packing import write_blocks
 from cachebench.sweep.variants import Variant, is_override, parse_variant
+from tests.results.support import HOSTILE
 from tests.sweep.support import SMALL, compared, metrics, stored, write_trace
 
 
@@ -158,6 +161,14 @@ def test_policy_words(word, variant):
     assert parse_variant(word) == variant
 
 
+@pytest.mark.parametrize("label", ["share=0.3", "a: b", "a,b=1", "-x", "~x", '"é"', "wide one", *HOSTILE])
+def test_any_label_survives_the_command_line(label):
+    variant = Variant("lru", {"slot": "5s"}, label)
+    word = variant.word({"policy": "lru", "slot": "5s"})
+    assert not (is_override(word) or word.startswith("-"))
+    assert parse_variant(word) == variant
+
+
 def test_the_stored_command_repeats_the_comparison():
     Path("a=b:c.yaml").write_text("# @package _global_\ndefaults:\n  - override /updater: lfu\n")
     write_trace("données (1),#.csv")
@@ -186,11 +197,31 @@ def test_without_out_each_command_gets_a_folder_and_python_saves_nothing(trace, 
     assert [len(json.loads(path.read_text())["runs"]) for path in Path("results").glob("*/results.json")] == [2, 2]
 
 
-def test_a_policy_that_cannot_use_the_workload_fails_alone(trace):
-    with pytest.warns(UserWarning, match="ideal failed: .*true rates"):
-        comparison = compare(["ideal", "lru"], trace="t.csv", capacity=5)
+def test_without_workers_plugins_run_in_this_process(trace, monkeypatch):
+    class Picky(Predictor):
+        def __init__(self, settings, setup):
+            raise cachebench.InputError("needs ratings")
+
+        predict = None
+
+    monkeypatch.setattr(local, "HAS_WORKERS", False)
+    monkeypatch.setattr(local, "Worker", None)
+    policies = [{"picky": {"policy": "decay", "predictor": Picky}}, "lru"]
+    with pytest.warns(UserWarning, match="picky failed: .*needs ratings"):
+        comparison = compare(policies, trace="t.csv", capacity=5, jobs=2)
     assert [run.status for run in comparison.runs] == ["failed", "ok"]
-    assert comparison.failed[0].label == "ideal"
+    monkeypatch.setattr(jobs, "IMPORTED_S", 0)
+    with pytest.raises(cachebench.InputError, match="Start Python again"):
+        compare("lru", trace="t.csv", capacity=5)
+
+
+@pytest.mark.parametrize("draw", [random.random, np.random.rand])
+def test_a_policy_that_draws_from_a_global_generator_is_not_taken_for_exact(trace, monkeypatch, draw):
+    real = worker.perform
+    monkeypatch.setattr(worker, "perform", lambda *args, **more: (draw(), real(*args, **more))[1])
+    runs = compare("lru", trace="t.csv", capacity=5, seed=range(3), jobs=1).runs
+    assert [(run.seed, run.seed_matters) for run in runs] == [(0, True), (1, True), (2, True)]
+    assert "setup.rng" in runs[0].notes[-1]
 
 
 def test_the_python_in_the_docs_runs(capsys):

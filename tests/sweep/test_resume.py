@@ -133,7 +133,7 @@ def test_code_is_the_core_the_plugin_its_data_and_what_it_imports(plugin):
 def test_another_commands_results_are_left_alone(trace, capsys, other, finished):
     compared("lru", "capacity=5", *trace)
     if not finished:
-        store.save(store.load("o"), Path("o/unfinished/one"))
+        store.save(store.load("o"), Path("o/unfinished", stored("o")[0]["fingerprint"]))
         Path("o/results.json").unlink()
     before = files("o")
     assert main(["compare", *other.split(), *trace, "--out", "o"]) == 2
@@ -159,3 +159,24 @@ def test_a_write_that_the_system_refuses_is_reported(trace, capsys):
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert status == 1 and "File too large" in capsys.readouterr().err
     assert metrics(compared("lru", *trace)) == metrics(stored("compiled"))
+
+
+def test_the_users_own_files_in_the_folder_are_left_alone(trace, capsys):
+    Path("unfinished").mkdir()
+    Path("unfinished/draft.tex").write_text("mine")
+    requests = Path("t.csv").read_text()
+    Path("runs.csv").write_text(requests)
+    assert main(["compare", "lru", "capacity=5", "--trace", "runs.csv", "--out", "."]) == 2
+    assert "runs.csv is not from this command" in capsys.readouterr().err
+    assert Path("runs.csv").read_text() == requests
+    Path("runs.csv").unlink()
+    compared("lru", "capacity=5", *trace, out=".")
+    assert os.listdir("unfinished") == ["draft.tex"]  # noqa: PTH208
+
+
+def test_a_report_of_earlier_results_is_pointed_out(trace, capsys):
+    compared("lru", "capacity=5", *trace)
+    Path("o/report.html").touch()
+    for policies, outdated in ((["lru"], False), (["lru", "lfu"], True)):
+        compared(*policies, "capacity=5", *trace)
+        assert ("shows earlier results" in capsys.readouterr().err) == outdated

@@ -69,6 +69,8 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
                 raise
             else:
                 status, farewell = int(bool(comparison.failed)), f"Results are in {folder.path}"
+                if folder.outdated_report:
+                    say("note: the report in this folder shows earlier results. Run `cachebench report` again.")
     if comparison is not None:
         _present(comparison, args.json)
         for verdict in (verdict for expectation in expectations for verdict in expectation.judge(comparison)):
