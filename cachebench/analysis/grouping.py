@@ -150,14 +150,11 @@ def points_of(results: Sequence[Result], against: str | None) -> list[Point]:
     for run in results:
         members.setdefault(frozenset((key, show_value(value)) for key, value in run.swept.items()), []).append(run)
     labels, points = list(dict.fromkeys(run.label for run in results)), []
+    keys = dict.fromkeys(key for run in sorted(results, key=lambda run: -len(run.swept)) for key in run.swept)
     for setting in _crossed(list(members)):
-        parts = [members[part] for part in members if part <= setting]
-        runs = [run for part in parts for run in part]
-        swept = {
-            key: value
-            for part in sorted(parts, key=lambda part: -len(part[0].swept))
-            for key, value in part[0].swept.items()
-        }
+        runs = [run for part in members if part <= setting for run in members[part]]
+        values = {key: value for run in runs for key, value in run.swept.items()}
+        swept = {key: values[key] for key in keys if key in values}
         groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
         points.append(Point(swept, [_checked(group) for group in groups if group.runs], against))
     return points

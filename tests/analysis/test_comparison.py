@@ -206,6 +206,7 @@ def test_policies_swept_over_settings_of_their_own_meet_at_every_combination():
             *(("b", y / 10, {"y": y}) for y in (3, 5)),
         ]
     ]
+    assert {tuple(point.swept) for point in Comparison(runs).points} == {("capacity", "x", "y")}
     frame = Comparison(runs, "a").frame
     assert frame["label"].to_list() == ["lru", "a", "b"] * 8
     assert frame.filter(label="b").select("capacity", "x", "y", "hit_ratio_diff").rows() == [
