@@ -62,8 +62,9 @@ class Cores(ExitStack):
             write_blocks(self._hold.blocks, self._file)
         # Each thread waits on a process of its own. In a shared pool, one crash would end every run under way.
         parallel = joblib.Parallel(count, backend="threading", batch_size=1)
-        # The longest go first, so that none is left to run alone at the end.
-        parallel(joblib.delayed(self._run)(job, done) for job in sorted(jobs, key=_guess_s, reverse=True))
+        if count > 1:  # The longest go first, so that none is left to run alone at the end.
+            jobs = sorted(jobs, key=_guess_s, reverse=True)
+        parallel(joblib.delayed(self._run)(job, done) for job in jobs)
 
     def _run(self, job: Job, done: Done) -> None:
         worker = self._idle.get()

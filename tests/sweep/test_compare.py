@@ -197,6 +197,15 @@ def test_without_out_each_command_gets_a_folder_and_python_saves_nothing(trace, 
     assert [len(json.loads(path.read_text())["runs"]) for path in Path("results").glob("*/results.json")] == [2, 2]
 
 
+def test_long_runs_start_first(trace, monkeypatch):
+    started = []
+    monkeypatch.setattr(local.Worker, "start", lambda self: None)
+    monkeypatch.setattr(local.joblib, "Parallel", lambda *args, **more: started.extend)
+    with pytest.raises(cachebench.InputError, match="no runs"):
+        compare(["lru", "lfu", "decay"], trace="t.csv", capacity=5, jobs=2)
+    assert [job.cell.label for _, (job, _), _ in started] == ["decay", "lru", "lfu"]
+
+
 def test_without_workers_plugins_run_in_this_process(trace, monkeypatch):
     class Picky(Predictor):
         def __init__(self, settings, setup):
