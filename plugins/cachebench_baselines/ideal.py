@@ -8,7 +8,7 @@ from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.presence import coming_cells
 from cachebench.toolkit.room import enough_candidates
 from cachebench_baselines.counts import audiences, pairs
-from cachebench_baselines.settings import IdealSettings
+from cachebench_baselines.settings import NO_RATES, IdealSettings
 
 _PAST = record(time_s=np.float64, item=np.int64, terminal=np.int64)
 # A vehicle's forecast covers its favourites among the most requested items.
@@ -24,7 +24,7 @@ class Ideal(Predictor):
         super().__init__(settings, setup)
         assert setup.future
         if setup.future.true_rates is None:
-            raise InputError("predictor 'ideal' needs a generated workload's true rates. On a trace, use clairvoyant.")
+            raise InputError(NO_RATES)
         self._rates, self._item_ids, self._user_ids = (
             setup.future.true_rates,
             setup.future.item_ids,

@@ -1,17 +1,28 @@
 """The types and ranges of the baselines' settings. Their values and meanings are in conf/."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cachebench import Component, InputError
 from cachebench.config import between, positive
+
+NO_RATES = "predictor 'ideal' needs a generated workload's true rates. On a trace, use clairvoyant."
 
 
 @dataclass
-class IdealSettings:
+class _CandidateSettings:
     candidates: int = between(1, 10_000_000)
 
 
 @dataclass
-class DecaySettings(IdealSettings):
+class IdealSettings(_CandidateSettings):
+    def check_mix(self, stages: Mapping[str, Component]) -> None:
+        if stages["workload"].name == "trace":
+            raise InputError(NO_RATES)
+
+
+@dataclass
+class DecaySettings(_CandidateSettings):
     min_requests: int = between(1)
     adaptation: float = between(0, 1)
 

@@ -117,6 +117,7 @@ def test_a_swapped_stage_leaves_classic_policies_alone(trace):
         ("lru lfu updater=fifo", "all the same"),
         ("lru big:lru,capacity=50", "same for every policy"),
         ("lru rich:decay,prefetch_budget=9", "same for every policy"),
+        ("lru ideal", "true rates"),
         ("lru lru", "two policies are called 'lru'"),
         (":lru", "cannot read the policy"),
         ("lru gone.yaml", "gone.yaml"),
