@@ -25,6 +25,8 @@ sees the future. `ideal` needs a generator's true rates, so it has no row on a t
 
 ![Utility of each policy on each workload](leaderboard.svg)
 
+The line marks the best classic policy. Each policy's page says what its defaults were chosen on.
+
 The traces are from GroupLens (Harper and Konstan, 2015), the Internet Traffic Archive (Dumoulin; Arlitt and Williamson)
 and JODIE (Kumar, Zhang and Leskovec, 2019)."""
 
@@ -38,13 +40,13 @@ def ranking(workload, point):
     rows = [
         [
             f"`{group.label}`" + " (oracle)" * (group.kind == "oracle"),
-            cell(group.estimate("utility")),
-            "" if group is classic else cell(group.difference(classic, "utility"), sign="+"),
-            cell(group.estimate("hit_ratio")),
+            cell(group.estimate("utility"), 4),
+            "" if group is classic else cell(group.difference(classic, "utility"), 4, sign="+"),
+            cell(group.estimate("hit_ratio"), 4),
             cell(group.estimate("backhaul_bytes"), 1, 1e9),
             cell(group.estimate("delay_mean_s")),
             cell(group.estimate("energy_j"), 1, 1e3),
-            f"{group.mean('runtime_s'):.1f}",
+            f"{group.mean('runtime_s'):.2f}",
         ]
         for group in sorted(point.groups.values(), key=lambda group: -group.mean("utility"))
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 import cachebench
 
 DOCS = Path(__file__).parent.parent / "docs"
-# Nothing is tuned on these seeds, or on the second half of a trace.
+# Nothing is tuned on these seeds.
 SEEDS = range(100, 105)
 GENERATED = {"vehicular": {"scenario": "vehicular"}, "fog": {"scenario": "fog"}}
 TRACES = {

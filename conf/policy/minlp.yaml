@@ -11,3 +11,5 @@ policy:
 
 predictor:
   min_requests: 32  # a sparse trace would otherwise need a solve for nearly every request
+scorer:
+  surprise_weight: 0.6  # as in tgn_ddpg, whose predictor this is
