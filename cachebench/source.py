@@ -73,6 +73,9 @@ class Source:
         key = {name: value for name, value in config.resolved.items() if name not in _AFTER_PREPARING}
         key |= {"objects": parse_capacity("capacity", config.run.capacity).unit == "count", "seed": seed * seed_matters}
         workload, input_hash, hashes = self._keep("workload", key, lambda: self._prepare(config, registry, tracked))
+        for stage in config.stages.values():
+            if check := getattr(stage.settings, "check_workload", None):
+                check(workload.has | (set() if workload.true_rates is None else {"true_rates"}))
 
         edges = scenario.edges if is_set("edges", config.overrides) else None
         if tracks:

@@ -80,7 +80,7 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
     settings["scenario"] = scenario
 
     stages = {group: Stage(group, components[group], settings[group]) for group in STAGES if group in components}
-    _check_mix(stages, components)
+    _check_mix(stages)
     check_units(settings[""])
     check_scenario(settings["scenario"], choices["scenario"], settings[""].task_share)
     check_inputs(settings["scenario"], choices["scenario"], overrides, traced=traced, tracked=tracked)
@@ -195,7 +195,7 @@ def _structured(schema: Any, values: dict[str, Any], group: str) -> Any:
     return settings
 
 
-def _check_mix(stages: dict[str, Stage], components: dict[str, Component]) -> None:
+def _check_mix(stages: dict[str, Stage]) -> None:
     if "updater" not in stages:
         raise InputError("a policy needs an updater, such as updater=lru.")
     provided: set[str] = set()
@@ -207,7 +207,7 @@ def _check_mix(stages: dict[str, Stage], components: dict[str, Component]) -> No
         provided |= {*_PRODUCT.get(group, ()), *stage.component.provides}
     for stage in stages.values():
         if check := getattr(stage.settings, "check_mix", None):
-            check(dict(components))
+            check({group: one.component for group, one in stages.items()})
 
 
 def _kind(declared: str, stages: dict[str, Stage]) -> str:

@@ -49,7 +49,11 @@ class Subject:
         return Source(Inputs(trace)).world(config, self._registry)
 
     def run(self, config: Config, trace: Trace, **options: Any) -> Recording:
-        return record(config, self.world(config, trace), **options)
+        try:
+            world = self.world(config, trace)
+        except InputError as refusal:
+            return Recording(fault="declined", message=str(refusal))
+        return record(config, world, **options)
 
     def trace(self, scenario: str, scale: int | None = None) -> Trace:
         """An oracle may need the generator's rates, which only the published workload has."""

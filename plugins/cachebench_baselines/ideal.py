@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from cachebench import InputError
 from cachebench.arrays import Array, pair_keys, record, split_keys
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.presence import coming_cells
 from cachebench.toolkit.room import enough_candidates
 from cachebench_baselines.counts import audiences, pairs
-from cachebench_baselines.settings import NO_RATES, IdealSettings
+from cachebench_baselines.settings import IdealSettings
 
 _PAST = record(time_s=np.float64, item=np.int64, terminal=np.int64)
 # A vehicle's forecast covers its favourites among the most requested items.
@@ -22,9 +21,7 @@ class Ideal(Predictor):
 
     def __init__(self, settings: IdealSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
-        assert setup.future
-        if setup.future.true_rates is None:
-            raise InputError(NO_RATES)
+        assert setup.future and setup.future.true_rates is not None
         self._rates, self._item_ids, self._user_ids = (
             setup.future.true_rates,
             setup.future.item_ids,

@@ -1,12 +1,9 @@
 """The types and ranges of the baselines' settings. Their values and meanings are in conf/."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cachebench import Component, InputError
+from cachebench import InputError
 from cachebench.config import between, positive
-
-NO_RATES = "predictor 'ideal' needs a generated workload's true rates. On a trace, use clairvoyant."
 
 
 @dataclass
@@ -16,9 +13,9 @@ class _CandidateSettings:
 
 @dataclass
 class IdealSettings(_CandidateSettings):
-    def check_mix(self, stages: Mapping[str, Component]) -> None:
-        if stages["workload"].name == "trace":
-            raise InputError(NO_RATES)
+    def check_workload(self, has: frozenset[str]) -> None:
+        if "true_rates" not in has:
+            raise InputError("predictor 'ideal' needs a generated workload's true rates. On a trace, use clairvoyant.")
 
 
 @dataclass
