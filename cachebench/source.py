@@ -11,7 +11,6 @@ from cachebench.config.schema import STAGES, Config
 from cachebench.config.terms import TRAINING_KEYS
 from cachebench.config.units import parse_capacity
 from cachebench.engine.limits import Limits, resolve_limits
-from cachebench.errors import InputError
 from cachebench.inputs import Inputs
 from cachebench.network.network import Network
 from cachebench.network.sites import SitedNetwork
@@ -65,8 +64,6 @@ class Source:
     def world(self, config: Config, registry: Registry) -> World:
         """Raises `InputError`."""
         scenario, seed, tracked = config.scenario, config.run.seed, self.inputs.mobility is not None
-        if self.inputs.features is not None and not config.traced:
-            raise InputError("--features describes the items of a trace. Give --trace PATH too.")
         tracks = self._tracks(config) if tracked else None
 
         seed_matters = not config.traced or scenario.has_radio
