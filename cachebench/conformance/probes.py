@@ -38,6 +38,8 @@ def watching_events(kind: type[Updater], changed: Callable[[str], None]) -> type
     """Stands before an updater and reports any event that it writes to. A subclass would hide its class's state."""
 
     class Watcher(Updater):
+        __wrapped__ = kind
+
         def __init__(self, *args: Any) -> None:
             self.inner = kind(*args)
 
