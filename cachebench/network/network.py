@@ -59,6 +59,11 @@ class Network:
         layout = _LAYOUTS.get(scenario.layout)
         return layout(scenario, seed) if layout else None
 
+    @property
+    def one_link(self) -> Array | None:
+        """An array of the link that every request has, if they all have the same."""
+        return None if self._mobility or self.users_move else self._fixed
+
     def terminal_of(self, user: Array) -> Array:
         """Users take the terminals in a seeded order as they appear, and share them once all are taken."""
         terminal: Array = self._seats[user % self.terminals]
