@@ -14,6 +14,7 @@ _BY_CONTENT = {
     "json_lines": ("A JSON object on each line", "requests:read_json_lines"),
     "parquet": ("A Parquet table", "requests:read_parquet"),
     "access_log": ("A web server's Common or Combined Log Format", "access_log:read"),
+    "squid_log": ("Squid's native access log", "squid_log:read"),
     "extended_log": ("The W3C's Extended Log Format, as of CloudFront and IIS", "extended_log:read"),
     "id_list": ("One id on each line", "lists:read_ids"),
     "webcachesim": ("Time, id and size with spaces between, as for webcachesim and LRB", "lists:read_webcachesim"),

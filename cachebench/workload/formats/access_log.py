@@ -1,4 +1,4 @@
-"""Common and Combined Log Format, as Apache and nginx write them, with or without a virtual host in front."""
+"""Common and Combined Log Format, as Apache and nginx write them, with or without a virtual host."""
 
 from collections.abc import Collection
 from functools import partial
@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from cachebench.config.schema import TraceSettings
-from cachebench.errors import InputError
 from cachebench.workload.formats import compression, delimited
-from cachebench.workload.formats.column import Column, quoted
-from cachebench.workload.formats.hosts import IP
+from cachebench.workload.formats.column import Column
+from cachebench.workload.formats.hosts import HOSTNAMES, IP
+from cachebench.workload.formats.log_lines import LOG_SETTINGS, good_lines
 from cachebench.workload.formats.refusals import refuse_settings
 from cachebench.workload.formats.requests import read_files
 from cachebench.workload.trace import Trace
@@ -21,29 +21,43 @@ _LINE = (
 # Apache's vhost_combined. A user's name may hold a space, so the number of fields alone says nothing.
 _MORE_IN_FRONT = r"^[^ ]+ +[^ -][^\[]* - [^ ]+ \["
 _VIRTUAL_HOST = r"^([\w.-]*[A-Za-z_][\w.-]*(:[0-9]+)?|[^ ]+[0-9\]]:(80|443|8[0-9]{3})) [^ (-][^ ]* - [^ ]+ \["
+# A whole field, perhaps with a label, quotes or brackets, or a usual port.
+_HOSTNAME = r'^["\[]?(?:\w+=)?((?:[\w-]+\.)+[A-Za-z]{2,}(?::[0-9]+)??)(?::80|:443)?["\],;]?$'
+_SAMPLE = 1000
 
 
 def read(path: Path, settings: TraceSettings) -> Trace:
-    refuse_settings(path, settings, "access_log", but=("columns", "keep", "drop", "key", "skip_bad_lines"))
-    open_file = partial(_Log, skip_bad_lines=settings.skip_bad_lines)
-    return read_files(path, settings, "access_log", "a web server's access log", open_file)
+    refuse_settings(path, settings, "access_log", but=LOG_SETTINGS)
+    open_file = partial(_Log, settings=settings)
+    return read_files(path, settings, "access_log", "a web server's access log", open_file, cacheable_only=True)
 
 
 def _piece(text: pl.Expr, separator: str, at: int, pieces: int = 2) -> pl.Expr:
     return text.str.splitn(separator, pieces).struct[at]
 
 
+def _parts(lines: pl.Series) -> pl.LazyFrame:
+    rest = pl.col("rest").str.splitn
+    return (
+        lines.alias("rest")
+        .to_frame()
+        .lazy()
+        .select(rest(" [", 2).struct.rename_fields(["who", "rest"]).struct.unnest())
+        .select("who", rest('] "', 2).struct.rename_fields(["time", "rest"]).struct.unnest())
+        .select("who", "time", rest('" ', 2).struct.rename_fields(["request", "reply"]).struct.unnest())
+    )
+
+
 class _Log:
     """A log as a table."""
 
-    def __init__(self, path: Path, skip_bad_lines: bool) -> None:
+    def __init__(self, path: Path, settings: TraceSettings) -> None:
         self.source = str(path)
         # Servers copy a request's bytes as they come, and escape a quote among them in one of two ways.
         data = delimited.clean(self.source, compression.read_bytes(path), "backslashreplace")
         if b"\\" in data:
             data = data.replace(b"\\\\", b"\\x5C").replace(b'\\"', b"\\x22")
         lines = delimited.lines(self.source, data)
-        filled = lines.text != ""
         good = lines.text.str.contains(_LINE)
         prefixed = good & lines.text.str.contains(_MORE_IN_FRONT)
         named = lines.text.filter(prefixed).str.contains(_VIRTUAL_HOST)
@@ -54,17 +68,11 @@ class _Log:
         elif named.any():
             good &= ~lines.text.str.contains(_VIRTUAL_HOST)
         self.prefixed = prefixed.any()
-        bad = filled & ~good
-        if bad.any() and not (skip_bad_lines and good.any()):
-            row = int(bad.arg_true()[0])
-            kind = f" with{'' if self.hosted else 'out'} a virtual host, as most lines are" * named.any()
-            raise InputError(
-                f"{lines.place(row)}: {quoted(lines.text[row], 100)} is not in Common or Combined Log Format{kind}. "
-                f"To leave out such lines ({bad.sum():,} of {filled.sum():,}), set skip_bad_lines=true."
-            )
-        self.skipped = {"blank lines": int((~filled).sum()), "lines that are not in the format": int(bad.sum())}
-        self.lines = lines.only(good)
-        self.fields = self._fields()
+        kind = f" with{'' if self.hosted else 'out'} a virtual host, as most lines are" * named.any()
+        self.lines, self.skipped = good_lines(
+            lines, good, f"Common or Combined Log Format{kind}", settings.skip_bad_lines
+        )
+        self.fields = self._fields() | ({} if self.hosted else self._hostnames(settings.columns.get("host")))
         self.names = list(self.fields)
 
     def _fields(self) -> dict[str, pl.Expr]:
@@ -91,17 +99,23 @@ class _Log:
             "agent": _piece(reply, '"', 3, 5),
         }
 
+    def _hostnames(self, chosen: str | None) -> dict[str, pl.Expr]:
+        """Custom formats add the site's name after the client or the reply. `hosts` judges whether these are it."""
+        # A client's name or a collector's may come first, but then no address does.
+        spare = pl.concat_str(pl.col("who").str.extract(rf"^{IP}[, ](.*)", 4).fill_null(""), "reply", separator=" ")
+        fields = spare.str.extract_all(r'"[^"]*"|[^ "]+')
+        name = pl.element().str.extract(_HOSTNAME).drop_nulls()
+        sample = _parts(self.lines.text.gather_every(len(self.lines.text) // _SAMPLE + 1))
+        counts = sample.select(fields.list.eval(name).list.len()).collect().to_series()
+        return {
+            column: fields.list.eval(name).list.get(-at, null_on_oob=True)
+            for at, column in enumerate(HOSTNAMES, 1)
+            if column == chosen or (counts >= at).sum() > len(counts) / 10
+        }
+
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
         wanted = sorted(set(positions))
-        rest = pl.col("rest").str.splitn
         frame = (
-            self.lines.text.alias("rest")
-            .to_frame()
-            .lazy()
-            .select(rest(" [", 2).struct.rename_fields(["who", "rest"]).struct.unnest())
-            .select("who", rest('] "', 2).struct.rename_fields(["time", "rest"]).struct.unnest())
-            .select("who", "time", rest('" ', 2).struct.rename_fields(["request", "reply"]).struct.unnest())
-            .select(self.fields[self.names[at]].alias(self.names[at]) for at in wanted)
-            .collect()
+            _parts(self.lines.text).select(self.fields[self.names[at]].alias(self.names[at]) for at in wanted).collect()
         )
         return {at: Column(self.source, self.names[at], frame[self.names[at]], self.lines.place) for at in wanted}

@@ -9,6 +9,8 @@ from cachebench.workload.formats import compression, rotation
 from cachebench.workload.formats.roles import Vocabulary
 
 _LOG = re.compile(r'(\S+ +){3,}\[\d\d?/\w{3}/\d{4}:[^\]]*\] "')
+SQUID_LINE = r"^([0-9]+\.[0-9]{3}) +(-?[0-9]+|-) ([^ ]+) ([A-Z_]+)/([0-9]{3}|-) ([0-9]+|-) ([^ ]+)"
+"""As far as the method."""
 _NUMBER = r"[0-9]+([.,][0-9]+)?"
 _TIME_ID_SIZE = re.compile(rf"{_NUMBER} +[^\s,;|]+ +({_NUMBER}([eE]\+?[0-9]+)?|-)( +\S+)*")
 _LINES = 100
@@ -39,6 +41,8 @@ def _format(head: bytes, suffix: str) -> str:
         return "extended_log"
     if _LOG.match(lines[0]) or (_most([_LOG.match(line) for line in lines]) and not _is_header(lines[0])):
         return "access_log"
+    if _most([re.match(SQUID_LINE, line) for line in [lines[0], *lines]]) and not _is_header(lines[0]):
+        return "squid_log"
     if lines[0].startswith(("<?", "<!", "[{")):
         return "table"
     if suffix == ".lis" or _counts_blocks(lines):

@@ -11,7 +11,9 @@ from cachebench.workload.formats.column import Column, quoted
 IP = r"([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,})"
 _DOMAIN = r"(?i)\.[a-z]{2,}(:[0-9]+)?$"
 _SITE = r"(?i)^(www|cdn|static|assets|img|images|media|video|api)[0-9]*\..+\."
-DOUBTS = {f"maybe_{name}": name for name in ("host", "hostname", "site")}
+HOSTNAMES = ("hostname", "hostname2", "hostname3")
+"""What an access log calls its further fields that hold domain names, from the end of the line."""
+DOUBTS = {f"maybe_{name}": name for name in ("host", *HOSTNAMES, "site")}
 _CLIENTS = ("client", "client_ip", "remote_addr", "remote_ip", "ip", "c_ip")
 # Fields that follow the client in Common Log Format.
 _AFTER_CLIENT = ("logname", "ident", "identd", "rfc931", "rfc1413", "authuser")

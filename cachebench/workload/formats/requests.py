@@ -67,11 +67,16 @@ def files_of(path: Path, settings: TraceSettings, format_name: str) -> list[Path
 
 
 def read_files(
-    path: Path, settings: TraceSettings, format_name: str, title: str, open_file: Callable[[Path], Table]
+    path: Path,
+    settings: TraceSettings,
+    format_name: str,
+    title: str,
+    open_file: Callable[[Path], Table],
+    cacheable_only: bool = False,
 ) -> Trace:
     files = files_of(path, settings, format_name)
     notes = [f"Read as {title}.", *rotation.describe(path, files)]
-    trace = _read(str(path), map(open_file, files), settings, notes, cacheable_only=format_name == "access_log")
+    trace = _read(str(path), map(open_file, files), settings, notes, cacheable_only)
     return replace(trace, files=tuple(files))
 
 
@@ -94,23 +99,26 @@ def _read(
         if len(pieces) == 1:
             header, first = table.names, wanted
         elif pieces[-1].keys() != pieces[0].keys():
+            odd = min(pieces[-1].keys() ^ pieces[0].keys()).removeprefix("maybe_")
             raise InputError(
-                f"{table.source} and {pieces[0]['item'].source} differ in their columns: only one has the "
-                f"{min(pieces[-1].keys() ^ pieces[0].keys())}. Keep only one trace's files in the folder."
+                f"{table.source} and {pieces[0]['item'].source} differ in their columns: only one has the {odd}. "
+                "Keep only one trace's files in the folder."
             )
         else:
             _refuse_renamed(pieces[0], pieces[-1])
     whole = {name: joined(source, [piece[name] for piece in pieces]) for name in pieces[0]}
     refuse_empty(whole["item"])
     later = describe_skipped(skipped)
+    whole |= web.files([piece["item"] for piece in pieces], settings)
     whole = web.settled(filters.apply(whole, settings, later, cacheable_only), settings)
+    file = whole.pop("file", None)
     shown = {role: header.index(column.name) for role, column in whole.items() if not dating.is_spare(role)}
     used = {at for name, at in first.items() if name in tested or name == "date"} | set(shown.values())
     if "item" not in settings.columns and len(used) < sum(map(bool, header)):
         refuse_row_numbers(whole["item"], "columns.item")
     notes += describe(header, shown, used) + later
     whole = dating.dated(whole, roles.Vocabulary(settings.columns), notes)
-    return to_trace(web.keyed(whole, settings.key, notes), settings, notes)
+    return to_trace(web.keyed(whole | ({"file": file} if file else {}), settings.key, notes), settings, notes)
 
 
 def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:

@@ -8,6 +8,21 @@ from cachebench.errors import InputError
 from cachebench.workload.formats import compression
 
 _NUMBERED = re.compile(r"(.*)\.(\d{1,5})")
+_CALENDAR = (
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
+    r"|dec(ember)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+)
+# A word of a file's name that only counts or dates it: 1, 20240131T09, Jul95, day3, or a piece of a UUID.
+_COUNTING = re.compile(
+    rf"\d*({_CALENDAR})\d*|(day|week|hour|part|chunk|shard|log|access|ex)?\d+(t\d+z?)?|(?=.*\d)[\da-f]{{4,}}"
+)
+_WORD = re.compile(r"(?:(?:site|host|domain|tenant|customer)[\W_](?=\d{1,3}\b))?[^\W_]+")
+
+
+def series(file: Path) -> str:
+    """What its name says beyond its place in a sequence. A log's rotated files share this, and two logs do not."""
+    words = _WORD.findall(compression.plain_name(file).name.lower())
+    return ".".join(word for word in words if word not in ("access", "log") and not _COUNTING.fullmatch(word))
 
 
 def parts(path: Path) -> list[Path]:

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError, unknown
-from cachebench.workload.formats import hosts, roles
-from cachebench.workload.formats.column import Column
+from cachebench.workload.formats import hosts, roles, rotation
+from cachebench.workload.formats.column import Column, quoted
 from cachebench.workload.formats.numbers import whole_spelling
+from cachebench.workload.formats.tables import listed
 
 _PARTS = {"host", "query"}
-_KEY_PARTS = ("host", "path", "query")
+_KEY_PARTS = ("file", "host", "path", "query")
 _ADDRESSES = ("url", "uri", "path", "stem")
 _ORIGIN = r"^[A-Za-z]+://[^/?]*"
 _REQUEST_LINE = r"^([A-Z]+) (.+) HTTP/[0-9.]+$"
+_PATH = r"^\s*([A-Z]+ )?/"
 _MOST_COUNTS = 12
 
 
@@ -48,6 +52,20 @@ def positions(source: str, header: Sequence[str], settings: TraceSettings) -> di
     return hosts.place(header, found, named, settings.key is not None and "host" in _key_parts(settings.key))
 
 
+def files(items: Sequence[Column], settings: TraceSettings) -> dict[str, Column]:
+    """Each row's series of files, where that may stand for the site. `items` has a column for each file."""
+    names = [rotation.series(Path(item.source)) for item in items]
+    if settings.key is not None:
+        wanted = "file" in _key_parts(settings.key)
+    else:
+        wanted = len(set(names)) > 1 and "host" not in settings.columns and any(_mostly(item, _PATH) for item in items)
+    if not wanted:
+        return {}
+    rows = np.repeat(np.arange(len(items), dtype=np.uint32), [len(item.cells) for item in items])
+    cells = pl.Series(names, dtype=pl.Enum(sorted(set(names)))).gather(rows)
+    return {"file": Column(items[0].source, "file", cells, lambda row: items[rows[row]].source)}
+
+
 def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Column]:
     """The same columns, with the address out of a request line, and a host and a query only beside an address."""
     columns = dict(columns)
@@ -68,6 +86,8 @@ def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Co
 def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
     """The same columns, with the cache key for the item and without the sizes that say nothing of the object."""
     columns = dict(columns)
+    if key is None and "file" in columns and "host" not in columns:
+        _refuse_shared_paths(columns["item"], columns["file"])
     if key is not None or _holds_addresses(columns["item"]) or columns.keys() & _PARTS:
         columns["item"] = _key(columns, key, notes)
         if "user" in columns and roles.plain(columns["user"].name) == "host" and "host" not in columns:
@@ -87,6 +107,17 @@ def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict
             f"Replies that set no size, being to HEAD, partial (206) or not modified (304): {unsized.sum():,}."
         )
     return columns
+
+
+def _refuse_shared_paths(item: Column, file: Column) -> None:
+    rows = pl.DataFrame({"item": item.text, "file": file.cells}).with_row_index()
+    firsts = rows.unique(["item", "file"], keep="first", maintain_order=True).filter(pl.col("item").is_duplicated())
+    if len(firsts):
+        one, other = firsts.filter(pl.col("item").eq_missing(firsts["item"][0]))["index"].head(2)
+        raise InputError(
+            f"{file.place(one)} and {file.place(other)} both have {quoted(item.text[one] or '')}, and name no hosts. "
+            "Say whether they are of different sites, key=file+path+query, or of one, key=path+query."
+        )
 
 
 def _are_statuses(text: pl.Series) -> bool:
@@ -131,10 +162,13 @@ def _key(columns: dict[str, Column], key: str | None, notes: list[str]) -> Colum
     if "query" in columns:
         query = query.fill_null(_filled(columns["query"]).str.strip_prefix("?"))
     pieces = {
+        "file": pl.lit(columns["file"].text + " " if "file" in parts else ""),
         "host": pl.lit(host).str.to_lowercase() if host is not None else pl.lit(""),
         "path": pl.lit(path),
         "query": pl.when(query != "").then("?" + query).otherwise(pl.lit("" if "path" in parts else "?")),
     }
+    if "file" in parts:
+        notes.append(f"Sites, by the files' names: {listed(columns['file'].text.unique().sort().to_list())}.")
     notes.append(f"The cache key is {'+'.join(part for part in _KEY_PARTS if part in parts)}.")
     text = pl.select(pl.concat_str(pieces[part] for part in _KEY_PARTS if part in parts)).to_series()
     return replace(item, cells=text)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 import cachebench
@@ -226,3 +228,103 @@ def test_an_extended_log(table, spelt, refusal, separator):
     assert (trace.time_s - 1706707800).tolist() == [0, 2]
     assert "line 7: " in refusal(content + "2024-01-31\n")
     assert "2 different #Fields" in refusal(content + "#Fields: date time\n")
+
+
+@pytest.mark.parametrize(
+    ("who", "rest"),
+    [
+        ("c - -", '200 5 "-" "a b.org" "{}"'),
+        ("c - -", '200 5 "http://r.org/" "agent" "10.0.0.1" {}:443 0.004 HIT'),
+        ("c - -", '200 5 "-" "agent" rt=0.1 host={}'),
+        ("c - -", '200 5 "-" "agent" host="{}" rt=0.1'),
+        ("c - -", '200 5 {} "-" "agent"'),
+        ("c - -", "200 5 {}"),
+        ("10.0.0.1 {} -", "200 5"),
+        ("10.0.0.1 - - {}", "200 5"),
+    ],
+)
+def test_a_host_elsewhere_in_the_line_keeps_sites_apart(table, spelt, refusal, who, rest):
+    def log(*hosts):
+        return "".join(line("GET /x", who.format(host), rest.format(host)) for host in hosts)
+
+    assert spelt(table(log("www.a.org", "www.b.org"))) == ["www.a.org/x", "www.b.org/x"]
+    assert spelt(table(log("a.org", "a.org"))) == ["/x", "/x"]
+    assert "columns.host=hostname or columns.host=none" in refusal(doubtful := log("a.org", "b.org"))
+    assert spelt(table(doubtful, columns={"host": "hostname"})) == ["a.org/x", "b.org/x"]
+    assert spelt(table(doubtful, columns={"host": "none"})) == ["/x", "/x"]
+
+
+def test_a_site_before_the_name_of_its_server(table, spelt):
+    log = "".join(line("GET /x", rest=f'200 5 "-" "agent" www.{site}.org web.example.net') for site in "ab")
+    assert spelt(table(log)) == ["www.a.org/x", "www.b.org/x"]
+
+
+def folder_of(tmp_path, names, text):
+    for name in names.split():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+@pytest.mark.parametrize("text", [line("GET /x"), "path,bytes\n/x,5\n"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "a.org.access.log a.org.access.log.1 b.org.access.log",
+        "shop-access.log-20240131 shop-access.log blog-access.log",
+        "site1.log site1.log.2 site2.log",
+        "site-1.log site-1.log.2 site-2.log",
+    ],
+)
+def test_logs_that_may_be_of_different_sites_are_not_merged_unasked(tmp_path, read, names, text):
+    folder = folder_of(tmp_path, names, text)
+    with pytest.raises(cachebench.InputError, match=r"both have '/x'.*key=file\+path\+query.*key=path\+query"):
+        read(folder)
+    assert sorted(Counter(read(folder, key="file+path+query").item).values()) == [1, 2]
+    assert len(set(read(folder, key="path+query").item)) == 1
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "access.log access.log.1 access.log-20240131",
+        "NASA_access_log_Jul95 NASA_access_log_Aug95",
+        "u_ex240131.log u_ex240201.log",
+        "2024-01-31T09.log 2024-01-31T10.log",
+        "day1.log day2.log monday.log",
+        "part-00000-3f2a9c1e.log part-00001-b7e04d22.log",
+    ],
+)
+def test_one_log_in_pieces_is_one_site(tmp_path, read, names):
+    assert len(set(read(folder_of(tmp_path, names, line("GET /x"))).item)) == 1
+
+
+@pytest.mark.parametrize("text", [line("GET /x", "a.org c - -"), line("GET http://a.org/x"), "item,size\n7,5\n"])
+def test_the_files_names_do_not_matter_where_the_rows_say_enough(tmp_path, read, text):
+    assert len(set(read(folder_of(tmp_path, "one.log other.log", text)).item)) == 1
+
+
+SQUID = """\
+1706707800.120    345 10.0.0.1 TCP_MISS/200 2836 GET http://a.org/x - HIER_DIRECT/192.0.2.1 image/jpeg
+1706707801.007      4 10.0.0.2 TCP_IMS_HIT/304 265 GET http://a.org/x ann HIER_NONE/- -
+1706707802.500 120033 10.0.0.1 TCP_TUNNEL/200 5435 CONNECT b.org:443 - HIER_DIRECT/192.0.2.2 -
+1706707803.000      0 10.0.0.3 NONE_NONE/000 0 - error:transaction-end-before-headers - HIER_NONE/- -
+1706707804.250     12 2001:db8::1 TCP_MEM_HIT/200 900 GET http://b.org/x y - NONE/- text/html [Host: b.org] [Age: 1]
+"""
+
+
+def test_a_squid_log(table, spelt, refusal):
+    trace = table(SQUID)
+    assert spelt(trace) == ["http://a.org/x", "http://a.org/x", "http://b.org/x y"]
+    assert trace.size_bytes.tolist() == [2836, 0, 900]
+    assert (trace.time_s - 1706707800).tolist() == pytest.approx([0.12, 1.007, 4.25], abs=1e-6)
+    assert [trace.user_names[code] for code in trace.user] == ["10.0.0.1", "10.0.0.2", "2001:db8::1"]
+    assert len(table(SQUID, drop={"result": "*HIT"}).item) == 1
+    assert "line 6: '1706707805.000 1' is not in Squid's" in refusal(broken := SQUID + "1706707805.000 1\n")
+    assert len(table(broken, skip_bad_lines=True).item) == 3
+
+
+def test_queries_that_squid_has_cut_off_are_not_merged_unasked(table, spelt, refusal):
+    cut = SQUID.replace("a.org/x", "a.org/find?")
+    assert "cut the query from 'http://a.org/find?'" in refusal(cut)
+    assert len(table(cut, drop={"url": "*?"}).item) == 1
+    assert spelt(table(cut, key="host+path"))[:2] == ["a.org/find"] * 2

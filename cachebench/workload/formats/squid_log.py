@@ -1,0 +1,55 @@
+"""Squid's native access log: time, elapsed, client, result/status, bytes, method, URL, login, route/peer and type."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError
+from cachebench.workload.formats import compression, delimited
+from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.formats.detection import SQUID_LINE
+from cachebench.workload.formats.ids import Names
+from cachebench.workload.formats.log_lines import LOG_SETTINGS, good_lines
+from cachebench.workload.formats.refusals import refuse_settings
+from cachebench.workload.formats.requests import read_files
+from cachebench.workload.trace import Trace
+
+_FIELDS = ("time", "elapsed", "client", "result", "status", "bytes", "method", "url", "login", "route", "peer", "type")
+_LINE = SQUID_LINE + r" (.+?) ([^ ]+) ([A-Z_-]+)/([^ ]*) ([^ ]+)"
+
+
+def read(path: Path, settings: TraceSettings) -> Trace:
+    refuse_settings(path, settings, "squid_log", but=LOG_SETTINGS)
+    open_file = partial(_Log, skip_bad_lines=settings.skip_bad_lines)
+    trace = read_files(path, settings, "squid_log", "Squid's native log", open_file, cacheable_only=True)
+    if settings.key is None and isinstance(trace.item_names, Names):
+        urls = trace.item_names.text
+        if len(cut := urls.filter(urls.str.ends_with("?"))):
+            raise InputError(
+                f"{path}: Squid has cut the query from {quoted(cut[0])}, so different objects may have that URL. "
+                "Leave such requests out with \"drop.url='*?'\", or count each path as one object: key=host+path."
+            )
+    return trace
+
+
+class _Log:
+    """A log as a table."""
+
+    names = _FIELDS
+
+    def __init__(self, path: Path, skip_bad_lines: bool) -> None:
+        self.source = str(path)
+        lines = delimited.lines(
+            self.source, delimited.clean(self.source, compression.read_bytes(path), "backslashreplace")
+        )
+        self.lines, self.skipped = good_lines(
+            lines, lines.text.str.contains(_LINE), "Squid's native format", skip_bad_lines
+        )
+
+    def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
+        frame = self.lines.text.to_frame().lazy().select(pl.first().str.extract_groups(_LINE).struct.unnest())
+        cells = frame.collect(engine="streaming")
+        return {at: Column(self.source, self.names[at], cells.to_series(at), self.lines.place) for at in positions}
