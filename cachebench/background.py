@@ -1,14 +1,18 @@
 """Uses a second core for work that does not hold the GIL. Results never depend on it."""
 
+import operator
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 # Below this many requests, waking a thread costs more than it saves.
 _WORTHWHILE = 20_000
+_TURNS = 4
 
 
 @cache
@@ -24,3 +28,33 @@ def meanwhile(requests: int, function: Callable[..., T], *args: Any) -> Future[T
     future: Future[T] = Future()
     future.set_result(function(*args))
     return future
+
+
+@contextmanager
+def ahead(requests: int, steps: Iterator[T]) -> Iterator[Iterator[T]]:
+    """The same steps, each worked out a few turns before it is wanted. None of them may be None."""
+
+    def follow(lane: ThreadPoolExecutor) -> Iterator[T]:
+        coming = deque(lane.submit(next, steps, None) for _ in range(_TURNS))
+        while (step := coming.popleft().result()) is not None:
+            coming.append(lane.submit(next, steps, None))
+            yield step
+
+    with ThreadPoolExecutor(1, "cachebench") as lane:
+        yield follow(lane) if requests >= _WORTHWHILE else steps
+
+
+@contextmanager
+def behind(requests: int) -> Iterator[Callable[..., None]]:
+    """Takes calls, as a function and its arguments, and makes them in order, at most a few turns late."""
+    waiting: deque[Future[object]] = deque()
+
+    def later(function: Callable[..., object], *args: Any) -> None:
+        waiting.append(lane.submit(function, *args))
+        if len(waiting) > _TURNS:
+            waiting.popleft().result()
+
+    with ThreadPoolExecutor(1, "cachebench") as lane:
+        yield later if requests >= _WORTHWHILE else operator.call
+        for call in waiting:
+            call.result()

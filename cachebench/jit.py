@@ -153,7 +153,7 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
         yield f"{value.__module__} {value.__name__}"
         if value not in seen and not _is_library(value.__module__):
             seen.add(value)
-            names = tuple(_names(value.__code__))
+            names = tuple(names_in(value.__code__))
             used = [value.__globals__[name] for name in names if name in value.__globals__]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             yield from _contents((value.__code__, value.__defaults__, *used, *cells), names, seen)
@@ -175,11 +175,11 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
         yield repr(value)
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
+def names_in(code: types.CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
 def _is_library(module: str | None) -> bool:

@@ -77,7 +77,7 @@ def perform(
                     training.play(source, registry, episodes.update)
                 if save_to:
                     training.save(save_to)
-            with bar(total=len(workload.item), unit=" requests", unit_scale=True) as requests:
+            with bar(total=workload.requests, unit=" requests", unit_scale=True) as requests:
                 replay.run(requests.update)
             if save_to and not config.run.train_episodes:
                 training.save(save_to, after=replay)

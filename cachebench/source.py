@@ -88,7 +88,7 @@ class Source:
             replace(workload, notes=(*workload.notes, *(tracks[0].notes if tracks else ()), *network.notes)),
             network,
             resolve_limits(config, workload, network.edges, network.vehicles),
-            {"path": paths["trace"], "hash": input_hash, "requests": len(workload.item), "files": files},
+            {"path": paths["trace"], "hash": input_hash, "requests": workload.requests, "files": files},
             seed_matters,
         )
 

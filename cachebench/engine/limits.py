@@ -29,7 +29,7 @@ class Limits:
 
 
 def resolve_limits(config: Config, workload: Workload, edges: int, vehicles: int) -> Limits:
-    run, requests = config.run, len(workload.item)
+    run, requests = config.run, workload.requests
     capacity = _capacity_bytes("capacity", run.capacity, workload)
     if not capacity:
         raise InputError(f"capacity={run.capacity} holds less than one object here. Raise it, as in capacity=100.")
@@ -40,10 +40,9 @@ def resolve_limits(config: Config, workload: Workload, edges: int, vehicles: int
         raise InputError(f"warmup={run.warmup} leaves nothing to score: there are {requests:,} requests.")
     usual_slot = TRACE_SLOT if config.traced else GENERATED_SLOT
     slot_s = units.parse_seconds("slot", run.slot or usual_slot)
-    if max(abs(workload.time_s[0]), abs(workload.time_s[-1])) / slot_s > 2**50:
-        raise InputError(
-            f"times near {workload.time_s[-1]:g} s are too large for {slot_s:g} s slots. Are they seconds?"
-        )
+    first_s, last_s = (workload.demand.times(request, request + 1)[0] for request in (0, requests - 1))
+    if max(abs(first_s), abs(last_s)) / slot_s > 2**50:
+        raise InputError(f"times near {last_s:g} s are too large for {slot_s:g} s slots. Are they seconds?")
     return Limits(capacity, vehicle_capacity, warmup_requests, slot_s, edges, vehicles)
 
 

@@ -14,21 +14,26 @@ from cachebench.jit import array_at, inline, kernel, natural, prefetch
 from cachebench.network.links import Links
 
 _AHEAD = 12
+# So many stay in the processor's cache.
+_FEW_ROWS = 8192
 _BYTE = np.dtype(np.uint8)
 
 
 @inline
 def pass_through(s: State, w: Columns, first: int, found: Array) -> None:
-    """Shows the cache as many requests as `found` holds, and notes there the size of each one's copy, or 0."""
+    """Shows the cache the requests of `w`, which begin at `first`. `found` gets the size of each one's copy, or 0."""
+    large = s.run[0].rows_live > _FEW_ROWS
     for k in range(len(found)):
-        request = natural(first + k)
-        if request + 2 * _AHEAD < len(w.item):
-            prefetch(s.buckets, w.item[request + 2 * _AHEAD])
-            soon = rows.find(s, 0, w.item[request + _AHEAD])
-            prefetch(s.rows, soon)
-            prefetch(array_at(s.port[0].rows, 0, _BYTE), soon * s.port[0].row_bytes)
-        caching.describe_request(s, w, request, False)
-        found[natural(k)] = caching.offer(s, 0, w.item[request], w.size_bytes[request], 0.0, 0, False)
+        k = natural(k)
+        if k + 2 * _AHEAD < len(found):
+            prefetch(s.buckets, w.item[k + 2 * _AHEAD])
+            if large:
+                soon = rows.find(s, 0, w.item[k + _AHEAD])
+                prefetch(s.rows, soon)
+                prefetch(array_at(s.port[0].rows, 0, _BYTE), soon * s.port[0].row_bytes)
+        caching.describe_request(s, w, k, False)
+        s.port[0].event.request = first + k
+        found[k] = caching.offer(s, 0, w.item[k], w.size_bytes[k], 0.0, 0, False)
 
 
 for_compiled = kernel(pass_through)
@@ -41,7 +46,7 @@ def price(model: Model, w: Columns, links: Links, first: int, found: Array, unit
     """Works out both answers and picks one, because a branch on a hit could not be predicted."""
     for k in range(len(found)):
         request, copy_bytes = natural(first + k), found[natural(k)] * unit_bytes
-        link, size_bytes, hit = link_of(links, request), w.size_bytes[request], copy_bytes > 0
+        link, size_bytes, hit = link_of(links, request), w.size_bytes[natural(k)], copy_bytes > 0
         uncached = routes.from_cloud(model, size_bytes, link)
         held = max(copy_bytes, size_bytes * (not hit))
         cached, _, excess_bytes = routes.download(model, OWN_EDGE, size_bytes, held, link, 0.0, 0.0)

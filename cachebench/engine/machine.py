@@ -1,5 +1,6 @@
 """Owns the engine's state: grows its arrays ahead of the kernels, and calls them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,18 +23,13 @@ class Machine:
     def __init__(
         self, workload: Workload, network: Network, capacity_bytes: Array, updater: Adapter, **flags: bool
     ) -> None:
-        catalogue = workload.catalogue
-        self._updater, self._grid = updater, st.empty_grid(network.edges)
-        self._model = st.Model(network.costs, network.radio)
-        self.columns = st.Columns(
-            *(getattr(workload, name) for name in st.Columns._fields[:-3]),
-            *(getattr(catalogue, name) for name in st.Columns._fields[-3:]),
-        )
+        self._workload, self._updater, self._grid = workload, updater, st.empty_grid(network.edges)
+        self.model = st.Model(network.costs, network.radio)
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
         networked = len(caches) > 1 or "tasks" in workload.has or not network.instant_fetch or flags["observed"]
         self._lone_loop = lone.for_compiled if updater.compiled else lone.for_python
-        if updater.compiled and not networked and len(workload.item) >= WORTH_FUSING:
+        if updater.compiled and not networked and workload.requests >= WORTH_FUSING:
             self._lone_loop = fused(updater.compiled, updater.calls)
         self.state = st.State(
             network=networked or None,
@@ -44,8 +40,8 @@ class Machine:
             port=updater.port,
             caches=caches,
             rows=np.zeros(1, st.ROW),
-            buckets=np.zeros(1 if networked else len(catalogue.ids), np.int32),
-            items=np.zeros(len(catalogue.ids), st.ITEM),
+            buckets=np.zeros(1, np.int32),
+            items=np.zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),
             cpu_free_s=np.full(network.edges + network.terminals, -np.inf),
             neighbours=np.ascontiguousarray(network.neighbours, np.int32),
@@ -68,27 +64,29 @@ class Machine:
         self._outcomes = np.zeros(BLOCK, st.OUTCOME)
         self._details = np.zeros(BLOCK, st.DETAIL)
 
+    @cached_property
+    def columns(self) -> st.Columns:
+        return st.Columns(
+            *(getattr(self._workload, name) for name in st.Columns._fields[:-3]),
+            *(getattr(self._workload.catalogue, name) for name in st.Columns._fields[-3:]),
+        )
+
     def serve(self, links: Links, first: int, stop: int) -> tuple[Array, Array]:
         """The outcomes and their details, in buffers that the next call reuses."""
         self._reserve(2 * (stop - first))
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
-            serving.serve(self.state, self._model, self.columns, self._grid, links, first, outcomes, details)
+            serving.serve(self.state, self.model, self.columns, self._grid, links, first, outcomes, details)
         return outcomes, details
 
-    def pass_through(self, first: int, stop: int) -> Array:
-        """With `price`, this is `serve` for a state that is not networked."""
-        self._reserve(stop - first)
-        found = np.empty(stop - first, np.int64)
+    def pass_through(self, first: int, block: st.Columns) -> Array:
+        """Serves a state that is not networked. Returns the size of the copy that each request found, or 0."""
+        self._reserve(len(block.item))
+        self.state = self.state._replace(buckets=grown(self.state.buckets, len(block.deadline_s)))
+        found = np.empty(len(block.item), np.int64)
         with self._updater.reporting():
-            self._lone_loop(self.state, self.columns, first, found)
+            self._lone_loop(self.state, block, first, found)
         return found
-
-    def price(self, links: Links, first: int, found: Array) -> Array:
-        """It may run beside the next `pass_through`. The outcomes are in a buffer that the next call reuses."""
-        outcomes = self._outcomes[: len(found)]
-        lone.price(self._model, self.columns, links, first, found, int(self.run["unit_bytes"]), outcomes)
-        return outcomes
 
     def holds(self, copies: Copies) -> Array:
         held = np.zeros(len(copies), np.bool_)
@@ -120,7 +118,7 @@ class Machine:
         self._reserve(len(copies))
         with self._updater.reporting():
             return serving.prefetch_copies(
-                self.state, self._model, terminals, now_s, copies.cache, copies.item, size_bytes
+                self.state, self.model, terminals, now_s, copies.cache, copies.item, size_bytes
             )
 
     def set_scores(self, now_s: float, scores: Scores, delay_price: float, energy_price: float) -> None:

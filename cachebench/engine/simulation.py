@@ -1,21 +1,19 @@
 """One run, stepped: `advance` serves requests up to the next plan and gives an observation; `apply` takes the plan."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 
 import numpy as np
 
-from cachebench.arrays import Array
-from cachebench.background import meanwhile
 from cachebench.config.terms import RunSettings
 from cachebench.engine import rules
 from cachebench.engine.adapters import Adapter
 from cachebench.engine.limits import Limits
 from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
+from cachebench.engine.streaming import Span, stream
 from cachebench.engine.tally import Tally
 from cachebench.engine.turnover import Turnover
-from cachebench.network.links import Links
+from cachebench.network.links import PEER, Links
 from cachebench.network.network import Network
 from cachebench.network.tracks.network import TrackedNetwork
 from cachebench.stages import Observation, Plan, Scores, slot_of
@@ -44,9 +42,9 @@ class Simulation:
             observed=observed,
             policy_offloads=terms.offloading == "policy",
         )
-        self.tally = Tally(self.machine.columns, limits.slot_s)
+        self.tally = Tally(limits.slot_s)
         self._observer = Observer(workload, network, self.machine, terms.energy_weight) if observed else None
-        self._links = network.links(workload.time_s, workload.user, 0)
+        self._links = self._links_from(0)
         self._turnover = Turnover(network, self.machine) if isinstance(network, TrackedNetwork) else None
         self._served = self._earned_bytes = self._spent_bytes = 0
         self._min_requests = 0
@@ -58,6 +56,9 @@ class Simulation:
         return next(self._steps, None)
 
     def _run(self) -> Iterator[Observation]:
+        if not self.machine.state.network:
+            stream(self._workload, self.machine, self.tally, self._spans(self._workload.requests), self._progress)
+            return
         time_s, slot_s, observer = self._workload.time_s, self._limits.slot_s, self._observer
         while observer:
             enough = min(max(self._served, observer.shown + self._min_requests - 1), len(time_s) - 1)
@@ -77,35 +78,32 @@ class Simulation:
     def _allowance_bytes(self) -> float:
         return self._budget * self._earned_bytes - self._spent_bytes
 
-    def _serve_until(self, stop: int) -> None:
-        workload, warmup, run = self._workload, self._limits.warmup_requests, self.machine.run
-        counting: Future[None] | None = None
-        while self._served < stop:
-            first = self._served
-            if first == warmup:
-                self._earned_bytes = self._spent_bytes = 0
-                run["first_scored_decision"] = run["next_decision"]
-            if first == self._links.stop:
-                self._links = self._network.links(workload.time_s, workload.user, first)
-            self._served = min(stop, first + BLOCK, self._links.stop, warmup if first < warmup else stop)
-            if self._turnover:
-                self._served = self._turnover.admit(workload.time_s, self._links, first, self._served)
-            if self.machine.state.network:
-                outcomes, details = self.machine.serve(self._links, first, self._served)
-                self._earned_bytes += self.tally.add(first, outcomes, scored=first >= warmup)
-                if self._observer:
-                    self._observer.record(outcomes, details)
-            else:
-                found = self.machine.pass_through(first, self._served)
-                if counting:
-                    counting.result()
-                counting = meanwhile(len(found), self._count, self._links, first, found, first >= warmup)
-            self._progress(self._served - first)
-        if counting:
-            counting.result()
+    def _links_from(self, first: int) -> Links:
+        if (link := self._network.one_link) is not None:
+            return Links(link, np.zeros(0, PEER), first, self._workload.requests, 0)
+        return self._network.links(self._workload.time_s, self._workload.user, first)
 
-    def _count(self, links: Links, first: int, found: Array, scored: bool) -> None:
-        self.tally.add(first, self.machine.price(links, first, found), scored)
+    def _spans(self, end: int) -> Iterator[Span]:
+        warmup = self._limits.warmup_requests
+        while (first := self._served) < end:
+            if first == self._links.stop:
+                self._links = self._links_from(first)
+            self._served = min(end, first + BLOCK, self._links.stop, warmup if first < warmup else end)
+            if self._turnover:
+                self._served = self._turnover.admit(self._workload.time_s, self._links, first, self._served)
+            yield Span(first, self._served, self._links, first >= warmup)
+
+    def _serve_until(self, end: int) -> None:
+        machine = self.machine
+        for first, stop, links, scored in self._spans(end):
+            if first == self._limits.warmup_requests:
+                self._earned_bytes = self._spent_bytes = 0
+                machine.run["first_scored_decision"] = machine.run["next_decision"]
+            outcomes, details = machine.serve(links, first, stop)
+            self._earned_bytes += self.tally.add(machine.columns, first, outcomes, scored)
+            if self._observer:
+                self._observer.record(outcomes, details)
+            self._progress(stop - first)
 
     def apply(self, seen: Observation, plan: Plan, scores: Scores | None) -> None:
         """Raises `rules.Illegal` for a plan that breaks a rule. `scores` have been through `rules.check_table`."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from cachebench.engine.caching import CALLS
 from cachebench.engine.rules import Illegal
-from cachebench.jit import _names as names_in
+from cachebench.jit import names_in
 from cachebench.updaters import CompiledUpdater, Updater
 
 _AFFIXES = re.compile(r"^(on|handle|cache)_?|_?(hook|event)$")

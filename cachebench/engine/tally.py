@@ -47,8 +47,8 @@ class _Scores(NamedTuple):
 class Tally:
     """The series covers the whole run, and everything else the scored part."""
 
-    def __init__(self, columns: Columns, slot_s: float) -> None:
-        self._columns, self.slot_s = columns, slot_s
+    def __init__(self, slot_s: float) -> None:
+        self.slot_s = slot_s
         self._series, self.slots = np.zeros(0, SLOT), 0
         self.by_path = np.zeros((2, len(Served)), BY_PATH)
         """Downloads, then tasks."""
@@ -59,12 +59,13 @@ class Tally:
     def series(self) -> Array:
         return self._series[: self.slots]
 
-    def add(self, first: int, outcomes: Array, scored: bool) -> int:
-        """Returns the bytes requested."""
-        self._series = grown(self._series, self.slots + len(outcomes))
+    def add(self, w: Columns, first: int, outcomes: Array, scored: bool, which: Array | None = None) -> int:
+        """Returns the bytes requested. The requests take the outcomes in turn, or those that `which` names."""
+        which = np.arange(len(outcomes)) if which is None else which
+        self._series = grown(self._series, self.slots + len(which))
         scores = _Scores(self.by_path, self.totals, self._histogram)
         self.slots, requested_bytes = _add(
-            self._columns, first, outcomes, self._series, self.slots, self.slot_s, scored, scores
+            w, first, outcomes, which, self._series, self.slots, self.slot_s, scored, scores
         )
         return requested_bytes
 
@@ -85,10 +86,18 @@ class Tally:
 
 @kernel
 def _add(
-    w: Columns, first: int, outcomes: Array, series: Array, slots: int, slot_s: float, scored: bool, scores: _Scores
+    w: Columns,
+    first: int,
+    outcomes: Array,
+    which: Array,
+    series: Array,
+    slots: int,
+    slot_s: float,
+    scored: bool,
+    scores: _Scores,
 ) -> tuple[int, int]:
     """The sums are local variables as far as they can be, because each would otherwise wait for its last store."""
-    total, count = scores.totals[0], len(outcomes)
+    total, count = scores.totals[0], len(which)
     late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
     k = all_bytes = 0
     while k < count:
@@ -96,7 +105,7 @@ def _add(
         slots += slots == 0 or series[slots - 1].slot != slot
         start, hits, requested_bytes, backhaul_bytes, delay_s, energy_j = k, 0, 0, 0, 0.0, 0.0
         while k < count and w.time_s[natural(first + k)] < (slot + 1) * slot_s:
-            out, request = outcomes[natural(k)], natural(first + k)
+            out, request = outcomes[natural(which[natural(k)])], natural(first + k)
             hits += out.served <= NEIGHBOUR_EDGE
             requested_bytes += w.size_bytes[request]
             backhaul_bytes += out.backhaul_bytes

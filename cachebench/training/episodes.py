@@ -28,6 +28,7 @@ from cachebench.training.provenance import (
     material_of,
     pattern_of,
 )
+from cachebench.workload.demand import Demand
 
 
 def check_training(config: Config, weights: SavedWeights | None, save_to: Path | None = None) -> None:
@@ -82,7 +83,8 @@ def warmup_of(world: World) -> World:
     workload, count = world.workload, world.limits.warmup_requests
     columns = {one.name: getattr(workload, one.name) for one in fields(workload) if not one.name.startswith("user_")}
     cut: dict[str, Any] = {name: column[:count] for name, column in columns.items() if isinstance(column, np.ndarray)}
-    return all_of(replace(world, workload=replace(workload, **cut)))
+    demand = Demand(workload.time_s[:count], workload.item[:count], workload.size_bytes[:count], workload.catalogue)
+    return all_of(replace(world, workload=replace(workload, demand=demand, **cut)))
 
 
 class Training:

@@ -22,7 +22,8 @@ from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.stages import Copies, Placer, Plan, Served
 from cachebench.updaters import Updater
-from cachebench.workload.prepare import Catalogue, Workload
+from cachebench.workload.demand import Catalogue, Demand
+from cachebench.workload.prepare import Workload
 
 MB = 1_000_000
 
@@ -88,9 +89,9 @@ def watching():
     """Records the outcome of every request, and every plan with what it was made from."""
     watched, add, apply = Watched(), Tally.add, Simulation.apply
 
-    def adding(tally, first, outcomes, scored):
-        watched.blocks.append(outcomes.copy())
-        return add(tally, first, outcomes, scored)
+    def adding(tally, columns, first, outcomes, scored, which=None):
+        watched.blocks.append(outcomes.copy() if which is None else outcomes[which])
+        return add(tally, columns, first, outcomes, scored, which)
 
     def applying(simulation, *plan):
         watched.plans.append(deepcopy(plan))
@@ -177,18 +178,16 @@ def on_street(
     time_s, terminal, item, size_bytes = map(np.array, zip(*rows, strict=True))
     everyone, missing = np.arange(network.terminals), np.full(len(rows), np.nan)
     facts = {name: np.array([getattr(one, name) for one in items]) for name in vars(Item())}
+    catalogue = Catalogue(
+        ids=np.arange(len(items)), features=np.zeros((len(items), 0)), published_s=np.zeros(len(items)), **facts
+    )
     workload = Workload(
-        time_s=time_s.astype(float),
-        item=item.astype(np.int32),
-        size_bytes=size_bytes,
+        demand=Demand(time_s.astype(float), item.astype(np.int32), size_bytes, catalogue),
         user=np.argsort(network.terminal_of(everyone))[terminal].astype(np.int32),
         rating=missing,
         use_time_s=missing,
         use_count=missing,
         due_s=missing,
-        catalogue=Catalogue(
-            ids=np.arange(len(items)), features=np.zeros((len(items), 0)), published_s=np.zeros(len(items)), **facts
-        ),
         user_ids=everyone,
         user_features=np.zeros((len(everyone), 0)),
         equal_sizes=False,

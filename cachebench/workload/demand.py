@@ -1,0 +1,141 @@
+"""What is asked for and when: the columns that take time and memory to build."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cachebench.arrays import Array, grown
+from cachebench.workload.numbering import Numbering
+from cachebench.workload.ordering import number
+from cachebench.workload.trace import Attributes, Trace
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Every item, in the order in which they become known."""
+
+    ids: Array
+    size_bytes: Array
+    """The first size of what a cache would hold: a download, or a task's result."""
+    input_bytes: Array
+    cycles: Array
+    """0 for a download."""
+    deadline_s: Array
+    features: Array
+    published_s: Array | None
+
+
+class Piece(NamedTuple):
+    """Some consecutive requests."""
+
+    time_s: Array
+    item: Array
+    size_bytes: Array
+    deadline_s: Array
+    """By item, for at least those requested so far."""
+
+
+Reader = Callable[[int, int], Piece]
+"""Gives the requests from a first to before a stop. Each call must begin where the last one ended."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    time_s: Array
+    item: Array
+    size_bytes: Array
+    catalogue: Catalogue
+
+    def times(self, first: int, stop: int) -> Array:
+        return self.time_s[first:stop]
+
+    def reader(self) -> Reader:
+        return lambda first, stop: Piece(
+            self.times(first, stop), self.item[first:stop], self.size_bytes[first:stop], self.catalogue.deadline_s
+        )
+
+
+@dataclass
+class PendingDemand:
+    """A `Demand` for downloads that builds each column when it is first asked for.
+
+    A run that only calls `reader` never builds one, and so needs memory for its items but not for its requests.
+    """
+
+    trace: Trace
+    """In time order."""
+    sizes: Array | None
+    """Positive integers of any type, by request. Without them every item has `object_bytes`."""
+    object_bytes: int
+    untimed_rate_hz: float
+    deadlines: Callable[[], Callable[[int], Array]]
+    """Starts a stream, which then gives the deadlines of that many more items."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The runs that share a pickle share the work too."""
+        return Demand, (self.time_s, self.item, self.size_bytes, self.catalogue)
+
+    @cached_property
+    def numbered(self) -> tuple[Array, Array | None, Attributes]:
+        return number(self.trace.item, self.trace.items)
+
+    @cached_property
+    def time_s(self) -> Array:
+        return self.times(0, len(self.trace.item))
+
+    @property
+    def item(self) -> Array:
+        return self.numbered[0]
+
+    @cached_property
+    def size_bytes(self) -> Array:
+        return self._sizes(0, len(self.trace.item))
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        _, first, items = self.numbered
+        count = len(items.ids)
+        size_bytes = constant(self.object_bytes, count)
+        if self.sizes is not None and first is not None:
+            size_bytes = self.sizes[first].astype(np.int64)
+        elif self.sizes is not None and items.size_bytes is not None:
+            size_bytes = items.size_bytes
+        no_tasks = constant(0, count), constant(0.0, count)
+        return Catalogue(
+            items.ids, size_bytes, *no_tasks, self.deadlines()(count), features_of(items), items.published_s
+        )
+
+    def times(self, first: int, stop: int) -> Array:
+        given = self.trace.time_s
+        return np.arange(first, stop) / self.untimed_rate_hz if given is None else given[first:stop].astype(np.float64)
+
+    def _sizes(self, first: int, stop: int) -> Array:
+        given = self.sizes
+        return constant(self.object_bytes, stop - first) if given is None else given[first:stop].astype(np.int64)
+
+    def reader(self) -> Reader:
+        numbering, draw, deadline_s = Numbering(self.trace.item), self.deadlines(), np.zeros(0)
+        known = "numbered" in vars(self) or self.trace.items is not None
+
+        def read(first: int, stop: int) -> Piece:
+            nonlocal deadline_s
+            if known:
+                item, deadline_s = self.item[first:stop], self.catalogue.deadline_s
+            else:
+                before, item = numbering.count, numbering.take(np.empty(stop - first, np.int32))
+                deadline_s = grown(deadline_s, numbering.count)
+                deadline_s[before : numbering.count] = draw(numbering.count - before)
+            return Piece(self.times(first, stop), item, self._sizes(first, stop), deadline_s)
+
+        return read
+
+
+def constant(value: object, count: int) -> Array:
+    return np.broadcast_to(np.asarray(value), count)
+
+
+def features_of(facts: Attributes) -> Array:
+    return np.zeros((len(facts.ids), 0), np.float32) if facts.features is None else facts.features.astype(np.float32)

@@ -1,0 +1,64 @@
+"""Finds who made each request and at which site, and fills in what the trace lacks."""
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.config.schema import Config
+from cachebench.dice import stream
+from cachebench.workload.demand import constant
+from cachebench.workload.numbering import number_ids
+from cachebench.workload.ordering import number
+from cachebench.workload.trace import Attributes, Trace
+
+
+def sites_of(trace: Trace, config: Config, notes: list[str]) -> Array | None:
+    layout, name = config.scenario.layout, config.scenario_name
+    if trace.location is None:
+        return _dealt_sites(trace, config, notes) if layout == "sites" else None
+    if layout in ("point", "ring"):
+        notes.append(f"Scenario '{name}' does not use the locations. scenario=sites or fog gives each its own cache.")
+        return None
+    # Numbers by first appearance would tell a policy in which order the sites will wake.
+    site, ids, _ = number_ids(trace.location)
+    names = ids if trace.location_names is None else [trace.location_names[one] for one in ids.tolist()]
+    ranked: Array = np.argsort(np.argsort(names)).astype(np.int32)[site]
+    return ranked
+
+
+def _dealt_sites(trace: Trace, config: Config, notes: list[str]) -> Array:
+    edges = config.scenario.edges
+    rule = "each request goes to a random one of" if trace.user is None else "users are dealt in turn to"
+    advice = " If the trace has them, set columns.location=NAME." * config.traced
+    notes.append(f"There are no locations, so {rule} {edges:,} sites.{advice}")
+    if trace.user is None:
+        # Like a trace's deadlines, these are the same for every seed.
+        return stream(0 if config.traced else config.run.seed, "sites").integers(
+            edges, size=len(trace.item), dtype=np.int32
+        )
+    site: Array = number_ids(trace.user)[0] % np.int32(edges)
+    return site
+
+
+def users_of(
+    trace: Trace, site: Array | None, config: Config, tracked: bool, notes: list[str]
+) -> tuple[Array, Attributes]:
+    scenario, ids, count = config.scenario, trace.user, len(trace.item)
+    terminals, in_regions = scenario.vehicles + scenario.pedestrians, scenario.layout == "regions"
+    if ids is None and site is not None:
+        crowd = max(scenario.presence.greatest, 1)
+        who = f"one of its site's {crowd:,} people, at random" if crowd > 1 else "its site's one user"
+        notes.append(f"There are no users, so each request comes from {who}.")
+        ids = site.astype(np.int64) * crowd + stream(config.run.seed, "users").integers(crowd, size=count)
+    elif ids is None:
+        if not terminals:
+            return constant(np.int32(0), count), Attributes(np.zeros(1, np.int64))
+        who = f"one of {terminals:,} users" if tracked else "pedestrian" if in_regions else "vehicle or pedestrian"
+        notes.append(f"There are no users, so each request comes from a random {who}.")
+        ids = stream(config.run.seed, "users").integers(terminals, size=count)
+    elif terminals and config.traced and site is None and not tracked:
+        whom = "pedestrians" if in_regions else "vehicles and pedestrians"
+        notes.append(f"There are no positions, so users are dealt at random to the {whom}.")
+    if in_regions and config.traced and site is None:
+        notes.append("Who is present is drawn from the seed, and an absent requester is served at a home access point.")
+    user, _, users = number(ids, trace.users)
+    return user, users
