@@ -7,3 +7,14 @@ from cachebench.inspection import inspect
 from cachebench.sweep import compare
 
 __all__ = ["Component", "InputError", "PolicyError", "compare", "hookimpl", "inspect", "run"]
+
+
+def __getattr__(name: str) -> str:
+    """`__version__` is looked up on demand, which keeps the import quick."""
+    if name != "__version__":
+        raise AttributeError(f"module 'cachebench' has no attribute {name!r}")
+    from importlib.metadata import version
+
+    from cachebench.registry import DISTRIBUTION
+
+    return version(DISTRIBUTION)

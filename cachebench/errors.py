@@ -18,7 +18,8 @@ class PolicyError(RuntimeError):
 def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest match and the valid choices."""
     valid = sorted(choices)
-    nearest = difflib.get_close_matches(name, valid, n=1, cutoff=0.5)
+    nearest = [one for one in valid if one.lower() == name.lower()]
+    nearest = nearest or difflib.get_close_matches(name, valid, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return InputError(f"unknown {what} '{name}'.{hint} Choices: {', '.join(valid) or 'none'}.")
 

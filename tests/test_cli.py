@@ -5,6 +5,7 @@ import sys
 import polars
 import pytest
 
+import cachebench
 from cachebench.cli import main
 
 SMALL = ["requests=3000", "items=200"]
@@ -72,7 +73,7 @@ def test_list_names_each_kind_of_component_with_its_package(capsys):
         (["run", "--tarce", "x"], "--tarce"),
         (["run", "policy=lur"], "Did you mean 'lru'"),
         (["run", "+polcy=lru"], "Did you mean 'policy'"),
-        (["run", "lru"], "KEY=VALUE"),
+        (["run", "lru", "lfu"], "KEY=VALUE"),
         (["run", "policy="], "policy"),
         (["run", "capacity=0"], "above zero"),
         (["run", "capacity=-1"], "'-1'"),
@@ -161,3 +162,47 @@ def test_a_closed_pipe_loses_nothing(tmp_path):
         assert "Error" not in process.stderr.read()
     assert process.returncode == 0
     assert (tmp_path / "o/results.json").exists()
+
+
+def test_a_policy_may_be_named_as_for_compare(capsys):
+    assert metrics(capsys, "lfu", *SMALL) == metrics(capsys, "policy=lfu", *SMALL) != metrics(capsys, *SMALL)
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        ("run lru policy=lfu", "takes one policy"),
+        ("run LRU", "Did you mean 'lru'?"),
+        ("run t.csv", "write --trace t.csv"),
+        ("compare lru lfu t.csv", "write --trace t.csv"),
+        ("run --trace t.csv --trace t.csv", "--trace is given twice"),
+        ("run --capacity 100", "KEY=VALUE. See `cachebench run --help`"),
+        ("run cache_size=100", "Did you mean capacity?"),
+        ("run s3fifo small_share=0.2", "Did you mean updater.small_share?"),
+        ("run backhaul_bps=1e8", "Did you mean scenario.costs.backhaul_bps?"),
+        ("compare lru capacity=[10,20]", "capacity=A,B"),
+    ],
+)
+def test_a_newcomer_is_told_what_to_write(tmp_path, capsys, words, says):
+    table(tmp_path, "item\na\n")
+    assert main(words.split()) == 2
+    assert says in capsys.readouterr().err
+
+
+def test_a_list_of_files_is_not_taken_for_ids(tmp_path):
+    names = [table(tmp_path, "item\na\n", name) for name in ("a.csv", "b.csv")]
+    with pytest.raises(cachebench.InputError, match="give their folder"):
+        cachebench.run(trace=names)
+    assert cachebench.run(trace=names * 2, capacity=2, warmup=0).metrics["hits"] == 2
+
+
+def test_a_path_from_home_and_a_result_that_prints_as_its_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    result = cachebench.run(trace="~/" + table(tmp_path, "item\na\na\n"), capacity=1, warmup=0)
+    assert "hit ratio           0.5000" in str(result)
+
+
+def test_the_version_is_the_one_in_the_results(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"cachebench {cachebench.run(requests=100).versions['edge-cachebench']}\n"

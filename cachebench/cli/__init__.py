@@ -6,8 +6,9 @@ import pkgutil
 from collections.abc import Sequence
 from typing import NoReturn
 
+import cachebench
 from cachebench.cli import commands
-from cachebench.cli.console import say
+from cachebench.cli.console import say, show
 from cachebench.errors import InputError
 
 
@@ -16,8 +17,15 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        show(f"cachebench {cachebench.__version__}\n")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="cachebench", description="A benchmark suite for edge-caching policies.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     choices = parser.add_subparsers(dest="command", required=True)
     for found in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
@@ -28,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.configure(command)
-        command.set_defaults(main=module.main)
+        command.set_defaults(main=module.main, parser=command)
     return parser
 
 
@@ -38,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # argparse leaves over the words that follow a flag.
         args, rest = parser.parse_known_args(argv)
         if stray := [word for word in rest if word.startswith("-") or "words" not in args]:
-            parser.error(f"unrecognised argument {stray[0]}")
+            flag = "words" in args and stray[0].startswith("--")
+            args.parser.error(f"unrecognised argument {stray[0]}" + ". A setting is written KEY=VALUE" * flag)
         if rest:
             args.words += rest
         from cachebench.registry import Registry

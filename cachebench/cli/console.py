@@ -4,9 +4,18 @@ import argparse
 import os
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
+from cachebench.errors import InputError
 from cachebench.inputs import Inputs
+
+_INPUTS = {
+    "--trace": "a file or folder of requests",
+    "--mobility": "SUMO floating-car data, or GPS fixes",
+    "--features": "a table of the trace's items",
+}
+_FOLDER = " For several files, give their folder."
 
 
 def say(line: str) -> None:
@@ -21,10 +30,31 @@ def show(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+class _Once(argparse.Action):
+    """argparse would keep the last of two paths, and drop the other in silence."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if getattr(args, self.dest) is not None:
+            raise InputError(f"{flag} is given twice, and takes one path." + _FOLDER * (self.dest != "features"))
+        setattr(args, self.dest, value)
+
+
 def add_inputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--trace", type=Path, metavar="PATH", help="a file or folder of requests")
-    parser.add_argument("--mobility", type=Path, metavar="PATH", help="SUMO floating-car data, or GPS fixes")
-    parser.add_argument("--features", type=Path, metavar="PATH", help="a table of the trace's items")
+    for flag, what in _INPUTS.items():
+        parser.add_argument(flag, type=Path, action=_Once, metavar="PATH", help=what)
+
+
+def refuse_data_files(words: Iterable[str]) -> None:
+    """Among policies and overrides."""
+    for word in words:
+        if os.path.isfile(word) and ("." in word or "/" in word) and not word.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
+            if word.endswith(".py"):
+                raise InputError(
+                    f"{word} is no policy. Install it as a package (`cachebench new`), or pass its class in Python."
+                )
+            raise InputError(f"{word} is a file. If it is the trace, write --trace {word}.{_FOLDER}")
 
 
 def inputs_of(args: argparse.Namespace) -> Inputs:

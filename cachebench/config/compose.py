@@ -38,6 +38,8 @@ SHORT_NAMES = {
 }
 TRACE = Component("trace", "The file that --trace names", None, TraceSettings)
 ROADLESS_USERS = 300
+# Names from other tools, whose nearest spelling here is another thing.
+_MEANT = {"cache_size": ["capacity"], "size": ["capacity", "object_size"], "seeds": ["'seed=range(N)' in a comparison"]}
 _PRODUCT = {"predictor": ("forecast",), "scorer": ("scores",)}
 
 
@@ -145,7 +147,15 @@ def _set(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, str]
     if not any(name == path[0] or name.startswith(f"{path[0]}.") for name in known):
         if group:
             raise unknown(f"setting of {group} '{choices[group]}':", ".".join(path), {n.split(".")[0] for n in known})
+        nested = [f"{group}.{name}" for group, schema in schemas.items() if group for name in _keys(schema)]
+        meant = [name for name in nested if key in (name.rpartition(".")[2], name.replace(".", "_"))]
+        if meant := meant or _MEANT.get(key, []):
+            raise InputError(f"unknown setting '{key}'. Did you mean {' or '.join(meant)}?")
         raise unknown("setting", key, [*known, *GROUPS, *SHORT_NAMES])
+    if isinstance(value, list | tuple | range) and not group:
+        raise InputError(
+            f"{key} takes one value, not a list. To sweep it, use compare with {key}=A,B or a Python list."
+        )
     node = nodes[group]
     for part in path[:-1]:
         node = node.setdefault(part, {})

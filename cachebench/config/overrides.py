@@ -20,7 +20,7 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
     for word in words:
         key, override = _parse(word)
         if override.is_sweep_override():
-            raise InputError(f"'{word}' is a sweep, and a run takes one value for each key.")
+            raise InputError(f"'{word}' is a sweep, and a run takes one value for each key. Use `cachebench compare`.")
         overrides[key] = override.value()
     return overrides
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.results.machine import describe_machine
+from cachebench.results.table import format_result
 
 if TYPE_CHECKING:
     import polars
@@ -57,6 +58,13 @@ class Result:
 
     def __post_init__(self) -> None:
         self.label = self.label or self.policy
+
+    def __str__(self) -> str:
+        return format_result(self) if self.status == "ok" else f"{self.label} failed: {self.error}"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For a notebook."""
+        printer.text(str(self))
 
     @property
     def series(self) -> polars.DataFrame:

@@ -83,7 +83,11 @@ def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]
     except FileNotFoundError:
         if (folder / UNFINISHED).is_dir():
             raise InputError(f"{folder} holds an unfinished comparison. Repeat its command to finish it.") from None
-        raise InputError(f"{folder} holds no {RESULTS}. Name the --out folder of a finished run or compare.") from None
+        inner = max(folder.glob(f"*/{RESULTS}"), key=lambda file: file.stat().st_mtime, default=None)
+        latest = f", such as {inner.parent}" if inner else ""
+        raise InputError(
+            f"{folder} holds no {RESULTS}. Name the --out folder of a finished run or compare{latest}."
+        ) from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

@@ -1,8 +1,14 @@
 """A result as text for a terminal."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from cachebench.config.schema import STAGES
 from cachebench.config.units import show_bytes
-from cachebench.results.result import Result
+
+if TYPE_CHECKING:
+    from cachebench.results.result import Result
 
 
 def format_result(result: Result) -> str:

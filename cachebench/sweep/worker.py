@@ -69,8 +69,6 @@ def attempt(
         return f"could not run: {error}"
     except MemoryError:
         return "ran out of memory."
-    except SystemExit as error:
-        return f"called sys.exit({error.code!r})."
     if not result.seed_matters and _global_dice() != dice:
         result.seed_matters = True
         result.notes.append(f"policy '{config.policy}' used a global random generator. Use setup.rng, which is seeded.")

@@ -6,7 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, say, show
+from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, refuse_data_files, say, show
 from cachebench.cli.workers import add_workers
 from cachebench.errors import InputError
 
@@ -49,6 +49,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.sweep.running import Means
     from cachebench.sweep.variants import is_override, parse_variant
 
+    refuse_data_files(args.words)
     means = Means(args.jobs, args.cluster, say)
     variants = [parse_variant(word) for word in args.words if not is_override(word)]
     sweeps = parse_sweeps(filter(is_override, args.words))

@@ -35,6 +35,6 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
         f"Wrote {folder}. Your {args.stage} is in {folder}/src/cachebench_{args.name}/{args.stage}.py. Next:\n\n"
         f"  {shlex.quote(sys.executable)} -m pip install --editable ./{folder}\n"
         f"  cachebench verify {args.name}\n"
-        f"  cachebench compare lru {args.name}\n"
+        f"  cachebench compare lru {args.name} --against lru\n"
     )
     return 0

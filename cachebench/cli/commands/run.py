@@ -4,9 +4,10 @@ import argparse
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, say, show
+from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, refuse_data_files, say, show
+from cachebench.errors import InputError
 
 if TYPE_CHECKING:
     from cachebench.registry import Registry
@@ -25,7 +26,7 @@ overrides (a leading + is optional):
 
 examples:
   cachebench run +policy=tgn_ddpg
-  cachebench run policy=lru capacity=1000 --trace requests.csv
+  cachebench run lru capacity=1000 --trace requests.csv
   cachebench run policy=decay --mobility fcd.xml.gz
   cachebench run policy=gbdt train_episodes=3 frozen=true --save-weights gbdt.safetensors
 """
@@ -33,7 +34,7 @@ examples:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _HELP
-    parser.add_argument("words", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("words", nargs="*", metavar="POLICY | KEY=VALUE")
     add_inputs(parser)
     add_outputs(parser)
     parser.add_argument("--weights", metavar="PATH", help="a file of weights for the policy to start from")
@@ -41,12 +42,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
-    from cachebench.config.overrides import parse_overrides
-    from cachebench.results import store, table
+    from cachebench.results import store
     from cachebench.runner import execute
     from cachebench.source import Source
 
-    overrides = parse_overrides(args.words) | ({} if args.weights is None else {"weights": args.weights})
+    refuse_data_files(args.words)
+    overrides = _overrides(args.words) | ({} if args.weights is None else {"weights": args.weights})
     folder = args.out or new_folder()
     store.check_writable(args.out or folder / "new")
     with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
@@ -65,6 +66,19 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     if args.json:
         show(store.to_json([result]))
     elif not failure:
-        show(table.format_result(result) + "\n")
+        show(f"{result}\n")
     say(farewell)
     return status
+
+
+def _overrides(words: list[str]) -> dict[str, Any]:
+    """The first word may be a policy's name or file, as for `compare`."""
+    from cachebench.config.overrides import parse_overrides
+    from cachebench.sweep.variants import is_override
+
+    if not words or is_override(words[0]):
+        return parse_overrides(words)
+    overrides = parse_overrides(words[1:])
+    if "policy" in overrides:
+        raise InputError(f"a run takes one policy, not {words[0]} and {overrides['policy']}. Use `cachebench compare`.")
+    return {"policy": words[0]} | overrides
