@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array, grown, split_keys
-from cachebench.engine import caching, lone, rows, serving
+from cachebench.engine import caching, lone, rows, serving, transfers
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
 from cachebench.engine.fusing import WORTH_FUSING, fused
@@ -43,6 +43,7 @@ class Machine:
             buckets=np.zeros(1, np.int32),
             items=np.zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),
+            task_chains=np.zeros(1, st.CHAIN),
             cpu_free_s=np.full(network.edges + network.terminals, -np.inf),
             neighbours=np.ascontiguousarray(network.neighbours, np.int32),
             evictions=np.zeros(0, st.EVICTION),
@@ -74,6 +75,7 @@ class Machine:
     def serve(self, links: Links, first: int, stop: int) -> tuple[Array, Array]:
         """The outcomes and their details, in buffers that the next call reuses."""
         self._reserve(2 * (stop - first))
+        self.state = transfers.with_room(self.state, self.columns.time_s[first], 2 * (stop - first))
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
             serving.serve(self.state, self.model, self.columns, self._grid, links, first, outcomes, details)
@@ -107,7 +109,8 @@ class Machine:
         with self._updater.reporting():
             caching.empty(s, now_s, leaving)
         self._updater.restart(caches)
-        s.transfers["ready_s"][leaving[s.transfers["cache"]]] = -np.inf
+        log = transfers.logged(s)
+        log["ready_s"][leaving[log["cache"]]] = -np.inf
         s.cpu_free_s[caches] = -np.inf
         if self.run["has_scores"]:
             owner = split_keys(s.score_keys)[0]
@@ -116,9 +119,10 @@ class Machine:
 
     def prefetch(self, now_s: float, terminals: Array, copies: Copies, size_bytes: Array) -> tuple[int, float]:
         self._reserve(len(copies))
+        self.state = transfers.with_room(self.state, now_s, len(copies))
         with self._updater.reporting():
             return serving.prefetch_copies(
-                self.state, self.model, terminals, now_s, copies.cache, copies.item, size_bytes
+                self.state, self.model, self.columns, terminals, now_s, copies.cache, copies.item, size_bytes
             )
 
     def set_scores(self, now_s: float, scores: Scores, delay_price: float, energy_price: float) -> None:
@@ -169,7 +173,7 @@ class Machine:
         return evictions
 
     def _reserve(self, copies: int) -> None:
-        """Makes room for this many new copies and transfers, since kernels cannot allocate."""
+        """Makes room for this many new copies, since kernels cannot allocate."""
         s, run = self.state, self.run
         needed = int(run["rows_live"]) + copies + 1
         if needed > len(s.rows):
@@ -180,10 +184,4 @@ class Machine:
                 rows.rehash(s)
         if run["observed"]:
             s = s._replace(evictions=grown(s.evictions, int(run["evictions"]) + needed))
-        under_way = int(run["next_transfer"] - run["first_transfer"])
-        if not run["instant_fetch"] and under_way + copies > len(s.transfers):
-            ring = np.zeros(1 << (under_way + copies).bit_length(), st.TRANSFER)
-            numbers = np.arange(run["first_transfer"], run["next_transfer"])
-            ring[numbers % len(ring)] = s.transfers[numbers % len(s.transfers)]
-            s = s._replace(transfers=ring)
         self.state = s

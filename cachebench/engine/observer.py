@@ -87,7 +87,6 @@ class Observer:
                 cache=links["vehicle"],
                 xy=xy,
                 velocity=velocity,
-                peers=links["stop_peer"] - links["first_peer"],
                 id=ids,
                 present=self.present.copy(),
             ),

@@ -1,13 +1,14 @@
-"""Where a download can come from, what that costs, and the table of transfers still under way."""
+"""Where a download can come from, and what that costs."""
 
 import numpy as np
 
-from cachebench.arrays import Array, Record
-from cachebench.engine import rows
+from cachebench.arrays import Record
+from cachebench.engine import rows, transfers
 from cachebench.engine.state import Model, State
 from cachebench.jit import inline, natural
 from cachebench.network import costs, radio
 from cachebench.network.costs import Cost
+from cachebench.network.peers import Peers, distance_at, distance_to
 from cachebench.stages import Served
 
 OWN_VEHICLE, OWN_EDGE, NEARBY_VEHICLE, NEIGHBOUR_EDGE, PENDING, CLOUD, COMPUTED_LOCALLY, OFFLOADED = map(int, Served)
@@ -65,8 +66,23 @@ def neighbour_with(s: State, cell: int, item: int, now_s: float) -> tuple[int, i
 
 
 @inline
+def _vehicle_with(s: State, link: Record, peers: Peers, item: int, now_s: float) -> tuple[int, int, float]:
+    """The nearest vehicle in range with a ready copy: its cache, the row and the distance."""
+    search, holders, edges = peers.searches[natural(link.visit)], s.items[natural(item)].holders, s.run[0].edges
+    nearest = NOWHERE, 0, np.inf
+    for part in range(2):
+        for at in range(natural(search.first[part]), search.stop[part]):
+            cache = edges + peers.candidates[at]
+            row = rows.find_ready(s, cache, item, now_s) if holders >> (cache & 63) & 1 else 0
+            distance_m = distance_at(peers, search, at) if row else np.inf
+            if distance_m < nearest[2]:
+                nearest = cache, row, distance_m
+    return nearest
+
+
+@inline
 def find_copy(
-    s: State, link: Record, peers: Array, item: int, now_s: float, shared: bool
+    s: State, link: Record, peers: Peers, item: int, now_s: float, shared: bool
 ) -> tuple[int, int, int, float]:
     """The first ready copy in serving order: (via, cache, row, distance to a vehicle). Tasks are not `shared`."""
     row = rows.find_ready(s, link.vehicle, item, now_s) if link.vehicle >= 0 else 0
@@ -77,15 +93,8 @@ def find_copy(
         return OWN_EDGE, link.cell, row, 0.0
     if not shared:
         return CLOUD, NOWHERE, 0, 0.0
-    holders = s.items[item].holders
-    if holders:
-        cache, distance_m = NOWHERE, np.inf
-        for k in range(link.first_peer, link.stop_peer):
-            peer = peers[natural(k)]
-            likely = holders >> (peer.cache & 63) & (peer.distance_m < distance_m)
-            theirs = rows.find_ready(s, peer.cache, item, now_s) if likely else 0
-            if theirs:
-                cache, row, distance_m = peer.cache, theirs, peer.distance_m
+    if s.items[natural(item)].holders:
+        cache, row, distance_m = _vehicle_with(s, link, peers, item, now_s)
         if row:
             return NEARBY_VEHICLE, cache, row, distance_m
     cache, row = neighbour_with(s, link.cell, item, now_s)
@@ -93,14 +102,14 @@ def find_copy(
 
 
 @inline
-def _relation(s: State, link: Record, peers: Array, cache: int) -> tuple[int, float]:
+def _relation(s: State, link: Record, peers: Peers, cache: int) -> tuple[int, float]:
     if cache == link.vehicle:
         return OWN_VEHICLE, 0.0
     if cache == link.cell:
         return OWN_EDGE, 0.0
-    for k in range(link.first_peer, link.stop_peer):
-        if peers[k].cache == cache:
-            return NEARBY_VEHICLE, peers[k].distance_m
+    if cache >= s.run[0].edges:
+        distance_m = distance_to(peers, peers.searches[natural(link.visit)], cache - s.run[0].edges)
+        return NEARBY_VEHICLE if distance_m < np.inf else CLOUD, distance_m
     for k in range(s.neighbours.shape[1]):
         if s.neighbours[link.cell, k] == cache:
             return NEIGHBOUR_EDGE, 0.0
@@ -112,48 +121,32 @@ def find_transfer(
     s: State,
     model: Model,
     link: Record,
-    peers: Array,
+    peers: Peers,
     request: int,
     item: int,
     size_bytes: int,
     shared: bool,
     now_s: float,
 ) -> tuple[int, int, float]:
-    """The transfer within reach that would deliver soonest: (via, its place in the ring, distance to a vehicle)."""
+    """The transfer within reach that would deliver soonest: (via, its place in the log, distance to a vehicle)."""
     best, soonest_s = (CLOUD, 0, 0.0), np.inf
-    number = s.items[item].last_transfer
-    while number >= s.run[0].first_transfer:
-        at = number & (len(s.transfers) - 1)
-        transfer = s.transfers[at]
-        if transfer.all_ready_s <= now_s:
-            break
-        via, distance_m = _relation(s, link, peers, transfer.cache)
-        if transfer.ready_s > now_s and via <= (NEIGHBOUR_EDGE if shared else OWN_EDGE):
-            v2v_bps = v2v_rate(model, via, request, transfer.cache, distance_m)
-            onward_s = wired_leg(model, via, size_bytes)[0] + radio_leg(model, via, size_bytes, link, v2v_bps)[0]
-            due_s = transfer.ready_s + onward_s
-            # One transfer often feeds another. They tie but for rounding, and the nearer must win.
-            tied = abs(due_s - soonest_s) <= _ROUNDING * max(abs(due_s), 1e6)
-            if via < best[0] if tied else due_s < soonest_s:
-                best, soonest_s = (via, at, distance_m), due_s
-        number = transfer.previous
+    for own in range(1 if shared or link.vehicle < 0 else 2):
+        at = transfers.first_of(s, transfers.chain_of(s, link.vehicle if own else link.cell, item, not shared), now_s)
+        while at != transfers.NONE:
+            transfer = s.transfers[natural(at)]
+            via, distance_m = _relation(s, link, peers, transfer.cache) if transfer.item == item else (CLOUD, 0.0)
+            if via <= (NEIGHBOUR_EDGE if shared else OWN_EDGE):
+                v2v_bps = v2v_rate(model, via, request, transfer.cache, distance_m)
+                onward_s = wired_leg(model, via, size_bytes)[0] + radio_leg(model, via, size_bytes, link, v2v_bps)[0]
+                due_s = transfer.ready_s + onward_s
+                # One transfer often feeds another. They tie but for rounding, and the nearer must win.
+                tied = abs(due_s - soonest_s) <= _ROUNDING * max(abs(due_s), 1e6)
+                if via < best[0] if tied else due_s < soonest_s:
+                    best, soonest_s = (via, at, distance_m), due_s
+            at = transfers.first_of(s, transfer.earlier, now_s)
     return best
 
 
 @inline
 def v2v_rate(model: Model, via: int, request: int, cache: int, distance_m: float) -> float:
     return radio.v2v_rate_bps(model.radio, request, cache, distance_m) if via == NEARBY_VEHICLE else 0.0
-
-
-@inline
-def start_transfer(s: State, cache: int, item: int, size_bytes: int, now_s: float, ready_s: float) -> None:
-    """Later requests can join it, whether or not the cache keeps the item."""
-    run, mask = s.run[0], len(s.transfers) - 1
-    while run.first_transfer < run.next_transfer and s.transfers[run.first_transfer & mask].ready_s <= now_s:
-        run.first_transfer += 1
-    transfer, previous = s.transfers[run.next_transfer & mask], s.items[item].last_transfer
-    transfer.cache, transfer.size_bytes, transfer.ready_s, transfer.previous = cache, size_bytes, ready_s, previous
-    earlier_s = s.transfers[previous & mask].all_ready_s if previous >= run.first_transfer else ready_s
-    transfer.all_ready_s = max(ready_s, earlier_s)
-    s.items[item].last_transfer = run.next_transfer
-    run.next_transfer += 1

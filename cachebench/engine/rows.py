@@ -9,8 +9,13 @@ from cachebench.updaters import NO_ROW, Array
 
 
 @inline
+def hashed(cache: int, item: int, buckets: int) -> int:
+    return bucket((np.int64(cache) << 32) + item, buckets)  # type: ignore[no-any-return]
+
+
+@inline
 def bucket_of(s: State, cache: int, item: int) -> int:
-    return bucket((np.int64(cache) << 32) + item, len(s.buckets)) if networked(s) else natural(item)
+    return hashed(cache, item, len(s.buckets)) if networked(s) else natural(item)
 
 
 @inline

@@ -1,7 +1,7 @@
 """The request loop, and the loop that carries out a plan."""
 
 from cachebench.arrays import Array, Record
-from cachebench.engine import caching, routes, rows, tasks
+from cachebench.engine import caching, routes, rows, tasks, transfers
 from cachebench.engine.routes import (
     CLOUD,
     NEARBY_VEHICLE,
@@ -16,8 +16,9 @@ from cachebench.jit import inline, kernel, natural, prefetch
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.network.links import Links
+from cachebench.network.peers import Peers
 
-_AHEAD = 4
+_AHEAD = 8
 
 
 @kernel
@@ -29,8 +30,9 @@ def serve(
     for k in range(len(outcomes)):
         request = natural(first + k)
         link = link_of(links, request)
-        if k + _AHEAD < len(outcomes):
-            _look_ahead(s, w, link_of(links, request + _AHEAD), w.item[request + _AHEAD])
+        if k + 2 * _AHEAD < len(outcomes):
+            _look_far_ahead(s, w, link_of(links, request + 2 * _AHEAD), natural(w.item[request + 2 * _AHEAD]))
+            _look_ahead(s, w, link_of(links, request + _AHEAD), natural(w.item[request + _AHEAD]))
         _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
         run.next_decision += 1
 
@@ -41,13 +43,21 @@ def link_of(links: Links, request: int) -> Record:
 
 
 @inline
-def _look_ahead(s: State, w: Columns, link: Record, item: int) -> None:
+def _look_far_ahead(s: State, w: Columns, link: Record, item: int) -> None:
     prefetch(s.items, item)
     prefetch(s.buckets, rows.bucket_of(s, link.cell, item))
     prefetch(s.buckets, rows.bucket_of(s, link.vehicle, item))
     if s.run[0].has_tasks:
         prefetch(w.cycles, item)
-        prefetch(w.input_bytes, item)
+
+
+@inline
+def _look_ahead(s: State, w: Columns, link: Record, item: int) -> None:
+    if s.run[0].has_tasks:
+        is_task = w.cycles[item] > 0
+        prefetch(w.input_bytes, item * is_task)
+        prefetch(s.task_chains, rows.hashed(link.cell, item, len(s.task_chains)) * is_task)
+        prefetch(s.task_chains, rows.hashed(link.vehicle, item, len(s.task_chains)) * is_task)
 
 
 @inline
@@ -57,7 +67,7 @@ def _answer(
     w: Columns,
     grid: Grid,
     link: Record,
-    peers: Array,
+    peers: Peers,
     request: int,
     out: Record,
     detail: Record,
@@ -99,7 +109,7 @@ def _answer(
     for stop in range(0 if another >= 0 else 1, 3 if link.vehicle >= 0 else 2):
         cache, after_s = (another, wait_s) if stop == 0 else (edge, at_edge_s) if stop == 1 else (link.vehicle, cost[0])
         if cache >= 0:
-            _deliver(s, cache, item, size_bytes, now_s, after_s, cache != source, keep, False)
+            _deliver(s, cache, item, is_task, size_bytes, now_s, after_s, cache != source, keep, False)
 
 
 @inline
@@ -111,12 +121,21 @@ def write_outcome(out: Record, served: int, is_task: bool, backhaul_bytes: int, 
 
 @inline
 def _deliver(
-    s: State, cache: int, item: int, size_bytes: int, now_s: float, after_s: float, sent: bool, keep: bool, ahead: bool
+    s: State,
+    cache: int,
+    item: int,
+    is_task: bool,
+    size_bytes: int,
+    now_s: float,
+    after_s: float,
+    sent: bool,
+    keep: bool,
+    ahead: bool,
 ) -> None:
     run = s.run[0]
     ready_s = now_s + after_s if not run.instant_fetch else now_s
     if sent and ready_s > now_s:
-        routes.start_transfer(s, cache, item, size_bytes, now_s, ready_s)
+        transfers.start(s, cache, item, is_task, size_bytes, ready_s)
     if keep:
         caching.offer(s, cache, item, size_bytes, ready_s, run.next_decision, ahead)
 
@@ -150,7 +169,7 @@ def drop_copies(s: State, now_s: float, cache: Array, item: Array) -> None:
 
 @kernel
 def prefetch_copies(
-    s: State, model: Model, terminals: Array, now_s: float, cache: Array, item: Array, size_bytes: Array
+    s: State, model: Model, w: Columns, terminals: Array, now_s: float, cache: Array, item: Array, size_bytes: Array
 ) -> tuple[int, float]:
     """Fetches each from the nearest edge node that has it ready, or the cloud. Returns backhaul bytes and joules.
 
@@ -174,6 +193,6 @@ def prefetch_copies(
                 cost = costs.chain(cost, routes.radio_leg(model, via, size_bytes[k], link, 0.0))
             backhaul_bytes += size_bytes[k] * (via == CLOUD)
             energy_j += cost[1]
-            _deliver(s, cache[k], item[k], size_bytes[k], now_s, cost[0], True, True, True)
+            _deliver(s, cache[k], item[k], w.cycles[item[k]] > 0, size_bytes[k], now_s, cost[0], True, True, True)
         run.next_decision += 1
     return backhaul_bytes, energy_j

@@ -13,8 +13,9 @@ from cachebench.engine.observer import Observer
 from cachebench.engine.streaming import Span, stream
 from cachebench.engine.tally import Tally
 from cachebench.engine.turnover import Turnover
-from cachebench.network.links import PEER, Links
+from cachebench.network.links import Links
 from cachebench.network.network import Network
+from cachebench.network.peers import NOBODY
 from cachebench.network.tracks.network import TrackedNetwork
 from cachebench.stages import Observation, Plan, Scores, slot_of
 from cachebench.workload.prepare import Workload
@@ -80,7 +81,7 @@ class Simulation:
 
     def _links_from(self, first: int) -> Links:
         if (link := self._network.one_link) is not None:
-            return Links(link, np.zeros(0, PEER), first, self._workload.requests, 0)
+            return Links(link, NOBODY, first, self._workload.requests, 0)
         return self._network.links(self._workload.time_s, self._workload.user, first)
 
     def _spans(self, end: int) -> Iterator[Span]:

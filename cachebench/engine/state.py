@@ -47,18 +47,21 @@ ROW = record(
     state=np.int8,
     unused_prefetch=np.bool_,
 )
+# The start of a chain of transfers, and a time by which they have all arrived.
+CHAIN = record(newest=np.int64, all_ready_s=np.float64)
 ITEM = record(
-    last_transfer=np.int64,
+    chain=CHAIN,
     holders=np.int64,  # bit `cache % 64` is set for each vehicle that has had a copy since none had
     vehicle_copies=np.int32,
     task_requests=np.int32,
 )
 TRANSFER = record(
     ready_s=np.float64,
-    all_ready_s=np.float64,  # of this transfer and the item's earlier ones
-    previous=np.int64,
+    earlier=CHAIN,
     size_bytes=np.int64,
     cache=np.int32,
+    item=np.int32,
+    is_task=np.bool_,
 )
 EVICTION = record(copy_decision=np.int64, cause_decision=np.int64, cache=np.int32, item=np.int32)
 OUTCOME = record(
@@ -112,7 +115,8 @@ class State(NamedTuple):
     """The first row of each hash chain. Without a network, an item's number is its bucket."""
     items: Array
     transfers: Array
-    """A ring, indexed by transfer number."""
+    """Those numbered from `first_transfer` to before `next_transfer`."""
+    task_chains: Array
     cpu_free_s: Array
     """The edge nodes' CPUs, then the terminals'."""
     neighbours: Array

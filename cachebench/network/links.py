@@ -1,13 +1,16 @@
-"""Finds each requester's edge node, radio rates and nearby vehicles, wherever the terminals are."""
+"""Finds each requester's edge node and radio rates, wherever the terminals are.
 
-import math
+A visit is one terminal at one tick. All but fast fading is worked out once for each, however many requests it makes.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
 from cachebench.arrays import Array, record
-from cachebench.jit import allocating_kernel, kernel
-from cachebench.network.radio import SQUARE, Radio, fading, rate_bps, v2i_gain_db
+from cachebench.jit import allocating_kernel, kernel, natural
+from cachebench.network.peers import Peers, count_peers
+from cachebench.network.radio import SQUARE, Radio, fading, power_ratio, shannon_bps, v2i_gain_db
 
 LINK = record(
     down_bps=np.float64,
@@ -15,10 +18,10 @@ LINK = record(
     cell=np.int32,
     terminal=np.int32,
     vehicle=np.int32,  # the cache of the requester's vehicle, or -1
-    first_peer=np.int32,
-    stop_peer=np.int32,
+    visit=np.int32,  # its place in `Peers.searches`
 )
-PEER = record(distance_m=np.float64, cache=np.int32)
+# A terminal's link without fast fading, and how many vehicles it has in range.
+MEAN_LINK = record(**{name: LINK[name] for name in LINK.names or ()}, peers=np.int32)
 _DOWN, _UP = -1, -2
 _MOST_SQUARES = 1 << 13
 
@@ -27,38 +30,83 @@ class Links(NamedTuple):
     """For the requests from `first` to before `stop`. Request i has `link[(i - first) * step]`."""
 
     link: Array
-    peers: Array
+    peers: Peers
     first: int
     stop: int
     step: int
 
 
+def find_visits(tick: Array, terminal: Array, terminals: int) -> tuple[Array, Array]:
+    """Each request's visit, and each visit's first request. The ticks are in order."""
+    visit, opener = np.empty(len(tick), np.int32), np.empty(len(tick), np.int64)
+    return visit, opener[: _number_visits(tick, terminal, np.full(terminals, -1, np.int32), visit, opener)]
+
+
+@kernel
+def _number_visits(tick: Array, terminal: Array, latest: Array, visit: Array, opener: Array) -> int:
+    count = before_tick = 0
+    for i in range(len(tick)):
+        before_tick = count if i and tick[i] != tick[i - 1] else before_tick
+        known = latest[natural(terminal[i])]
+        is_new = known < before_tick
+        visit[i] = latest[natural(terminal[i])] = known + is_new * (count - known)
+        opener[count] = i
+        count += is_new
+    return count
+
+
 def connect(
-    radio: Radio, edge_xy: Array, vehicles: int, terminal: Array, xy: Array, cell: Array, first_request: int
+    radio: Radio, edge_xy: Array, vehicles: int, terminal: Array, xy: Array, cell: Array, visit: Array, first: int
 ) -> Array:
-    """Links, as yet without peers, for terminals at `xy`. A negative `first_request` leaves out fast fading."""
-    links = np.zeros(len(terminal), LINK)
-    links["terminal"], links["cell"] = terminal, cell
-    links["vehicle"] = np.where(terminal < vehicles, len(edge_xy) + terminal, -1)
+    """The links of the requests from number `first`, given each one's `visit` and each visit's terminal, xy and cell.
+
+    A negative `first` leaves out fast fading.
+    """
     squares = np.zeros(min(1 << len(terminal).bit_length(), _MOST_SQUARES), SQUARE)
-    _connect(radio, edge_xy, xy, first_request, squares, links)
+    snr, links = np.empty((len(terminal), 2)), np.empty(len(visit), LINK)
+    _connect(radio, edge_xy, vehicles, terminal, xy, cell, visit, first, squares, snr, links)
     return links
 
 
 @kernel
-def _connect(radio: Radio, edge_xy: Array, xy: Array, first_request: int, squares: Array, links: Array) -> None:
+def _connect(
+    radio: Radio,
+    edge_xy: Array,
+    vehicles: int,
+    terminal: Array,
+    xy: Array,
+    cell: Array,
+    visit: Array,
+    first: int,
+    squares: Array,
+    snr: Array,
+    links: Array,
+) -> None:
+    """Short loops let the processor work on several requests' logarithms at once."""
+    for at in range(len(snr)):
+        east_m, north_m = xy[at, 0] - edge_xy[cell[at], 0], xy[at, 1] - edge_xy[cell[at], 1]
+        snr[at, 0] = v2i_gain_db(radio, squares, cell[at], east_m, north_m)
+    for at in range(len(snr)):
+        gain_db = snr[at, 0]
+        snr[at, 0], snr[at, 1] = power_ratio(radio.down_snr_db + gain_db), power_ratio(radio.up_snr_db + gain_db)
+    for i in range(len(links)):
+        link, at = links[i], natural(visit[i])
+        link.visit, link.cell, link.terminal = at, cell[at], terminal[at]
+        link.vehicle = (terminal[at] < vehicles) * (len(edge_xy) + terminal[at] + 1) - 1
+        link.down_bps = snr[at, 0] * (fading(radio, first + i, _DOWN) if first >= 0 else 1.0)
+        link.up_bps = snr[at, 1] * (fading(radio, first + i, _UP) if first >= 0 else 1.0)
     for i in range(len(links)):
         link = links[i]
-        east_m, north_m = xy[i, 0] - edge_xy[link.cell, 0], xy[i, 1] - edge_xy[link.cell, 1]
-        link.down_bps = v2i_gain_db(radio, squares, link.cell, east_m, north_m)
-    # Short loops let the processor work on several requests' logarithms at once.
-    for i in range(len(links)):
-        link = links[i]
-        down = fading(radio, first_request + i, _DOWN) if first_request >= 0 else 1.0
-        up = fading(radio, first_request + i, _UP) if first_request >= 0 else 1.0
-        gain_db = link.down_bps
-        link.down_bps = rate_bps(radio, radio.down_snr_db + gain_db, down)
-        link.up_bps = rate_bps(radio, radio.up_snr_db + gain_db, up)
+        link.down_bps, link.up_bps = shannon_bps(radio, link.down_bps), shannon_bps(radio, link.up_bps)
+
+
+def with_peer_counts(link: Array, peers: Peers) -> Array:
+    """As `MEAN_LINK`."""
+    counts, counted = np.zeros(len(peers.searches), np.int32), np.zeros(len(link), MEAN_LINK)
+    if len(peers.candidates):
+        count_peers(peers, counts)
+    counted[list(LINK.names or ())], counted["peers"] = link, counts[link["visit"]]
+    return counted
 
 
 @allocating_kernel
@@ -77,41 +125,3 @@ def nearest_edges(edge_xy: Array, xy: Array) -> Array:
                 if squared < least or (squared == least and order[at] < cell[i]):
                     cell[i], least = order[at], squared
     return cell
-
-
-@allocating_kernel
-def find_peers(
-    range_m: float, edges: int, vehicles: int, xy: Array, present: Array, frame: Array, links: Array
-) -> Array:
-    """The vehicles near each link's terminal at `xy[frame]`. One that is not `present` has none, and is nobody's."""
-    peers, count = np.empty(vehicles + 1, PEER), 0
-    # Vehicles hang in chains from a grid that wraps around, whose squares are as wide as the radio's range.
-    side = 4
-    while side * side < 2 * vehicles:
-        side *= 2
-    heads, after = np.empty((side, side), np.int32), np.empty(vehicles, np.int32)
-    width, mask = max(range_m, 1.0), side - 1
-    for i in range(len(links)):
-        here, link = xy[frame[i]], links[i]
-        if i == 0 or frame[i] != frame[i - 1]:
-            heads[:] = -1
-            for other in range(vehicles):
-                if present[frame[i], other]:
-                    square = math.floor(here[other, 0] / width) & mask, math.floor(here[other, 1] / width) & mask
-                    after[other], heads[square] = heads[square], other
-        link.first_peer = link.stop_peer = count
-        if not present[frame[i], link.terminal]:
-            continue
-        if count + vehicles > len(peers):
-            peers = np.concatenate((peers, peers))
-        x, y = here[link.terminal, 0], here[link.terminal, 1]
-        for column in range(math.floor(x / width) - 1, math.floor(x / width) + 2):
-            for row in range(math.floor(y / width) - 1, math.floor(y / width) + 2):
-                other = heads[column & mask, row & mask]
-                while other >= 0:
-                    squared = (here[other, 0] - x) ** 2 + (here[other, 1] - y) ** 2
-                    peers[count].cache, peers[count].distance_m = edges + other, math.sqrt(squared)
-                    count += (squared < range_m**2) & (other != link.terminal)
-                    other = after[other]
-        link.stop_peer = count
-    return peers[:count]

@@ -12,14 +12,15 @@ from cachebench.background import meanwhile
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import stream
 from cachebench.network.costs import Costs
-from cachebench.network.links import LINK, PEER, Links, connect, find_peers, nearest_edges
+from cachebench.network.links import LINK, Links, connect, find_visits, nearest_edges, with_peer_counts
 from cachebench.network.mobility import Mobility
+from cachebench.network.peers import NOBODY, Peers, find_peers
 from cachebench.network.radio import make_radio
 from cachebench.network.regions import ABSENT, Regions
 from cachebench.network.ring import RingRoad
 
 # Bounds on one batch of links, which keep it in the processor's caches.
-MAX_REQUESTS = 1 << 14
+MAX_REQUESTS = 1 << 15
 _MAX_POSITIONS = 1 << 18
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
 
@@ -89,26 +90,25 @@ class Network:
 
     def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         if self._mobility is None:
-            return Links(self._fixed, np.zeros(0, PEER), first, len(time_s), 0)
+            return Links(self._fixed, NOBODY, first, len(time_s), 0)
         if isinstance(self._mobility, RingRoad):
-            batch = slice(first, first + self._mobility.batch_size(MAX_REQUESTS))
-            return self._on_ring(
-                self._mobility, self.ticks(time_s[batch]) * self._tick_s, self.terminal_of(user[batch]), first
-            )
+            batch = slice(first, first + MAX_REQUESTS)
+            return self._on_ring(self._mobility, self.ticks(time_s[batch]), self.terminal_of(user[batch]), first)
         ticks, frame = self._frames(time_s, first)
         xy = self._mobility.positions(ticks * self._tick_s)
         return self._links(xy, None, frame, self.terminal_of(user[first : first + len(frame)]), first)
 
     def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
-        """Every terminal's link without fast fading, its position, and its velocity over the last tick."""
+        """Every terminal's `MEAN_LINK`, its position, and its velocity over the last tick."""
         if self._mobility is None:
-            return self._fixed, np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
+            return with_peer_counts(self._fixed, NOBODY), np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
         # A change of region is a jump, and says nothing of where anyone is heading.
         ago_s = [0] if isinstance(self._mobility, Regions) else [0, self._tick_s]
-        now_s = self.ticks(np.array([time_s])) * self._tick_s
-        xy = self._mobility.positions(now_s - ago_s)
+        tick = self.ticks(np.array([time_s]))
+        xy = self._mobility.positions(tick * self._tick_s - ago_s)
         if isinstance(self._mobility, RingRoad):
-            link = self._on_ring(self._mobility, now_s.repeat(self.terminals), np.arange(self.terminals), -1).link
+            links = self._on_ring(self._mobility, tick.repeat(self.terminals), np.arange(self.terminals), -1)
+            link = with_peer_counts(links.link, links.peers)
         else:
             link = self._everyones_links(xy, None)
         return link, xy[0], (xy[0] - xy[-1]) / self._tick_s
@@ -133,18 +133,26 @@ class Network:
 
     def _links(self, xy: Array, present: Array | None, frame: Array, terminal: Array, first: int) -> Links:
         present = np.ones(xy.shape[:2], np.bool_) if present is None else present
+        visit, opener = find_visits(frame, terminal, self.terminals)
+        frame, terminal = frame[opener], terminal[opener]
+        peers = find_peers(self.radio.v2v_range_m, self.vehicles, xy, present, frame, terminal)
         here = xy[frame, terminal]
-        link = connect(
-            self.radio, self.edge_xy, self.vehicles, terminal, here, nearest_edges(self.edge_xy, here), first
-        )
-        peers = find_peers(self.radio.v2v_range_m, self.edges, self.vehicles, xy, present, frame, link)
-        return Links(link, peers, first, first + len(link), 1)
+        return self._connect(peers, here, nearest_edges(self.edge_xy, here), visit, first)
 
-    def _on_ring(self, road: RingRoad, time_s: Array, terminal: Array, first: int) -> Links:
+    def _on_ring(self, road: RingRoad, tick: Array, terminal: Array, first: int) -> Links:
         """The same as `_links`, without finding every vehicle at every tick."""
-        link = connect(self.radio, self.edge_xy, self.vehicles, terminal, *road.places(time_s, terminal), first)
-        return Links(link, road.peers(time_s, link), first, first + len(link), 1)
+        visit, opener = find_visits(tick, terminal, self.terminals)
+        peers = road.peers(tick[opener] * self._tick_s, terminal[opener])
+        if len(peers.searches) < len(opener):
+            visit = visit[: opener[len(peers.searches)]]
+        return self._connect(peers, *road.places(peers.searches["turns"]), visit, first)
+
+    def _connect(self, peers: Peers, xy: Array, cell: Array, visit: Array, first: int) -> Links:
+        terminal = peers.searches["terminal"].copy()
+        link = connect(self.radio, self.edge_xy, self.vehicles, terminal, xy, cell, visit, first)
+        return Links(link, peers, first, first + len(link), 1)
 
     def _everyones_links(self, xy: Array, present: Array | None) -> Array:
         everyone = np.arange(self.terminals)
-        return self._links(xy, present, np.zeros_like(everyone), everyone, -1).link
+        links = self._links(xy, present, np.zeros_like(everyone), everyone, -1)
+        return with_peer_counts(links.link, links.peers)

@@ -61,10 +61,19 @@ def make_radio(scenario: ScenarioSettings, seed: int) -> Radio:
 
 
 @inline
-def rate_bps(radio: Radio, snr_db: float, fade: float) -> float:
-    """Shannon's rate. `fade` multiplies the received power."""
-    snr = fade * math.exp(snr_db * (math.log(10.0) / 10))
+def power_ratio(db: float) -> float:
+    return math.exp(db * (math.log(10.0) / 10))
+
+
+@inline
+def shannon_bps(radio: Radio, snr: float) -> float:
     return radio.bandwidth_hz * max(math.log2(1 + snr), radio.min_bits_per_hz)
+
+
+@inline
+def rate_bps(radio: Radio, snr_db: float, fade: float) -> float:
+    """`fade` multiplies the received power."""
+    return shannon_bps(radio, fade * power_ratio(snr_db))
 
 
 @inline

@@ -8,8 +8,9 @@ from cachebench.arrays import Array
 from cachebench.config.scenario import MAX_EDGES, MAX_TERMINALS, ScenarioSettings
 from cachebench.dice import stream
 from cachebench.errors import InputError
-from cachebench.network.links import PEER, Links
+from cachebench.network.links import Links
 from cachebench.network.network import MAX_REQUESTS, Network
+from cachebench.network.peers import NOBODY
 from cachebench.network.regions import square_grid
 from cachebench.workload.prepare import Workload
 
@@ -76,7 +77,7 @@ class SitedNetwork(Network):
         batch = slice(first, first + MAX_REQUESTS)
         terminal = self._terminal(self._site[batch], user[batch])
         if self._mobility is None:
-            return Links(self._fixed.take(terminal), np.zeros(0, PEER), first, first + len(terminal), 1)
+            return Links(self._fixed.take(terminal), NOBODY, first, first + len(terminal), 1)
         return self._links(self._mobility.positions(np.zeros(1)), None, np.zeros_like(terminal), terminal, first)
 
     def attendance(self, time_s: float) -> tuple[Array, Array]:

@@ -17,7 +17,9 @@ from cachebench.engine.limits import Limits
 from cachebench.engine.replay import Replay
 from cachebench.engine.simulation import Simulation
 from cachebench.engine.tally import Tally
+from cachebench.jit import allocating_kernel
 from cachebench.network.network import Network
+from cachebench.network.peers import distance_at
 from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.stages import Copies, Placer, Plan, Served
@@ -104,6 +106,21 @@ def watching():
 @cache
 def _composed(overrides):
     return compose(dict(overrides), Registry(), traced=True)
+
+
+def nearby(network, links, link):
+    """(cache, distance) for each vehicle within range of a link's terminal, in the order of the caches."""
+    return sorted((network.edges + vehicle, distance_m) for vehicle, distance_m in _measure(links.peers, link["visit"]))
+
+
+@allocating_kernel
+def _measure(peers, visit):
+    search, found = peers.searches[visit], []
+    for part in range(2):
+        for at in range(search.first[part], search.stop[part]):
+            if distance_at(peers, search, at) < np.inf:
+                found.append((peers.candidates[at], distance_at(peers, search, at)))
+    return found
 
 
 def configured(**overrides):

@@ -29,7 +29,7 @@ from cachebench.updaters import (
 from cachebench.workload.prepare import prepare
 from cachebench.workload.trace import Trace
 from tests.engine import model
-from tests.engine.support import PlainLru, configured, copies, replay
+from tests.engine.support import PlainLru, configured, copies, nearby, replay
 
 KB = 1000
 CUTS = dict(zip(TASK_FEATURES, ([0.7, 3.0], [2.0], [0.2], [300 * KB], [0, 2]), strict=True))
@@ -110,8 +110,8 @@ def requests_of(workload, network):
         links = network.links(w.time_s, w.user, len(requests))
         for i in range(links.first, links.stop):
             link, item = links.link[(i - links.first) * links.step], int(w.item[i])
-            near = sorted(links.peers[link["first_peer"] : link["stop_peer"]].tolist())
-            peers = {cache: v2v_rate_bps(network.radio, i, cache, distance_m) for distance_m, cache in near}
+            near = sorted(nearby(network, links, link), key=lambda peer: peer[::-1])
+            peers = {cache: v2v_rate_bps(network.radio, i, cache, distance_m) for cache, distance_m in near}
             about = int(facts.input_bytes[item]), float(facts.cycles[item]), float(facts.deadline_s[item])
             given = float(w.time_s[i]), item, int(w.size_bytes[i]), float(w.rating[i])
             requests.append(model.Request(*given, *about, as_link(link, peers)))

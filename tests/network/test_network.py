@@ -8,7 +8,7 @@ from pytest import approx
 
 from cachebench.network.network import Network
 from cachebench.network.ring import RingRoad
-from tests.engine.support import Street, configured
+from tests.engine.support import Street, configured, nearby
 
 
 def scenario_with(**overrides):
@@ -20,9 +20,7 @@ def all_links(network, time_s, user, first=0):
     found, batches = [], 0
     while first < len(time_s):
         links = network.links(time_s, user, first)
-        for link in links.link:
-            peers = links.peers[link["first_peer"] : link["stop_peer"]]
-            found.append((link, sorted((cache, distance_m) for distance_m, cache in peers.tolist())))
+        found += [(link, nearby(network, links, link)) for link in links.link]
         first, batches = links.stop, batches + 1
     return found, batches
 
@@ -63,7 +61,7 @@ def test_cells_and_nearby_vehicles_against_brute_force(overrides, first_s, span_
 def test_a_vehicle_at_exactly_the_range_is_not_nearby():
     network = Network(scenario_with(edges=4, vehicles=3, pedestrians=0), 0, Street([(0, 0), (200, 0), (0, -199.9)]))
     links = network.snapshot(0)[0]
-    assert (links["stop_peer"] - links["first_peer"]).tolist() == [1, 0, 1]
+    assert links["peers"].tolist() == [1, 0, 1]
 
 
 def test_a_requests_link_does_not_depend_on_its_batch(monkeypatch):

@@ -1,0 +1,139 @@
+"""The vehicles near a requester. Few requests need them, so the network lists candidates and the engine measures."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cachebench.arrays import Array, Record, record
+from cachebench.jit import allocating_kernel, inline, kernel, natural
+
+# A terminal at one tick. Its candidates are two slices of `Peers.candidates`.
+SEARCH = record(time_s=np.float64, turns=np.float64, first=(np.int32, 2), stop=(np.int32, 2), terminal=np.int32)
+MOTION = record(start=np.float64, laps_hz=np.float64)
+# The series of sin(x) / x in x squared, highest power first. Up to a right angle it is exact to the last digit.
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
+
+
+class Ring(NamedTuple):
+    """A place on a ring road is in turns, from 0 to 1."""
+
+    motion: Array
+    """By terminal."""
+    reach: float
+    """The radio's range, in turns."""
+    radius_m: float
+
+
+class Peers(NamedTuple):
+    searches: Array
+    candidates: Array
+    """Vehicles, by terminal number."""
+    distances_m: Array
+    """Off a ring road every candidate is in range, and these are their distances."""
+    ring: Ring
+
+
+_NO_RING = Ring(np.zeros(0, MOTION), 0.0, 0.0)
+NOBODY = Peers(np.zeros(1, SEARCH), np.zeros(0, np.int32), np.zeros(0), _NO_RING)
+
+
+@inline
+def turns_at(start: Array, laps_hz: Array, time_s: Array | float) -> Array:
+    laps = start + time_s * laps_hz
+    turns: Array = laps - np.floor(laps)
+    return turns
+
+
+@inline
+def distance_at(peers: Peers, search: Record, at: int) -> float:
+    """To the candidate at this place in the list. It is infinite for one that is no peer."""
+    if len(peers.ring.motion):
+        return _across_ring(peers.ring, search, peers.candidates[natural(at)])
+    return float(peers.distances_m[natural(at)])
+
+
+@inline
+def distance_to(peers: Peers, search: Record, vehicle: int) -> float:
+    """Like `distance_at`, for any vehicle."""
+    if len(peers.ring.motion):
+        return _across_ring(peers.ring, search, vehicle)
+    for at in range(search.first[0], search.stop[0]):
+        if peers.candidates[natural(at)] == vehicle:
+            return float(peers.distances_m[natural(at)])
+    return np.inf
+
+
+@kernel
+def count_peers(peers: Peers, counts: Array) -> None:
+    """For each search."""
+    for i in range(len(counts)):
+        search, count = peers.searches[i], 0
+        for part in range(2):
+            for at in range(search.first[part], search.stop[part]):
+                count += distance_at(peers, search, at) < np.inf
+        counts[i] = count
+
+
+@inline
+def _across_ring(ring: Ring, search: Record, vehicle: int) -> float:
+    other = ring.motion[natural(vehicle)]
+    apart = abs(float(turns_at(other.start, other.laps_hz, search.time_s)) - search.turns)
+    apart = min(apart, 1 - apart)
+    in_range = (apart < ring.reach) & (vehicle != search.terminal)
+    return 2 * ring.radius_m * _sine(np.pi * apart) if in_range else np.inf
+
+
+@inline
+def _sine(angle: float) -> float:
+    """Several times as fast as `math.sin`."""
+    total, squared = 0.0, angle * angle
+    for coefficient in _SINE:
+        total = total * squared + coefficient
+    return angle * total
+
+
+def find_peers(range_m: float, vehicles: int, xy: Array, present: Array, frame: Array, terminal: Array) -> Peers:
+    """The vehicles near each terminal at `xy[frame]`. One that is not `present` has none, and is nobody's."""
+    searches = np.zeros(len(terminal), SEARCH)
+    searches["terminal"] = terminal
+    if not vehicles:
+        return NOBODY._replace(searches=searches)
+    return Peers(searches, *_search_grid(range_m, vehicles, xy, present, frame, searches), _NO_RING)
+
+
+@allocating_kernel
+def _search_grid(
+    range_m: float, vehicles: int, xy: Array, present: Array, frame: Array, searches: Array
+) -> tuple[Array, Array]:
+    found, distances_m, count = np.empty(vehicles + 1, np.int32), np.empty(vehicles + 1), 0
+    # Vehicles hang in chains from a grid that wraps around, whose squares are as wide as the radio's range.
+    side = 4
+    while side * side < 2 * vehicles:
+        side *= 2
+    heads, after = np.empty((side, side), np.int32), np.empty(vehicles, np.int32)
+    width, mask = max(range_m, 1.0), side - 1
+    for i in range(len(searches)):
+        here, search = xy[frame[i]], searches[i]
+        if i == 0 or frame[i] != frame[i - 1]:
+            heads[:] = -1
+            for other in range(vehicles):
+                if present[frame[i], other]:
+                    square = math.floor(here[other, 0] / width) & mask, math.floor(here[other, 1] / width) & mask
+                    after[other], heads[square] = heads[square], other
+        if not present[frame[i], search.terminal]:
+            continue
+        if count + vehicles > len(found):
+            found, distances_m = np.concatenate((found, found)), np.concatenate((distances_m, distances_m))
+        search.first[0] = count
+        x, y = here[search.terminal, 0], here[search.terminal, 1]
+        for column in range(math.floor(x / width) - 1, math.floor(x / width) + 2):
+            for row in range(math.floor(y / width) - 1, math.floor(y / width) + 2):
+                other = heads[column & mask, row & mask]
+                while other >= 0:
+                    squared = (here[other, 0] - x) ** 2 + (here[other, 1] - y) ** 2
+                    found[count], distances_m[count] = other, math.sqrt(squared)
+                    count += (squared < range_m**2) & (other != search.terminal)
+                    other = after[other]
+        search.stop[0] = count
+    return found[:count], distances_m[:count]
