@@ -1,5 +1,6 @@
 """The tutorial's code is that of docs/examples, and it does what the tutorial says."""
 
+import ast
 import dataclasses
 import re
 import runpy
@@ -13,6 +14,7 @@ from cachebench.conformance import CHECKS, Subject, judge
 from cachebench.hookspecs import Component, Hooks, TraceFormat
 from cachebench.registry import Registry
 from tests.engine.support import watching
+from tests.pages import python
 
 DOCS = Path(__file__).parent.parent / "docs"
 LRU, NEXT_CELL = (runpy.run_path(str(DOCS / "examples" / name)) for name in ("my_lru.py", "next_cell.py"))
@@ -20,9 +22,11 @@ LRU, NEXT_CELL = (runpy.run_path(str(DOCS / "examples" / name)) for name in ("my
 
 def test_each_block_of_python_in_the_tutorial_is_part_of_a_tested_file():
     files = [*DOCS.glob("examples/*.py"), *DOCS.parent.glob("cachebench/scaffold/templates/*.py.in")]
-    texts = [file.read_text().replace("$name", "my_policy") for file in files]
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.DOTALL)
-    assert blocks and [block for block in blocks if not any(block in text for text in texts)] == []
+    texts = [file.read_text().replace("$name", "next_cell") for file in files]
+    blocks = python("tutorial.md")
+    assert blocks and [block for block in blocks if not any(f"\n{block}" in f"\n{text}" for text in texts)] == []
+    for block in blocks:
+        ast.parse(block)
 
 
 def test_the_references_name_every_hook_field_and_check():

@@ -10,6 +10,7 @@ class PlainLru(Updater):
     """Evicts the least recently used item."""
 
     def __init__(self, settings, setup, cache):
+        super().__init__(settings, setup, cache)
         self.order = OrderedDict()
 
     def hit(self, row, event):

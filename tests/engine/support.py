@@ -23,31 +23,11 @@ from cachebench.network.peers import distance_at
 from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.stages import Copies, Placer, Plan, Served
-from cachebench.updaters import Updater
 from cachebench.workload.demand import Catalogue, Demand
 from cachebench.workload.prepare import Workload
+from docs.examples.my_lru import PlainLru as PlainLru
 
 MB = 1_000_000
-
-
-class PlainLru(Updater):
-    def __init__(self, settings, setup, cache):
-        super().__init__(settings, setup, cache)
-        self.order = {}
-
-    def hit(self, row, event):
-        self.order[row] = self.order.pop(row)
-
-    def evict(self, row, event):
-        victim = next(iter(self.order))
-        del self.order[victim]
-        return victim
-
-    def insert(self, row, event):
-        self.order[row] = None
-
-    def remove(self, row, event):
-        del self.order[row]
 
 
 def placer_of(decide):

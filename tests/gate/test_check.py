@@ -192,7 +192,7 @@ def test_the_commands_of_the_example_workflow(plugin, monkeypatch):
     assert (main(gate), main(claim)) == (0, 0)
     (summary,) = (shlex.split(line)[1] for line in lines if "GITHUB_STEP_SUMMARY" in line)
     assert "| mine" in Path(summary).read_text()
-    edit(plugin / "__init__.py", "next(iter(self.order))", "next(reversed(self.order))")
+    edit(plugin / "__init__.py", "last=False", "last=True")
     assert (main(gate), main(claim)) == (1, 1)
 
 

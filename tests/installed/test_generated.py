@@ -1,11 +1,6 @@
-"""A package for each stage, from `cachebench new` to the report, beside the built wheel and outside the checkout.
-
-.ci/wheel-check builds that environment, with pytest and the cluster extra, and names it in CACHEBENCH_WHEEL_ENV.
-"""
+"""A package for each stage, from `cachebench new` to the report, beside the built wheel and outside the checkout."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,23 +25,9 @@ if __name__ == "__main__":
 """
 
 
-class Shell:
-    def __init__(self, environment, folder):
-        self.environment, self.folder = environment, folder
-
-    def __call__(self, program, *words):
-        env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))}
-        command = [self.environment / "bin" / program, *words]
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True, timeout=900)
-        assert done.returncode == 0 and "warning: plugin" not in done.stderr, done.stdout + done.stderr
-        return done.stdout
-
-
 @pytest.fixture(scope="module")
-def sh(tmp_path_factory):
-    if "CACHEBENCH_WHEEL_ENV" not in os.environ:
-        pytest.skip("`make wheel-check` runs this")
-    sh = Shell(Path(os.environ["CACHEBENCH_WHEEL_ENV"]).absolute(), tmp_path_factory.mktemp("outside"))
+def sh(shell):
+    sh = shell
     for name, (stage, flags) in PLUGINS.items():
         sh("cachebench", "new", name, "--stage", stage, *flags)
     # One build environment for all, in place of pip's one for each.

@@ -1,5 +1,6 @@
 """An outside plugin, installed in a folder of its own, and helpers for the command line."""
 
+import inspect
 import json
 import os
 import sys
@@ -10,14 +11,17 @@ import numpy as np
 import psutil
 
 from cachebench.cli import main
+from docs.examples.my_lru import PlainLru
 
 SMALL = ["requests=1500", "items=150"]
-PLUGIN = '''
+PLUGIN = (
+    """
 import ctypes
 import os
 import signal
 import sys
 import time
+from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,11 +59,12 @@ ACTS = {
 }
 
 
-class Mine(Updater):
-    """LRU, or FIFO without `renew`. It does its act on the third request."""
+"""
+    + inspect.getsource(PlainLru)
+    + '''
 
-    def __init__(self, settings, setup, cache):
-        self.settings, self.order = settings, {}
+class Mine(PlainLru):
+    """LRU, or FIFO without `renew`. It does its act on the third request."""
 
     def act(self, event):
         if event.request == 2:
@@ -68,19 +73,11 @@ class Mine(Updater):
     def hit(self, row, event):
         self.act(event)
         if self.settings.renew:
-            self.order[row] = self.order.pop(row)
-
-    def evict(self, row, event):
-        victim = next(iter(self.order))
-        del self.order[victim]
-        return victim
+            super().hit(row, event)
 
     def insert(self, row, event):
-        self.order[row] = None
+        super().insert(row, event)
         self.act(event)
-
-    def remove(self, row, event):
-        del self.order[row]
 
 
 @hookimpl
@@ -92,6 +89,7 @@ def cachebench_updaters():
 def cachebench_config_dir():
     return Path(__file__).parent / "conf"
 '''
+)
 POLICY = "# @package _global_\ndefaults:\n  - override /updater: mine\n"
 
 

@@ -1,7 +1,6 @@
 import csv
 import json
 import random
-import re
 import shlex
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from cachebench.stages import Predictor
 from cachebench.sweep import jobs, local, worker
 from cachebench.sweep.packing import write_blocks
 from cachebench.sweep.variants import Variant, is_override, parse_variant
+from tests.pages import python
 from tests.results.support import HOSTILE
 from tests.sweep.support import SMALL, compared, metrics, stored, write_trace
 
@@ -235,9 +235,7 @@ def test_a_policy_that_draws_from_a_global_generator_is_not_taken_for_exact(trac
 
 
 def test_the_python_in_the_docs_runs(capsys):
-    docs = Path(__file__).parents[2] / "docs"
-    pages = [(docs / name).read_text() for name in ("comparing.md", "ci.md")]
-    for code in re.findall(r"```python\n(.*?)```", "".join(pages), re.DOTALL):
+    for code in python("comparing.md") + python("ci.md"):
         exec(code, names := {})
     assert "wide" in capsys.readouterr().out
     names["test_s3fifo"](cachebench.run)

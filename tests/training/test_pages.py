@@ -1,17 +1,14 @@
 """The examples in the manual, run as they stand."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import torch
 
-DOCS = Path(__file__).parents[2] / "docs"
+from tests.pages import python
 
 
 def examples(page):
     found = []
-    for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
+    for code in python(page):
         exec(code, names := {"__name__": "__main__"})
         found.append(names)
     return found
