@@ -1,5 +1,6 @@
 """Array types, and the few array operations that several layers share."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 # One element of a structured array inside compiled code, where fields read as attributes.
 Record: TypeAlias = Any
+
+CHUNK = 1 << 15
 
 
 def record(**fields: Any) -> np.dtype[np.void]:
@@ -35,7 +38,7 @@ def read_only(array: Array) -> Array:
 
 def pair_keys(first: Array, second: Array) -> Array:
     """One int64 for each pair of numbers, such as (cache, item), which sorts as the pairs do."""
-    keys: Array = (first.astype(np.int64) << 32) + second
+    keys: Array = np.left_shift(first, 32, dtype=np.int64) + second
     return keys
 
 
@@ -52,9 +55,9 @@ def split_keys(keys: Array) -> tuple[Array, Array]:
     return keys >> 32, keys & 0xFFFFFFFF
 
 
-def positions(keys: Array, wanted: Array) -> Array:
-    """Where each wanted key is, or -1. `keys` is sorted and has no duplicates."""
-    return look_up(keys, np.arange(len(keys)), wanted, -1)
+def chunks(count: int) -> Iterator[slice]:
+    """Cuts this many rows into parts whose intermediate results stay in the processor's cache."""
+    return (slice(first, min(first + CHUNK, count)) for first in range(0, count, CHUNK))
 
 
 def unit(vectors: Array) -> Array:

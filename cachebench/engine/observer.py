@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, read_only
+from cachebench.arrays import Array, chunks, grown, read_only
 from cachebench.engine.machine import Machine
 from cachebench.engine.state import DETAIL, OUTCOME, RESIDENT
+from cachebench.keys import firsts
 from cachebench.network.links import LINK
 from cachebench.network.network import Network
 from cachebench.stages import Contents, Evictions, Items, Observation, Requests, Served, Terminals, Users
@@ -73,7 +74,6 @@ class Observer:
         self.links, xy, velocity = self._network.snapshot(now_s)
         ids, self.present = self._network.attendance(now_s)
         links = self.links.copy()
-        held = state.rows[np.flatnonzero(state.rows["state"][: run["rows_used"] + 1] == RESIDENT)]
         mean_delay_s, mean_energy_j = self._uncached / self.shown
         return Observation(
             time_s=now_s,
@@ -90,7 +90,7 @@ class Observer:
                 id=ids,
                 present=self.present.copy(),
             ),
-            contents=_frozen(Contents, held, size_bytes=held["size"] * run["unit_bytes"]),
+            contents=self._contents(),
             used_bytes=read_only(state.caches["used"] * run["unit_bytes"]),
             edge_backlog_s=read_only(np.maximum(state.cpu_free_s[: run["edges"]] - now_s, 0)),
             allowance_bytes=allowance_bytes,
@@ -98,6 +98,20 @@ class Observer:
             delay_price=float((1 - self._energy_weight) / mean_delay_s),
             energy_price=float(self._energy_weight / mean_energy_j) if mean_energy_j else 0.0,
         )
+
+    def _contents(self) -> Contents:
+        rows, run = self._machine.state.rows, self._machine.run
+        most = int(run["rows_live"])
+        columns = {name: np.zeros(most, rows.dtype[name]) for name in ("cache", "item", "size", "ready_s", "decision")}
+        count = 0
+        for part in chunks(int(run["rows_used"]) + 1):
+            held = rows[part].compress(rows["state"][part] == RESIDENT)
+            first, count = count, count + len(held)
+            for name, column in columns.items():
+                column[first:count] = held[name]
+        columns["size"][:count] *= run["unit_bytes"]
+        columns["size_bytes"] = columns.pop("size")
+        return _frozen(Contents, **{name: column[:count] for name, column in columns.items()})
 
     def _new_requests(self) -> Requests:
         outcomes = np.concatenate([np.zeros(0, OUTCOME), *self._outcomes])
@@ -121,13 +135,14 @@ class Observer:
         facts = {name: getattr(catalogue, name)[new] for name in ("input_bytes", "cycles", "deadline_s", "features")}
         self._items.append(size_bytes=self.size_bytes[new], available_s=self.available_s[new], known_s=known_s, **facts)
 
-        item, last = np.unique(requests.item[::-1], return_index=True)
-        self.size_bytes[item] = requests.size_bytes[::-1][last]
+        last = len(requests) - 1 - firsts(requests.item[::-1])
+        item = requests.item[last]
+        self.size_bytes[item] = requests.size_bytes[last]
         computed = requests.served >= Served.COMPUTED_LOCALLY
         np.minimum.at(self.available_s, requests.item[computed], (requests.time_s + requests.delay_s)[computed])
         shown = self._items.columns()
         shown["size_bytes"][item], shown["available_s"][item] = self.size_bytes[item], self.available_s[item]
-        shown["deadline_s"][item] = requests.deadline_s[::-1][last]
+        shown["deadline_s"][item] = requests.deadline_s[last]
 
     def _reveal_users(self, now_s: float, requests: Requests) -> None:
         new = np.arange(self._users.count, requests.user.max(initial=-1) + 1)

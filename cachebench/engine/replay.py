@@ -11,7 +11,7 @@ import numpy as np
 from cachebench.arrays import Array, read_only
 from cachebench.config.schema import SLOT_STAGES, Config
 from cachebench.dice import is_fresh, stream
-from cachebench.engine import rules
+from cachebench.engine import rules, spelling
 from cachebench.engine.adapters import connect
 from cachebench.engine.clock import Clock
 from cachebench.engine.limits import Limits
@@ -73,6 +73,7 @@ class Replay:
         with self.threads():
             while turn := self.advance():
                 self.apply(turn, self._call("placer", "place", *turn) if "placer" in self.stages else Plan())
+                del turn  # Or two plans' tables would be in memory at once.
         if self._frozen:
             for group, arrays in self.weights().items():
                 with self._judging(group):
@@ -92,6 +93,7 @@ class Replay:
                 with self._blaming("updater", building=True):
                     updater = load(config.stages["updater"].component)
                 with self._fitting("updater"), self._judging("updater"):
+                    spelling.check_method_names(updater)
                     rules.check_compiled_calls(updater)
                     self._updater = connect(config.stages["updater"], self._setup("updater"))
                 self.simulation = Simulation(

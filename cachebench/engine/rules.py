@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cachebench.arrays import Array
+from cachebench.arrays import Array, split_keys
 from cachebench.engine.caching import CALLS
 from cachebench.stages import (
     ANY_CACHE,
@@ -53,35 +53,37 @@ def _array(values: Any, what: str, shape: tuple[int, ...] | None, kinds: str, dt
     if array.size and array.dtype.kind not in kinds:
         raise Illegal(f"gave {what} as {array.dtype}; it must be {np.dtype(dtype)}.")
     array = array.astype(dtype)
-    if not np.isfinite(array).all():
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise Illegal(f"gave {what} with a NaN or an infinity; every value must be finite.")
     array.flags.writeable = False
     return array
 
 
+def _outside(numbers: Array, least: int, stop: int) -> int | None:
+    """The first that is not in the range."""
+    if least <= numbers.min() and numbers.max() < stop:
+        return None
+    return int(numbers[(numbers < least) | (numbers >= stop)][0])
+
+
 def check_table(table: Table, kind: type[Table], what: str, caches: int, known_items: int) -> Table:
     _expect(table, kind)
-    rows, columns = len(_array(table.item, f"{what}.item", None, "iu", np.int64)), {}
+    columns = {"item": _array(table.item, f"{what}.item", None, *_COLUMN_TYPES["item"])}
     for field in dataclasses.fields(kind):
         name, values = field.name, getattr(table, field.name)
-        if values is not None or field.default is not None:
-            kinds, dtype = _COLUMN_TYPES.get(name, ("biuf", np.float64))
-            columns[name] = _array(values, f"{what}.{name}", (caches if name in _BY_CACHE else rows,), kinds, dtype)
+        if name not in columns and (values is not None or field.default is not None):
+            shape = (caches,) if name in _BY_CACHE else columns["item"].shape
+            columns[name] = _array(values, f"{what}.{name}", shape, *_COLUMN_TYPES.get(name, ("biuf", np.float64)))
     table = kind(**columns)
-    stray = table.cache[(table.cache < (ANY_CACHE if kind is Scores else 0)) | (table.cache >= caches)]
-    if len(stray):
-        raise Illegal(f"named cache {stray[0]} in {what}; the caches are 0 to {caches - 1}.")
-    stray = table.item[(table.item < 0) | (table.item >= known_items)]
-    if len(stray):
-        raise Illegal(
-            f"named the unknown item {stray[0]} in {what}; only items 0 to {known_items - 1} are known so far."
-        )
-    keys, order = table.index
-    twice = order[1:][keys[1:] == keys[:-1]]
-    if len(twice):
-        raise Illegal(
-            f"named item {table.item[twice[0]]} twice for cache {table.cache[twice[0]]} in {what}; name it once."
-        )
+    if not len(table):
+        return table
+    if (stray := _outside(table.cache, ANY_CACHE if kind is Scores else 0, caches)) is not None:
+        raise Illegal(f"named cache {stray} in {what}; the caches are 0 to {caches - 1}.")
+    if (stray := _outside(table.item, 0, known_items)) is not None:
+        raise Illegal(f"named the unknown item {stray} in {what}; only items 0 to {known_items - 1} are known so far.")
+    if (twice := table.keys[1:] == table.keys[:-1]).any():
+        cache, item = split_keys(table.keys[twice.argmax()])
+        raise Illegal(f"named item {item} twice for cache {cache} in {what}; name it once.")
     if isinstance(table, Forecast) and (table.requests < 0).any():
         raise Illegal(f"forecast {table.requests.min():g} requests; demand cannot be negative.")
     return table

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, pair_keys
+from cachebench.arrays import Array, chunks, split_keys
+from cachebench.keys import picked
+from cachebench.stages.pairs import Pairs
 
 ANY_CACHE = -1
 LEAST_CPU_SHARE = 1e-6
@@ -22,25 +23,11 @@ def _no_values() -> Array:
 
 
 @dataclass(frozen=True)
-class Copies:
+class Copies(Pairs):
     """(cache, item) pairs."""
 
     cache: Array = field(default_factory=_no_numbers)
     item: Array = field(default_factory=_no_numbers)
-
-    def __len__(self) -> int:
-        return len(self.item)
-
-    @cached_property
-    def index(self) -> tuple[Array, Array]:
-        """The pairs' keys in ascending order, and the row of each."""
-        keys = pair_keys(self.cache, self.item)
-        order = np.argsort(keys, kind="stable")
-        return keys[order], order
-
-    def rows(self, cache: Array, item: Array) -> Array:
-        """The row of each of these pairs, or -1."""
-        return look_up(*self.index, pair_keys(cache, item), -1)
 
 
 @dataclass(frozen=True)
@@ -77,8 +64,20 @@ class Scores(Copies):
     def of(self, cache: Array, item: Array) -> Array:
         """The values that an updater would be shown for these pairs."""
         row = self.rows(cache, item)
-        row = np.where(row >= 0, row, self.rows(np.full_like(cache, ANY_CACHE), item))
-        return np.where(row >= 0, np.append(self.value, 0)[row], 0 if self.default is None else self.default[cache])
+        values = picked(self.value, row).astype(float, copy=False)
+        if (unlisted := row < 0).any():
+            cache, item = (np.broadcast_to(column, row.shape)[unlisted] for column in (cache, item))
+            row = self.rows(np.full_like(cache, ANY_CACHE), item)
+            default = 0 if self.default is None else self.default[cache]
+            values[unlisted] = np.where(row >= 0, picked(self.value, row), default)
+        return values
+
+    def of_all(self, table: Pairs) -> Array:
+        """`of` each row of a table, such as the contents, in the order that is quickest to look up."""
+        values = np.empty(len(table))
+        for part in chunks(len(table)):
+            values[table.rows_at(np.arange(part.start, part.stop))] = self.of(*split_keys(table.keys[part]))
+        return values
 
 
 @dataclass(frozen=True)

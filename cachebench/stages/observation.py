@@ -11,6 +11,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.network.costs import Cost
+from cachebench.stages.pairs import Pairs
 from cachebench.stages.slots import slot_of
 
 
@@ -140,7 +141,7 @@ class Terminals:
 
 
 @dataclass(frozen=True)
-class Contents:
+class Contents(Pairs):
     """Every copy that holds space in a cache."""
 
     cache: Array

@@ -16,6 +16,12 @@ def occupied(seen: Observation) -> Array:
     return np.flatnonzero(someone) if someone.any() else np.arange(len(someone))
 
 
+def chance_of_meeting(seen: Observation, setup: Setup) -> float:
+    """That a given vehicle is within a requester's range."""
+    terminals = occupied(seen)
+    return float(seen.terminals.peers[terminals].mean() / max((terminals < setup.caches - setup.edges).sum(), 1))
+
+
 def coming_cells(seen: Observation, setup: Setup) -> Array:
     """Each terminal's cell in the middle of the slot, if it keeps its velocity: its own or a neighbouring one."""
     terminals = seen.terminals

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, positions
+from cachebench.arrays import Array, pair_keys
+from cachebench.keys import positions
 from cachebench.network import costs
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches, occupied
@@ -42,10 +43,10 @@ class Prices:
         Third is the price that the prefetch's source already saves a request: 0 if that is the cloud.
         """
         contents, cell = self._seen.contents, cells_of_caches(self._seen, self._setup)[cache]
-        copies = np.sort(pair_keys(contents.cache, contents.item)[contents.cache < self._setup.edges])
-        near = np.concatenate([cell[..., None], self._setup.neighbours[cell]], axis=-1)
-        holds = positions(copies, pair_keys(near, self._item[:, None])) >= 0
-        at_edge, next_door = holds[..., 0], holds[..., 1:].any(axis=-1)
+        at_edge = positions(contents.keys, pair_keys(cell, self._item)) >= 0
+        next_door = np.zeros_like(at_edge)
+        for neighbour in self._setup.neighbours.T:
+            next_door |= positions(contents.keys, pair_keys(neighbour[cell], self._item)) >= 0
         delay, energy = (
             np.where(at_edge, 0, np.where(next_door, wire, backhaul)) + radio * (cache >= self._setup.edges)
             for wire, backhaul, radio in zip(self.wire, self.backhaul, self.radio, strict=True)

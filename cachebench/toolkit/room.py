@@ -1,28 +1,41 @@
 """What it costs to make room in a cache, and which copies would be worth more than that."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from cachebench.arrays import Array
-from cachebench.stages import Observation, Scores
+from cachebench.arrays import CHUNK, Array, chunks, split_keys
+from cachebench.keys import order_by, positions
+from cachebench.stages import ANY_CACHE, Observation, Scores
 
 
 class Room:
     """The value of what a cache would have to give up, lowest a byte first, to take in more."""
 
     def __init__(self, seen: Observation, scores: Scores, capacity_bytes: Array) -> None:
-        self._seen, self._scores = seen, scores
-        contents, self._capacity = seen.contents, capacity_bytes.astype(float)
-        cache = np.concatenate([np.arange(len(capacity_bytes)), contents.cache])
-        size = np.concatenate([capacity_bytes - seen.used_bytes, contents.size_bytes]).astype(float)
-        value = np.concatenate([np.zeros(len(capacity_bytes)), scores.of(contents.cache, contents.item)])
+        self._seen, self._scores, self._capacity = seen, scores, capacity_bytes.astype(float)
+        contents, caches = seen.contents, np.arange(len(capacity_bytes) + 1)
         # With free space as a worthless copy, the caches lie end to end along one line of bytes.
-        order = np.lexsort((value / np.maximum(size, 1), cache))
-        self._bytes, self._value = (np.append(0, column[order].cumsum()) for column in (size, value))
+        self._bytes, self._value = (np.zeros(len(contents) + len(caches)) for _ in range(2))
+        first, free_bytes = _first_copies(seen), capacity_bytes - seen.used_bytes
+        cuts = [0, *np.flatnonzero(np.diff(first[:-1] // CHUNK)) + 1, len(capacity_bytes)]
+        for low, high in pairwise(cuts):
+            row = contents.rows_at(np.arange(first[low], first[high]))
+            cache, item = split_keys(contents.keys[first[low] : first[high]])
+            size = np.concatenate([free_bytes[low:high], contents.size_bytes.take(row)], dtype=float)
+            value = np.concatenate([np.zeros(high - low), scores.of(cache, item)])
+            cache, row = np.concatenate([caches[low:high], cache]), np.concatenate([np.full(high - low, -1), row])
+            order = order_by(cache, value / np.maximum(size, 1), row)
+            line = slice(1 + low + first[low], 1 + high + first[high])
+            self._bytes[line], self._value[line] = size.take(order), value.take(order)
+        for column in self._bytes, self._value:
+            column.cumsum(out=column)
         self._start = self._capacity.cumsum() - self._capacity
+        self._start_value = np.interp(self._start, self._bytes, self._value)
 
     def displaced(self, cache: Array, size_bytes: Array) -> Array:
-        start, stop = (np.interp(self._start[cache] + more, self._bytes, self._value) for more in (0, size_bytes))
-        return np.where(size_bytes <= self._capacity[cache], np.maximum(stop - start, 0), np.inf)
+        value = np.interp(self._start[cache] + size_bytes, self._bytes, self._value) - self._start_value[cache]
+        return np.where(size_bytes <= self._capacity[cache], np.maximum(value, 0), np.inf)
 
     def displaced_in_turn(self, cache: Array, size_bytes: Array) -> Array:
         """By each of these copies, once those before it in the same cache have taken their room."""
@@ -35,33 +48,44 @@ class Room:
         )
         return np.where(before + size_bytes <= self._capacity[cache], np.maximum(stop - start, 0), np.inf)
 
-    def surplus(self) -> Array:
-        """For each row of the scores, its value less what it would displace, or 0 if it cannot be prefetched.
-
-        One more 0 follows, for the row -1.
-        """
+    def prefetchable(self) -> Array:
+        """The rows of the scores whose copy is not held, and could be ordered now."""
         seen, scores = self._seen, self._scores
-        held = np.zeros(len(scores) + 1, bool)
-        held[scores.rows(seen.contents.cache, seen.contents.item)] = True
-        can = ~held[:-1] & (scores.cache >= 0) & (seen.items.available_s[scores.item] <= seen.time_s)
-        absent = seen.terminals.cache[~seen.terminals.present]
-        rows = np.flatnonzero(can & ~np.isin(scores.cache, absent) if len(absent) else can)
-        surplus = np.zeros(len(scores) + 1)
-        surplus[rows] = scores.value[rows] - self.displaced(
-            scores.cache[rows], seen.items.size_bytes[scores.item[rows]]
-        )
+        # One more stands for the row -1, and for ANY_CACHE.
+        wanted, reachable = np.ones(len(scores) + 1, bool), np.ones(len(self._capacity) + 1, bool)
+        for part in chunks(len(seen.contents)):
+            wanted[scores.rows_at(positions(scores.keys, seen.contents.keys[part]))] = False
+        reachable[seen.terminals.cache[~seen.terminals.present]] = reachable[ANY_CACHE] = False
+        rows = np.flatnonzero(wanted[:-1])
+        return rows.compress(reachable[scores.cache[rows]] & (seen.items.available_s[scores.item[rows]] <= seen.time_s))
+
+    def surplus_of(self, rows: Array) -> Array:
+        """For these rows of the scores, the value less what it would displace."""
+        scores, size_bytes = self._scores, self._seen.items.size_bytes
+        surplus: Array = scores.value[rows] - self.displaced(scores.cache[rows], size_bytes[scores.item[rows]])
         return surplus
+
+    def surplus(self) -> Array:
+        """For each row of the scores, that, or 0 if it cannot be prefetched. One more 0 follows, for the row -1."""
+        rows, surplus = self.prefetchable(), np.zeros(len(self._scores) + 1)
+        surplus[rows] = self.surplus_of(rows)
+        return surplus
+
+
+def _first_copies(seen: Observation) -> Array:
+    """(caches + 1,): where each cache's copies begin among the contents' keys."""
+    return np.searchsorted(seen.contents.keys, np.arange(len(seen.used_bytes) + 1) << 32)
 
 
 def enough_candidates(seen: Observation, least: int) -> int:
     """How many of the most popular items to forecast, so that the fullest cache has as many again to pick from."""
-    return max(least, 2 * int(np.bincount(seen.contents.cache).max(initial=0)))
+    return max(least, 2 * int(np.diff(_first_copies(seen)).max()))
 
 
 def affordable(cache: Array, size_bytes: Array, allowance_bytes: float, capacity_bytes: Array) -> Array:
     """Which copies can be ordered, taking them in turn while the allowance and each cache's capacity last."""
-    room, taken = capacity_bytes.copy(), np.zeros(len(cache), bool)
-    for k, size in enumerate(size_bytes.tolist()):
-        if size <= min(allowance_bytes, room[cache[k]]):
-            allowance_bytes, room[cache[k]], taken[k] = allowance_bytes - size, room[cache[k]] - size, True
+    room, taken = capacity_bytes.tolist(), np.zeros(len(cache), bool)
+    for k, (where, size) in enumerate(zip(cache.tolist(), size_bytes.tolist(), strict=True)):
+        if size <= allowance_bytes and size <= room[where]:
+            allowance_bytes, room[where], taken[k] = allowance_bytes - size, room[where] - size, True
     return taken

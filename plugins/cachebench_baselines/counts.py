@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, record, split_keys
+from cachebench.arrays import Array, chunks, pair_keys, record, split_keys
+from cachebench.keys import Ranks, distinct, positions
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, LatestEvents
 
@@ -13,7 +14,9 @@ OWN_HALF_LIVES = np.array([1.5, 6, 24, 96])
 COMPONENTS = len(HALF_LIVES) + len(OWN_HALF_LIVES) + 1
 OVERALL, EVEN = slice(len(HALF_LIVES)), -1
 _EDGE_DEPTH, _VEHICLE_DEPTH = 256, 32
-# Of an edge node and an item, in a forecast that has every candidate at every edge node. These take over 2 GB.
+# What a request adds to each of the audience's own shares, by how many of its requests have come since.
+_OWN_WEIGHTS = (1 - 0.5 ** (1 / OWN_HALF_LIVES[:, None])) * 0.5 ** (np.arange(_EDGE_DEPTH) / OWN_HALF_LIVES[:, None])
+# Of an edge node and an item, in a forecast that has every candidate at every edge node.
 _MOST_PAIRS = 1 << 22
 ITEM_EVENT = record(other=np.int64)
 
@@ -28,27 +31,56 @@ def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
 
     Where that would be too many, an edge node has its own copies and the first of `item`.
     """
-    cached, shared = pair_keys(seen.contents.cache, seen.contents.item), _distinct(item, seen.contents.item)
+    shared = Ranks(item, seen.contents.item).values
     if edges > 1 and edges * len(shared) > _MOST_PAIRS:
-        shared = item[: _MOST_PAIRS // 2 // edges]
+        shared = distinct(item[: _MOST_PAIRS // 2 // edges])
     everywhere = pair_keys(np.arange(edges)[:, None], shared)
-    return _distinct(everywhere.ravel(), cached, more)
+    return distinct(everywhere.ravel(), seen.contents.keys, np.sort(more), ascending=True)
 
 
-def _distinct(*parts: Array) -> Array:
-    """`np.unique` of them all. That hashes, which on many integers is dozens of times slower than sorting."""
-    values = np.sort(np.concatenate(parts))
-    distinct: Array = values[np.append(True, values[1:] != values[:-1])[: len(values)]]
-    return distinct
+@dataclass(frozen=True)
+class Shares:
+    """The COMPONENTS of each (cache, item) row. Nearly all rows have no more than their item's, so only that is stored.
+
+    The components are the shares of all requests at each half-life, then of the audience's own, and then an even one.
+    """
+
+    keys: Array
+    items: Ranks
+    of_items: Array
+    own_row: Array
+    """Ascending: the rows whose audience has lately requested the item."""
+    of_own_rows: Array
+
+    def at(self, row: Array) -> Array:
+        """(rows, COMPONENTS)"""
+        shares, own = self.of_items.take(self.items.of(split_keys(self.keys[row])[1]), 0), positions(self.own_row, row)
+        shares[own >= 0] = self.of_own_rows[own[own >= 0]]
+        return shares
 
 
 @dataclass(frozen=True)
 class Table:
-    keys: Array
     cache: Array
     item: Array
-    shares: Array
-    """(rows, COMPONENTS): shares of all requests at each half-life, then of the audience's own, then an even one."""
+    shares: Shares
+
+    @property
+    def keys(self) -> Array:
+        return self.shares.keys
+
+    def all_shares(self) -> Array:
+        return self.shares.at(np.arange(len(self.item)))
+
+    def mixed(self, weights: Array, edges: int) -> Array:
+        """Each row's components, with the first row of `weights` at edge nodes and the second in vehicles."""
+        shares, split = self.shares, np.searchsorted(self.cache, edges)
+        mixed, by_item = np.empty(len(self.item)), weights @ shares.of_items.T
+        for values, item, out in zip(by_item, np.split(self.item, [split]), np.split(mixed, [split]), strict=True):
+            for part in chunks(len(item)):
+                out[part] = values.take(shares.items.of(item[part]))
+        mixed[shares.own_row] = np.where(shares.own_row < split, *(weights @ shares.of_own_rows.T))
+        return mixed
 
 
 class Counts:
@@ -72,7 +104,7 @@ class Counts:
         edges, caches = self._setup.edges, np.arange(self._setup.caches)
         first, second = self._own.of(caches[:edges], at_edges), self._own.of(caches[edges:], in_vehicles)
         cache = np.concatenate([first[0], edges + second[0]])
-        since = np.arange(len(cache)) - np.searchsorted(cache, cache)
+        since = np.arange(len(cache)) - np.searchsorted(cache, caches)[cache]
         return cache, np.concatenate([first[1]["other"], second[1]["other"]]), since
 
     def table(self, seen: Observation, item: Array, more: Array) -> Table:
@@ -80,16 +112,16 @@ class Counts:
         own_keys = pair_keys(cache, recent)
         keys = pairs(seen, self._setup.edges, item, np.concatenate([own_keys, more]))
         caches, items = split_keys(keys)
-        distinct, column = np.unique(items, return_inverse=True)
-        shares = self.overall(seen, distinct)[column]
-        row = np.searchsorted(keys, own_keys)
-        for k, half_life in enumerate(OWN_HALF_LIVES, len(HALF_LIVES)):
-            shares[:, k] = np.bincount(row, own_share(half_life) * 0.5 ** (since / half_life), len(keys))
-        return Table(keys, caches, items, shares)
+        ranks, row = Ranks(items), positions(keys, own_keys)
+        of_items, own = self.overall(seen, ranks.values), Ranks(row)
+        of_own_rows, row = of_items.take(ranks.of(items[own.values]), 0), own.of(row)
+        for k, weight in enumerate(_OWN_WEIGHTS, len(HALF_LIVES)):
+            of_own_rows[:, k] = np.bincount(row, weight.take(since), len(own))
+        return Table(caches, items, Shares(keys, ranks, of_items, own.values, of_own_rows))
 
     def share_of_one(self) -> Array:
         """What one fresh request adds to each component."""
-        return np.concatenate([1 / self.everyone.totals(self.clock), own_share(OWN_HALF_LIVES), [0]])
+        return np.concatenate([1 / self.everyone.totals(self.clock), _OWN_WEIGHTS[:, 0], [0]])
 
     def overall(self, seen: Observation, item: Array) -> Array:
         """Shares as for an audience that has never requested these items."""
@@ -98,8 +130,3 @@ class Counts:
         shares[:, OVERALL] = self.everyone.read(item, self.clock) / self.everyone.totals(self.clock)
         shares[:, EVEN] = 1 / len(seen.items)
         return shares
-
-
-def own_share(half_life: Array) -> Array:
-    share: Array = 1 - 0.5 ** (1 / half_life)
-    return share

@@ -6,12 +6,13 @@ for edge nodes and for vehicles.
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, positions
+from cachebench.arrays import Array, pair_keys
+from cachebench.keys import order_by, positions
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture, RunningRatio
 from cachebench.toolkit.presence import coming_cells
 from cachebench.toolkit.room import enough_candidates
-from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Table, audiences
+from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Shares, Table, audiences
 from cachebench_baselines.settings import DecaySettings
 
 NOTHING = np.zeros(0, np.int64)
@@ -52,7 +53,7 @@ class Decay(Predictor):
         self.min_requests = settings.min_requests
         self.counts, self._rates = Counts(setup), _Rates(setup)
         self.mixtures = [Mixture(COMPONENTS, settings.adaptation, least=1e-6) for _ in ("edge nodes", "vehicles")]
-        self._table: Table | None = None
+        self._shares: Shares | None = None
         self._popular = NOTHING
         self._learned = {"edges": self.mixtures[0], "vehicles": self.mixtures[1], "activity": self._rates.mixture}
         for name, stored in setup.weights.restore(Decay.weights(self)).items():
@@ -62,28 +63,31 @@ class Decay(Predictor):
         return {name: mixture.weights for name, mixture in self._learned.items()}
 
     def predict(self, seen: Observation) -> Forecast:
-        requests, edges = seen.requests, self.setup.edges
-        if self._table and not self.setup.frozen:
-            cache, item = audiences(requests.cell, requests.vehicle, requests.item)
-            row, shares = positions(self._table.keys, pair_keys(cache, item)), self.counts.overall(seen, item)
-            shares[row >= 0] = self._table.shares[row[row >= 0]]
-            for mixture, theirs in zip(self.mixtures, np.split(shares, [len(requests)]), strict=True):
-                mixture.update(theirs)
+        edges = self.setup.edges
+        if self._shares and not self.setup.frozen:
+            self._learn(seen, self._shares)
+        self._shares = None  # Before the next are built.
         self.counts.add(seen)
         item, keys = self.wanted(seen)
-        table = self._table = self.counts.table(seen, np.concatenate([self._popular, requests.item, item]), keys)
+        table = self.counts.table(seen, np.concatenate([self._popular, seen.requests.item, item]), keys)
+        self._shares = table.shares
 
         weights = np.array([mixture.weights for mixture in self.mixtures])
-        share = np.where(table.cache < edges, *(weights @ table.shares.T))
-        rate = self._rates.update(seen, self.counts.clock)
-        first = np.flatnonzero(table.cache == 0)
-        overall = table.shares[first, OVERALL] @ weights[0, OVERALL]
-        self._popular = table.item[
-            first[np.argsort(-overall, kind="stable")[: enough_candidates(seen, self.settings.candidates)]]
-        ]
+        share, rate = table.mixed(weights, edges), self._rates.update(seen, self.counts.clock)
+        item = table.item[: np.searchsorted(table.cache, 1)]
+        overall = table.shares.of_items[table.shares.items.of(item), OVERALL] @ weights[0, OVERALL]
+        self._popular = item[order_by(-overall)[: enough_candidates(seen, self.settings.candidates)]]
         self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_A_REQUEST)
         after_request = rate * np.where(np.arange(len(rate)) < edges, *(weights @ self.counts.share_of_one()))
         return self.refine(seen, table, share, rate, after_request)
+
+    def _learn(self, seen: Observation, forecast: Shares) -> None:
+        requests = seen.requests
+        cache, item = audiences(requests.cell, requests.vehicle, requests.item)
+        row, shares = positions(forecast.keys, pair_keys(cache, item)), self.counts.overall(seen, item)
+        shares[row >= 0] = forecast.at(row[row >= 0])
+        for mixture, theirs in zip(self.mixtures, np.split(shares, [len(requests)]), strict=True):
+            mixture.update(theirs)
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
         """More items for every edge node, and more keys of (cache, item) pairs."""
@@ -91,4 +95,4 @@ class Decay(Predictor):
 
     def refine(self, seen: Observation, table: Table, share: Array, rate: Array, after_request: Array) -> Forecast:
         """`share` is each row's part of its cache's `rate`."""
-        return Forecast(table.cache, table.item, share * rate[table.cache], after_request)
+        return Forecast(table.cache, table.item, rate.take(table.cache) * share, after_request)

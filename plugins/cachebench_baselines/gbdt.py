@@ -6,7 +6,8 @@ followed what this cache's audience has just requested. It has a Poisson loss, a
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, positions, split_keys
+from cachebench.arrays import Array, pair_keys, split_keys
+from cachebench.keys import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench_baselines.corequests import CoRequests
 from cachebench_baselines.counts import COMPONENTS, Table, audiences
@@ -73,7 +74,7 @@ class Gbdt(Decay):
         idle = self.counts.clock - self.counts.everyone.stamp[table.item]
         age_s = seen.time_s - seen.items.known_s[table.item]
         # Trees cannot divide, and the factor depends on each estimate's ratio to the prior.
-        ratios = np.column_stack([table.shares, followed]) / prior[:, None]
+        ratios = np.column_stack([table.all_shares(), followed]) / prior[:, None]
         return np.column_stack([ratios, followed, prior, idle, age_s, table.cache >= self.setup.edges])
 
     def _collect(self, seen: Observation) -> None:

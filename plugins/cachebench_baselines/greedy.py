@@ -6,14 +6,16 @@ the energy of loading it, and the value of the copies that it displaces until th
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys
+from cachebench.arrays import Array, chunks, pair_keys
+from cachebench.keys import Ranks, firsts, order_by, picked
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room, affordable
 from cachebench_baselines.settings import GreedySettings
 
-_SURE = 0.99
+_SURE, _ROUNDING = 0.99, 1e-9
+_MANY = 1000
 
 
 class Greedy(Placer):
@@ -23,23 +25,24 @@ class Greedy(Placer):
         if seen.allowance_bytes <= 0:
             return Plan()
         room = Room(seen, scores, self.setup.capacity_bytes)
-        surplus = room.surplus()
-        row = np.flatnonzero(surplus > 0)
+        row = self._hopeful(seen, forecast, scores, room.prefetchable())
+        surplus = room.surplus_of(row)
+        row, surplus = row[surplus > 0], surplus[surplus > 0]
         cache, item = scores.cache[row], scores.item[row]
         prices = Prices(seen, self.setup, item)
         _, energy_j, discount = prices.loading(cache)
         saving = np.maximum(prices.miss - discount - prices.edge * (cache < self.setup.edges), 1e-12)
         chance, slots = self._first_use(forecast, cache, item, scores.value[row] / saving)
         earned = chance * saving - (1 + self.settings.margin) * seen.energy_price * energy_j
-        gain = earned - (scores.value[row] - surplus[row]) * slots
+        gain = earned - (scores.value[row] - surplus) * slots
 
         best = np.flatnonzero(gain > 0)
-        best = best[np.argsort(-gain[best], kind="stable")]
+        best = best[order_by(-gain[best])]
         # Scores take the other copies as fixed. So an item gets one new copy, or one a cell where its use is sure.
         place = np.where(chance[best] > _SURE, cells_of_caches(seen, self.setup)[cache[best]], -1)
-        best = best[np.unique(pair_keys(place, item[best]), return_index=True)[1]]
+        best = best[firsts(pair_keys(place, item[best]))]
         size_bytes = seen.items.size_bytes[item]
-        best = best[np.argsort(-gain[best] / size_bytes[best], kind="stable")]
+        best = best[order_by(-gain[best] / size_bytes[best])]
 
         # Each copy displaces better ones than the copies before it in the same cache did.
         displaced = room.displaced_in_turn(cache[best], size_bytes[best])
@@ -47,15 +50,33 @@ class Greedy(Placer):
         best = best[affordable(cache[best], size_bytes[best], seen.allowance_bytes, self.setup.capacity_bytes)]
         return Plan(prefetch=Copies(cache[best], item[best]))
 
+    def _hopeful(self, seen: Observation, forecast: Forecast, scores: Scores, rows: Array) -> Array:
+        """Leaves out, quickly, the many rows that could not repay the cheapest loading with the dearest use."""
+        if len(rows) < _MANY:
+            return rows
+        s, items = self.settings, Ranks(scores.item[rows])
+        prices, kept = Prices(seen, self.setup, items.values), []
+        dearest = np.maximum(np.maximum(prices.miss, prices.neighbour), 1e-12)
+        least_j = np.stack([np.minimum(prices.wire[1], prices.backhaul[1]), prices.radio[1]])
+        least = (1 - _ROUNDING) * (1 + s.margin) * seen.energy_price * least_j
+        for part in chunks(len(rows)):
+            cache, item, value = (column[rows[part]] for column in (scores.cache, scores.item, scores.value))
+            row, column = forecast.rows(cache, item), items.of(item)
+            most = s.horizon * ((picked(forecast.requests, row) + 1e-12) * dearest[column] + s.lending * value)
+            if forecast.chance is not None:
+                most = np.maximum(most, picked(forecast.chance, row) * dearest[column])
+            kept.append(rows[part].compress(most >= least.take(column + len(items) * (cache >= self.setup.edges))))
+        return np.concatenate(kept)
+
     def _first_use(self, forecast: Forecast, cache: Array, item: Array, uses: Array) -> tuple[Array, Array]:
         """The chance of a use within the horizon, and the expected slots until then.
 
         `uses` is the rate that a copy's score amounts to, with what it gives to others.
         """
         row, horizon = forecast.rows(cache, item), self.settings.horizon
-        own = np.append(forecast.requests, 0)[row]
+        own = picked(forecast.requests, row)
         rate = own + self.settings.lending * np.maximum(uses - own, 0) + 1e-12
         chance = -np.expm1(-horizon * rate)
         if forecast.chance is not None:
-            chance = np.maximum(chance, np.append(forecast.chance, 0)[row])
+            chance = np.maximum(chance, picked(forecast.chance, row))
         return chance, np.minimum(chance / rate, horizon)

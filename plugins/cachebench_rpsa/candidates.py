@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, look_up, positions, unit
+from cachebench.arrays import Array, grown, look_up, unit
+from cachebench.keys import positions
 from cachebench.stages import Observation
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 

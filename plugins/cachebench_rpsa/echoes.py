@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, positions
+from cachebench.arrays import Array, pair_keys
+from cachebench.keys import positions
 from cachebench.stages import Requests, Setup
 
 # For each plan. An echo is rare on many traces, so the estimate needs a long memory.

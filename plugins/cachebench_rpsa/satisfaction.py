@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, positions
+from cachebench.arrays import Array
+from cachebench.keys import positions
 from cachebench.stages import Forecast, Observation, Scorer, Scores
 from cachebench_rpsa.settings import RpsaSettings
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, positions
+from cachebench.arrays import Array
+from cachebench.keys import positions
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench_rpsa.audience import Seating

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, pair_keys, positions, split_keys
+from cachebench.arrays import Array, look_up, pair_keys, split_keys
+from cachebench.keys import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench_tgn_ddpg.ddpg.offers import Offers, column

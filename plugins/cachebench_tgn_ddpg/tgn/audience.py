@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, positions, unit
+from cachebench.arrays import Array, grown, unit
+from cachebench.keys import positions
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 
 # The weight of a batch in the running estimates, and of a user's earlier requests against a new one.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, positions, split_keys
+from cachebench.arrays import Array, pair_keys, split_keys
+from cachebench.keys import positions
 from cachebench_tgn_ddpg.tgn.audience import Audience
 from cachebench_tgn_ddpg.tgn.learner import Answer, Question
 

@@ -1,0 +1,142 @@
+"""Sorting and searching, with numpy's answers, at the speed that tables of millions of rows in every plan need."""
+
+import numpy as np
+
+from cachebench.arrays import Array, read_only
+from cachebench.jit import inline, kernel, natural
+
+# Searches that go on side by side, so that none waits for the memory that another has asked for.
+_LANES = 256
+# Up to this many rows, numpy's own stable sort is over before a quicker one has been set up.
+_FEW = 1000
+
+
+def positions(keys: Array, wanted: Array) -> Array:
+    """Where each wanted key is, or -1. `keys` are integers that ascend. It is quickest if the wanted do too."""
+    found = np.full(wanted.shape, -1)
+    if len(keys):
+        _search(_plain(keys), _plain(wanted.ravel()), found.ravel())
+    return found
+
+
+def picked(values: Array, row: Array, default: float = 0) -> Array:
+    """The values in these rows, and `default` for the row -1."""
+    return np.where(row >= 0, values.take(row), default) if len(values) else np.full(row.shape, default, values.dtype)
+
+
+def distinct(*parts: Array, ascending: bool = False) -> Array:
+    """`np.unique` of them all, which hashes and is dozens of times slower. Parts that are `ascending` are merged."""
+    values = np.concatenate(parts)
+    values.sort(kind="stable" if ascending else None)
+    return values.compress(_starts(values))
+
+
+def firsts(values: Array) -> Array:
+    """Where each distinct value first occurs, from the least value to the greatest."""
+    order = order_by(values)
+    return order.compress(_starts(values.take(order)))
+
+
+class Ranks:
+    """Numbers the distinct values of some arrays, none of them negative, in ascending order."""
+
+    def __init__(self, *parts: Array) -> None:
+        size, self._table = max(int(part.max(initial=0)) for part in parts) + 1, None
+        if size > 8 * sum(map(len, parts)):
+            self.values = distinct(*parts).astype(np.int64)
+            return
+        present, self._table = np.zeros(size, bool), np.empty(size, np.int64)
+        for part in parts:
+            present[part] = True
+        self.values = np.flatnonzero(present)
+        self._table[self.values] = np.arange(len(self.values))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def of(self, values: Array) -> Array:
+        """They must be among those that were numbered."""
+        return positions(self.values, values) if self._table is None else self._table.take(values)
+
+
+def order_by(*columns: Array) -> Array:
+    """The stable order of rows by the first column, then the second, and so on. There must be no NaN.
+
+    Sorting plain integers is many times quicker than finding an order. So each row becomes one: as many of its columns'
+    leading bits as fit, and then its number. Only the rows that this leaves tied are compared in full.
+    """
+    count = len(columns[0])
+    if count <= _FEW:
+        return np.lexsort(columns[::-1])
+    row_bits = count.bit_length()
+    packed, left = np.zeros(count, np.uint64), 64 - row_bits
+    for column in columns:
+        code = _ascending_code(column)
+        bits = int(code.max()).bit_length()
+        packed <<= min(bits, left)
+        packed |= code if bits <= left else code >> (bits - left)
+        if (left := left - bits) < 0:
+            break
+    packed <<= row_bits
+    packed |= np.arange(count, dtype=np.uint64)
+    packed.sort()
+    order = (packed & ((1 << row_bits) - 1)).view(np.int64)
+    if left < 0:
+        packed >>= row_bits
+        alone = _starts(packed)
+        alone[:-1] &= alone[1:]
+        tied = np.flatnonzero(~alone)
+        order[tied] = (rows := order[tied])[np.lexsort([column[rows] for column in columns[::-1]])]
+    return order
+
+
+def _ascending_code(column: Array) -> Array:
+    """Unsigned integers, from 0, in the same order."""
+    if column.dtype.kind == "f":
+        code = np.add(column, 0, dtype=np.float64).view(np.int64)  # The sum turns -0 into 0.
+        code ^= (code >> 63) & np.iinfo(np.int64).max
+    else:
+        code = column.astype(np.int64)
+    code -= code.min()
+    return code.view(np.uint64)
+
+
+def _starts(ascending: Array) -> Array:
+    starts = np.ones(len(ascending), bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=starts[1:])
+    return starts
+
+
+def _plain(keys: Array) -> Array:
+    """In one type, so that the kernel is compiled once."""
+    return read_only(np.ascontiguousarray(keys, np.int64))
+
+
+@inline
+def _floor(keys: Array, key: int) -> int:
+    """The last position whose key is no greater, or else 0."""
+    at, length = 0, len(keys)
+    while length > 1:
+        half = length >> 1
+        at, length = at + half * (keys[natural(at + half)] <= key), length - half
+    return at
+
+
+@kernel
+def _search(keys: Array, wanted: Array, found: Array) -> None:
+    for first in range(0, len(wanted), _LANES):
+        some, at = wanted[first : first + _LANES], found[first : first + _LANES]
+        least = most = some[0]
+        for k in range(len(some)):
+            least, most = min(least, some[k]), max(most, some[k])
+        low = _floor(keys, least)
+        length = _floor(keys, most) - low + 1
+        for k in range(len(some)):
+            at[k] = low
+        while length > 1:
+            half = length >> 1
+            for k in range(len(some)):
+                at[k] += half * (keys[natural(at[k] + half)] <= some[k])
+            length -= half
+        for k in range(len(some)):
+            at[k] = at[k] if keys[natural(at[k])] == some[k] else -1
