@@ -84,7 +84,8 @@ class Reach:
 
     def in_vehicle(self, column: Array, has: Array) -> Array:
         """What each layer of its riders' demand would cost, on average over the cells, and its worth to others."""
-        return self._in_vehicle.reshape(-1, 3).take(2 * column + has, axis=0).T
+        found: Array = self._in_vehicle.reshape(-1, 3).take(2 * column + has, axis=0)
+        return found.T
 
     def in_any_vehicle(self) -> Array:
         """By item. A vehicle with no row for one is taken to want it as much as the average terminal does."""

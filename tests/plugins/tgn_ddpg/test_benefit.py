@@ -10,7 +10,7 @@ import cachebench
 from cachebench.config.compose import compose
 from cachebench.network.costs import Costs
 from cachebench.registry import Registry
-from cachebench.stages import Forecast
+from cachebench.stages import Contents, Forecast
 from cachebench_tgn_ddpg.benefit import Benefit
 from tests.plugins.tgn_ddpg.support import Probe, settings_of
 
@@ -27,7 +27,7 @@ def values(rows, held=(), peers=0, **changes):
     seen = Fields(
         items=Fields(size_bytes=np.array([1e6, 1e5]), input_bytes=np.array([0, 1e6]), cycles=np.array([0, 2e9])),
         terminals=Fields(id=np.arange(2), cell=np.zeros(2, int), down_bps=rates, up_bps=rates, peers=np.full(2, peers)),
-        contents=Fields(cache=cache, item=item, decision=np.arange(len(item))),
+        contents=Contents(cache, item, item * 0, item * 0.0, decision=np.arange(len(item))),
         edge_backlog_s=np.zeros(2),
         price=lambda cost: cost[0],
     )
@@ -74,15 +74,17 @@ def test_a_vehicle_is_also_worth_what_it_gives_its_peers():
     assert value(VEHICLE, 0) == pytest.approx(0.5 * (2 + 4 * (1.85 - 0.5)))
 
 
-def test_scoring_in_blocks_gives_the_same_values(monkeypatch):
+def test_scoring_only_the_listed_pairs_gives_the_same_values(monkeypatch):
     def last():
         probe = Probe()
         cachebench.run("decay", placer="probe", updater="lru", plugins=[probe], requests=2000, items=300)
         return probe.calls[-1][2]
 
+    monkeypatch.setattr("cachebench_baselines.counts._MOST_PAIRS", 160)
     whole = last()
-    monkeypatch.setattr("cachebench_tgn_ddpg.benefit._MOST_PAIRS", 500)
+    monkeypatch.setattr("cachebench_tgn_ddpg.reach._BLOCK_PAIRS", 1)
+    monkeypatch.setattr("cachebench_tgn_ddpg.reach._MOST_PAIRS", 500)
     parts = last()
-    assert not np.array_equal(parts.item, whole.item[: len(parts)])
-    assert parts.value == pytest.approx(whole.of(parts.cache, parts.item))
+    assert len(parts) < len(whole)
+    assert np.array_equal(parts.value, whole.of(parts.cache, parts.item))
     assert parts.of(whole.cache, whole.item)[whole.cache < 0] == pytest.approx(whole.value[whole.cache < 0])
