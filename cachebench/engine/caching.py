@@ -57,11 +57,12 @@ def _score(s: State, cache: int, item: int) -> float:
 
 
 @inline
-def _describe(s: State, cache: int, item: int, size: int) -> None:
+def _describe(s: State, cache: int, item: int, size: int, score: float = np.nan) -> None:
+    """The score is looked up unless it is given."""
     event, store, s.port[0].asked = s.port[0].event, s.caches[cache], cache
     event.cache, event.item, event.size, event.capacity, event.used = cache, item, size, store.capacity, store.used
     if networked(s) and s.run[0].has_scores:
-        event.score, event.per_request = _score(s, cache, item), store.per_request
+        event.score, event.per_request = _score(s, cache, item) if np.isnan(score) else score, store.per_request
 
 
 @inline
@@ -189,14 +190,18 @@ def empty(s: State, now_s: float, leaving: Array) -> None:
 
 
 @kernel
-def rescore(s: State, now_s: float) -> None:
+def rescore(s: State, now_s: float, caches: Array, items: Array, scores: Array) -> None:
+    """The arrays are of the copies last observed, in the order of their rows. They spare a search for each."""
     if not _has(s, RESCORE):
         return
     describe_plan(s, now_s, False)
+    held = 0
     for row in range(1, s.run[0].rows_used + 1):
-        entry = s.rows[row]
+        entry, score = s.rows[row], np.nan
+        if held < len(items) and items[held] == entry.item and caches[held] == entry.cache:
+            held, score = held + 1, scores[held]
         if entry.state != FREE:
-            _describe(s, entry.cache, entry.item, entry.size if entry.state == RESIDENT else 0)
+            _describe(s, entry.cache, entry.item, entry.size if entry.state == RESIDENT else 0, score)
             s.port[0].event.ghost = entry.state == GHOST
             _ask(s, RESCORE, row)
     for cache in range(len(s.caches)):

@@ -12,7 +12,16 @@ from cachebench.engine.adapters import Adapter
 from cachebench.engine.fusing import WORTH_FUSING, fused
 from cachebench.network.links import Links
 from cachebench.network.network import Network
-from cachebench.stages import ANY_CACHE, LEAST_CPU_SHARE, TASK_FEATURES, Copies, Scores, TaskRule, TaskTable
+from cachebench.stages import (
+    ANY_CACHE,
+    LEAST_CPU_SHARE,
+    TASK_FEATURES,
+    Copies,
+    Observation,
+    Scores,
+    TaskRule,
+    TaskTable,
+)
 from cachebench.workload.prepare import Workload
 
 BLOCK = 1 << 16
@@ -125,14 +134,17 @@ class Machine:
                 self.state, self.model, self.columns, terminals, now_s, copies.cache, copies.item, size_bytes
             )
 
-    def set_scores(self, now_s: float, scores: Scores, delay_price: float, energy_price: float) -> None:
-        keys, order = scores.index
-        self.state = self.state._replace(score_keys=keys.copy(), score_values=scores.value[order])
+    def set_scores(self, seen: Observation, scores: Scores) -> None:
+        self.state = self.state._replace(score_keys=np.zeros(0, np.int64), score_values=np.zeros(0))  # To make room.
+        values = np.require(scores.in_order(scores.value), requirements="W")
+        self.state = self.state._replace(score_keys=scores.keys.copy(), score_values=values)
         self.state.caches["default_score"] = 0 if scores.default is None else scores.default
         self.state.caches["per_request"] = 0 if scores.per_request is None else scores.per_request
-        self.run["has_scores"], self.run["delay_price"], self.run["energy_price"] = True, delay_price, energy_price
+        self.run["has_scores"] = True
+        self.run["delay_price"], self.run["energy_price"] = seen.delay_price, seen.energy_price
+        held = seen.contents
         with self._updater.reporting():
-            caching.rescore(self.state, now_s)
+            caching.rescore(self.state, seen.time_s, held.cache, held.item, scores.of_all(held))
 
     def set_task_rule(self, rule: TaskRule | None) -> None:
         self.run["has_task_rule"] = rule is not None
@@ -151,13 +163,13 @@ class Machine:
             return
         self._merge_lanes(now_s)
         table = table or TaskTable()
-        keys, order = table.index
+        order = table.rows_at(np.arange(len(table)))
         lanes, edge = np.zeros(len(table), st.LANE), table.cache[order]
         lanes["cpu_share"], lanes["free_s"] = table.cpu_share[order], self.state.cpu_free_s[edge]
         lanes["keep"] = True if table.keep is None else table.keep[order]
         common = 1.0 - np.bincount(edge, lanes["cpu_share"] * self.run["policy_offloads"], self.run["edges"])
         common[common < LEAST_CPU_SHARE] = 0
-        self._grid = self._grid._replace(lane_keys=keys.copy(), lanes=lanes, common_share=common)
+        self._grid = self._grid._replace(lane_keys=table.keys.copy(), lanes=lanes, common_share=common)
 
     def _merge_lanes(self, now_s: float) -> None:
         """Each divided CPU first does all the work that it owes, at full speed, so no cycle is promised twice."""

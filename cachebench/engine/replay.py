@@ -216,16 +216,23 @@ class Replay:
         )
 
     def _future(self) -> Future:
-        w, count = self._workload, len(self._workload.item)
-        place: dict[str, Array] = {"cell": np.empty(count, np.int32), "vehicle": np.empty(count, np.int32)}
-        first = 0
-        while first < count:
+        w = self._workload
+        columns = {name: read_only(getattr(w, name)) for name in ("item", "user", "user_ids")}
+        return Future(
+            w.demand, **columns, **self._places(), true_rates=w.true_rates, item_ids=read_only(w.catalogue.ids)
+        )
+
+    def _places(self) -> dict[str, Array]:
+        w, names = self._workload, ("cell", "vehicle")
+        if (link := self._network.one_link) is not None:
+            return {name: np.broadcast_to(link[name].copy(), w.requests) for name in names}
+        place, first = {name: np.empty(w.requests, np.int32) for name in names}, 0
+        while first < w.requests:
             links = self._network.links(w.time_s, w.user, first)
             for name, column in place.items():
                 column[first : links.stop] = links.link[name]
             first = links.stop
-        columns = {name: read_only(getattr(w, name)) for name in ("time_s", "item", "user", "size_bytes", "user_ids")}
-        return Future(**columns, **place, true_rates=w.true_rates, item_ids=read_only(w.catalogue.ids))
+        return place
 
 
 @contextmanager

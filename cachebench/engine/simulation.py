@@ -117,7 +117,7 @@ class Simulation:
             rules.check_drops(plan.drop, machine.holds(plan.drop))
             machine.drop(now_s, plan.drop)
         if scores is not None:
-            machine.set_scores(now_s, scores, seen.delay_price, seen.energy_price)
+            machine.set_scores(seen, scores)
         if len(wanted := plan.prefetch):
             terminal = wanted.cache - self._network.edges
             reachable = (terminal < 0) | observer.present[np.maximum(terminal, 0)]

@@ -2,8 +2,6 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from cachebench.arrays import Array, pair_keys, read_only
 from cachebench.keys import order_by, picked, positions
 
@@ -28,10 +26,6 @@ class Pairs:
     def keys(self) -> Array:
         """The pairs' `pair_keys`, in ascending order."""
         return self._index[0]
-
-    @property
-    def index(self) -> tuple[Array, Array]:
-        return self.keys, self.rows_at(np.arange(len(self)))
 
     def in_order(self, column: Array) -> Array:
         """One of the table's columns, in the order of `keys`."""

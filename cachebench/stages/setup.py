@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cachebench.arrays import Array
+from cachebench.arrays import Array, read_only
 from cachebench.errors import InputError
 from cachebench.network.costs import Costs
 from cachebench.stages.weights import Weights
+from cachebench.workload.demand import Demand, PendingDemand
 from cachebench.workload.trace import TrueRates
 
 if TYPE_CHECKING:
@@ -20,12 +21,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Future:
-    """The whole run, for oracles. The first six arrays have a row for each request."""
+    """The whole run, for oracles. All but `item_ids` and `user_ids` have a row for each request."""
 
-    time_s: Array
+    _demand: Demand | PendingDemand
     item: Array
     user: Array
-    size_bytes: Array
     cell: Array
     vehicle: Array
     """The cache of the requester's vehicle, or -1."""
@@ -34,6 +34,15 @@ class Future:
     item_ids: Array
     """The generator's or the file's id for each item number."""
     user_ids: Array
+
+    # These two are built on first use, since an oracle that does without them may be run on a very long trace.
+    @property
+    def time_s(self) -> Array:
+        return read_only(self._demand.time_s)
+
+    @property
+    def size_bytes(self) -> Array:
+        return read_only(self._demand.size_bytes)
 
 
 @dataclass(frozen=True)
