@@ -35,10 +35,12 @@ SLOT = record(
 )
 # A delay's bin is the top of its float32 bits: 1,024 bins for each doubling.
 _DROPPED_BITS = 13
-_AHEAD = 32
+_AHEAD = 64
 
 
-class _Scores(NamedTuple):
+class _Sums(NamedTuple):
+    series: Array
+    slot_s: float
     by_path: Array
     totals: Array
     histogram: Array
@@ -60,13 +62,14 @@ class Tally:
         return self._series[: self.slots]
 
     def add(self, w: Columns, first: int, outcomes: Array, scored: bool, which: Array | None = None) -> int:
-        """Returns the bytes requested. The requests take the outcomes in turn, or those that `which` names."""
-        which = np.arange(len(outcomes)) if which is None else which
-        self._series = grown(self._series, self.slots + len(which))
-        scores = _Scores(self.by_path, self.totals, self._histogram)
-        self.slots, requested_bytes = _add(
-            w, first, outcomes, which, self._series, self.slots, self.slot_s, scored, scores
-        )
+        """Returns the bytes requested. The requests take the outcomes in turn, or those that `which` names.
+
+        It names 0 or 1, and the requests must then have one size.
+        """
+        count = len(outcomes if which is None else which)
+        self._series = grown(self._series, self.slots + count)
+        sums = _Sums(self._series, self.slot_s, self.by_path, self.totals, self._histogram)
+        self.slots, requested_bytes = _add(w, first, count, outcomes, which, sums, self.slots, scored)
         return requested_bytes
 
     def add_prefetches(self, size_bytes: int, backhaul_bytes: int, energy_j: float, scored: bool) -> None:
@@ -86,63 +89,88 @@ class Tally:
 
 @kernel
 def _add(
-    w: Columns,
-    first: int,
-    outcomes: Array,
-    which: Array,
-    series: Array,
-    slots: int,
-    slot_s: float,
-    scored: bool,
-    scores: _Scores,
+    w: Columns, first: int, count: int, outcomes: Array, which: Array | None, sums: _Sums, slots: int, scored: bool
 ) -> tuple[int, int]:
-    """The sums are local variables as far as they can be, because each would otherwise wait for its last store."""
-    total, count = scores.totals[0], len(which)
-    late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
-    k = all_bytes = 0
-    while k < count:
-        slot = slot_of(w.time_s[natural(first + k)], slot_s)
-        slots += slots == 0 or series[slots - 1].slot != slot
-        start, hits, requested_bytes, backhaul_bytes, delay_s, energy_j = k, 0, 0, 0, 0.0, 0.0
-        while k < count and w.time_s[natural(first + k)] < (slot + 1) * slot_s:
-            out, request = outcomes[natural(which[natural(k)])], natural(first + k)
+    """Short loops keep their sums in registers, where none waits for its last store."""
+    start = all_bytes = 0
+    while start < count:
+        slot = slot_of(w.time_s[natural(first + start)], sums.slot_s)
+        slots += slots == 0 or sums.series[slots - 1].slot != slot
+        row, stop = (
+            sums.series[slots - 1],
+            _first_from(w.time_s, first + start, first + count, (slot + 1) * sums.slot_s) - first,
+        )
+        hits, requested_bytes, backhaul_bytes, delay_s, energy_j = 0, 0, 0, 0.0, 0.0
+        for k in range(start, stop):
+            out = _outcome(outcomes, which, k)
             hits += out.served <= NEIGHBOUR_EDGE
-            requested_bytes += w.size_bytes[request]
+            requested_bytes += w.size_bytes[natural(first + k)]
             backhaul_bytes += out.backhaul_bytes
             delay_s += out.delay_s
             energy_j += out.energy_j
-            if scored:
-                uncached_s += out.uncached_delay_s
-                uncached_j += out.uncached_energy_j
-                late += out.delay_s > deadline_of(w, request)
-                _score(w, request, out, scores)
-            k += 1
-        row = series[slots - 1]
         row.slot = slot
-        row.requests += k - start
-        row.scored_requests += (k - start) * scored
+        row.requests += stop - start
+        row.scored_requests += (stop - start) * scored
         row.hits += hits
         row.requested_bytes += requested_bytes
         row.backhaul_bytes += backhaul_bytes
         row.delay_s += delay_s
         row.energy_j += energy_j
-        total.backhaul_bytes += backhaul_bytes * scored
-        all_bytes += requested_bytes
-    total.deadline_misses += late
-    total.uncached_delay_s, total.uncached_energy_j = uncached_s, uncached_j
+        sums.totals[0].backhaul_bytes += backhaul_bytes * scored
+        all_bytes, start = all_bytes + requested_bytes, stop
+    if scored:
+        _add_totals(w, first, count, outcomes, which, sums.totals[0])
+        if which is None:
+            for k in range(count):
+                _add_path(outcomes[k], w.size_bytes[natural(first + k)], 1, sums)
+        else:
+            ones = 0
+            for k in range(count):
+                ones += which[k]
+            for k in range(2):
+                _add_path(outcomes[k], w.size_bytes[first], ones if k else count - ones, sums)
     return slots, all_bytes
 
 
 @inline
-def _score(w: Columns, request: int, out: Record, scores: _Scores) -> None:
-    if request + _AHEAD < len(w.item):
-        prefetch(w.deadline_s, w.item[natural(request + _AHEAD)])
-    path = scores.by_path[np.uint8(out.is_task), out.served]
-    path.requests += 1
-    path.requested_bytes += w.size_bytes[request]
-    path.delay_s += out.delay_s
-    path.energy_j += out.energy_j
-    if not np.isnan(w.rating[request]):
-        scores.totals[0].rated += 1
-        scores.totals[0].satisfaction += w.rating[request] * (out.served <= OWN_EDGE)
-    scores.histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += 1
+def _outcome(outcomes: Array, which: Array | None, k: int) -> Record:
+    return outcomes[natural(k if which is None else which[natural(k)])]
+
+
+@inline
+def _first_from(time_s: Array, first: int, stop: int, end_s: float) -> int:
+    """The first request that comes no earlier than `end_s`, or `stop`."""
+    if time_s[stop - 1] < end_s:
+        return stop
+    while time_s[natural(first)] < end_s:
+        first += 1
+    return first
+
+
+@inline
+def _add_totals(w: Columns, first: int, count: int, outcomes: Array, which: Array | None, total: Record) -> None:
+    late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
+    for k in range(count):
+        out, request = _outcome(outcomes, which, k), natural(first + k)
+        prefetch(w.deadline_s, w.item[natural(first + min(k + _AHEAD, count - 1))])
+        late += out.delay_s > deadline_of(w, request)
+        uncached_s += out.uncached_delay_s
+        uncached_j += out.uncached_energy_j
+        if not np.isnan(w.rating[request]):
+            total.rated += 1
+            total.satisfaction += w.rating[request] * (out.served <= OWN_EDGE)
+    total.deadline_misses += late
+    total.uncached_delay_s, total.uncached_energy_j = uncached_s, uncached_j
+
+
+@inline
+def _add_path(out: Record, size_bytes: int, times: int, sums: _Sums) -> None:
+    path = sums.by_path[np.uint8(out.is_task), out.served]
+    path.requests += times
+    path.requested_bytes += times * size_bytes
+    delay_s, energy_j = path.delay_s, path.energy_j
+    # A product would round otherwise than where the outcomes come in turn.
+    for _ in range(times):
+        delay_s, energy_j = delay_s + out.delay_s, energy_j + out.energy_j
+    path.delay_s, path.energy_j = delay_s, energy_j
+    sums.histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += times

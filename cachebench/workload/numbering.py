@@ -55,7 +55,7 @@ class Numbering:
             self._known = _Known(grown(table, top + 1), key, first)
             self.count = _number_small(keys, numbers, self._known, self._done, self.count)
         else:
-            if not self._hashed or min(3 * room, _MOST_PLACES) > len(table):
+            if not self._hashed or min(2 * room, _MOST_PLACES) > len(table):
                 places = max(3 * room, min(3 * len(self._ids), _FIRST_PLACES))
                 table, self._hashed = np.zeros(1 << (min(places, _MOST_PLACES) - 1).bit_length(), np.int32), True
                 _enter(_Known(table, key, first), self.count)
