@@ -10,7 +10,7 @@ from cachebench.engine import caching, routes, rows
 from cachebench.engine.routes import CLOUD, OWN_EDGE
 from cachebench.engine.serving import link_of, write_outcome
 from cachebench.engine.state import Columns, Model, State
-from cachebench.jit import array_at, inline, kernel, natural, prefetch
+from cachebench.jit import array_at, claim, inline, kernel, natural, prefetch
 from cachebench.network.links import Links
 
 _AHEAD = 12
@@ -25,6 +25,9 @@ def pass_through(s: State, w: Columns, first: int, found: Array) -> None:
     large = s.run[0].rows_live > _FEW_ROWS
     for k in range(len(found)):
         k = natural(k)
+        # Another core had these last.
+        claim(found, k + 256)
+        prefetch(w.item, k + 512)
         if k + 2 * _AHEAD < len(found):
             prefetch(s.buckets, w.item[k + 2 * _AHEAD])
             if large:

@@ -21,12 +21,12 @@ SEGMENT_LINKS = {"size": np.int64, **LINKS, "segment": np.int8}
 @checked
 def append(queue: Record, rows: Array, row: int) -> None:
     """Adds a row as the newest."""
-    rows[row].older, rows[row].newer = queue.newest, NO_ROW
-    if queue.newest:
-        rows[natural(queue.newest)].newer = row
-    else:
-        queue.oldest = row
-    queue.newest = row
+    newest = natural(queue.newest)
+    # Without a branch, which could not be predicted where lists are short.
+    alone = row * (newest == NO_ROW)
+    rows[natural(newest + alone)].newer = row
+    rows[row].older, rows[row].newer = newest, NO_ROW
+    queue.oldest, queue.newest = queue.oldest + alone, row
 
 
 @checked

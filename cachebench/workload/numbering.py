@@ -48,7 +48,7 @@ class Numbering:
     def take(self, numbers: Array) -> Array:
         """Fills `numbers` with those of the next ids."""
         ids = self._ids[self._done : self._done + len(numbers)]
-        keys = read_only(np.ascontiguousarray(ids, np.int64 if ids.itemsize < 8 else None).view(np.uint64))
+        keys = read_only((ids if ids.itemsize == 8 else ids.astype(np.int64)).view(np.uint64))
         table, room = self._known.table, self.count + len(keys)
         key, first = grown(self._known.key, room + 1), grown(self._known.first, room)
         if not self._hashed and (top := int(keys.max())) < len(self._ids):
@@ -107,6 +107,7 @@ def _number(all_keys: Array, all_numbers: Array, known: _Known, done: int, count
     for start in range(0, len(all_keys), _BATCH):
         keys, numbers, left = all_keys[start : start + _BATCH], all_numbers[start : start + _BATCH], 0
         for k in range(len(keys)):
+            prefetch(keys, k + _BATCH)
             place[k] = bucket(keys[k], len(known.table))
             prefetch(known.table, place[k])
         for k in range(len(keys)):

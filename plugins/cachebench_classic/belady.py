@@ -9,57 +9,89 @@ from typing import Any
 
 import numpy as np
 
-from cachebench.jit import kernel, natural, prefetch
+from cachebench.arrays import read_only
+from cachebench.jit import claim, kernel, natural, prefetch
 from cachebench.stages import Setup
-from cachebench.updaters import ADMIT, NO_ROW, Array, CompiledUpdater, Event, Record, checked, heaps, record
+from cachebench.updaters import ADMIT, NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
+from cachebench_classic import bit_tree
 
 NEVER = 2**32 - 1
-# A cache's table is two lists side by side, each ending in an entry that is never used. A row's key is minus the number
-# of its item's next request.
-USE = record(
-    # The audience's requests, in order.
-    request=np.uint32,
-    following=np.uint32,  # the next request for the same item
-    member=np.uint32,  # the item's place in the other list
-    # The items that the audience ever requests, by number.
-    item=np.int32,
-    upcoming=np.uint32,
-    resident=np.int32,
+# A cache's table has four parts, which read its cells in their own ways.
+# 1. A cell for each use, in order: the place of the item's `following` use, and the row that is `waiting` for this one.
+# 2. A bit tree in `word`, of the places that have been waited for.
+# 3. Each `item` that the audience ever requests, by number, with a `following` use that may have passed.
+# 4. The number of each use's `request`, unless the audience makes them all.
+CELL = np.dtype(
+    {
+        "names": ["following", "waiting", "item", "word", "request"],
+        "formats": [np.uint32, np.int32, np.int32, np.int64, np.int64],
+        "offsets": [0, 4, 4, 0, 0],
+    },
+    align=True,
 )
-_AHEAD = 16
+_AHEAD = 24
 
 
 @checked
-def _catch_up(cache: Record, rows: Array, uses: Array, request: int) -> None:
+def _request_of(cache: Record, table: Array, place: int) -> int:
+    return place if cache.everyone else table[cache.items_stop + place].request
+
+
+@checked
+def _wait(cache: Record, rows: Array, row: int, table: Array) -> None:
+    place = rows[row].place
+    if place == NEVER:
+        lists.append(cache.finished, rows, row)
+    else:
+        table[place].waiting = row
+        bit_tree.add(cache.tree, table, place)
+
+
+@checked
+def stop_waiting(cache: Record, rows: Array, row: int, table: Array) -> int:
+    place = rows[row].place
+    if place == NEVER:
+        lists.unlink(cache.finished, rows, row)
+    else:
+        table[place].waiting = NO_ROW
+        bit_tree.discard(cache.tree, table, place)
+    return row
+
+
+@checked
+def furthest(cache: Record, table: Array) -> int:
+    """A place that has passed stays in the tree, but is never its highest."""
+    return natural(cache.finished.oldest or table[bit_tree.highest(cache.tree, table)].waiting)
+
+
+@checked
+def _catch_up(cache: Record, rows: Array, table: Array, request: int) -> None:
     """Passes each use up to this request, and makes its item wait for the following one.
 
     Hits cannot be relied on for this, because the cache never hears of a use that is answered elsewhere.
     """
-    while uses[cache.passed].request <= request:
-        prefetch(uses, uses[min(cache.passed + _AHEAD, len(uses) - 1)].member)
-        use = uses[cache.passed]
-        cache.passed += 1
-        member = uses[use.member]
-        member.upcoming = use.following
-        if member.resident and use.following > request:
-            heaps.update(cache.furthest, rows, member.resident, -float(use.following))
+    while cache.passed < cache.uses and _request_of(cache, table, cache.passed) <= request:
+        place = natural(cache.passed)
+        claim(table, min(table[min(place + _AHEAD, cache.uses - 1)].following, cache.uses))
+        cache.passed, row = place + 1, natural(table[place].waiting)
+        if row:
+            rows[row].place = table[place].following
+            _wait(cache, rows, row, table)
 
 
 @checked
-def _find_member(cache: Record, uses: Array, item: int) -> int:
-    if cache.passed and uses[uses[cache.passed - 1].member].item == item:
-        return int(uses[cache.passed - 1].member)
-    low, high = 0, cache.members
+def _next_use(cache: Record, table: Array, event: Event) -> int:
+    if not event.prefetch and cache.passed and _request_of(cache, table, cache.passed - 1) == event.request:
+        return natural(table[natural(cache.passed - 1)].following)
+    low, high = cache.items_start, cache.items_stop
     while low < high:
         middle = (low + high) >> 1
-        low, high = (middle + 1, high) if uses[middle].item < item else (low, middle)
-    return int(low if uses[low].item == item else cache.members)
-
-
-@checked
-def stop_waiting(rows: Array, row: int, uses: Array) -> int:
-    uses[rows[row].member].resident = NO_ROW
-    return row
+        low, high = (middle + 1, high) if table[middle].item < event.item else (low, middle)
+    if low == cache.items_stop or table[low].item != event.item:
+        return NEVER
+    while table[low].following < cache.passed:
+        table[low].following = table[table[low].following].following
+    return natural(table[low].following)
 
 
 @kernel
@@ -72,61 +104,77 @@ def _deal(audience: Array, free: Array, requests: Array) -> None:
 
 
 @kernel
-def _link(requests: Array, item: Array, member_of: Array, upcoming: Array, uses: Array) -> None:
-    for place in range(len(requests) - 1, -1, -1):
-        use, request = uses[natural(place)], requests[natural(place)]
-        member = member_of[natural(item[request])]
-        use.request, use.member, use.following, upcoming[member] = request, member, upcoming[member], request
+def _link(item: Array, soonest: Array, table: Array) -> None:
+    """Leaves each item's first use in `soonest`, which held NEVER."""
+    for place in range(len(item) - 1, -1, -1):
+        place = natural(place)
+        prefetch(soonest, item[max(place - _AHEAD, 0)])
+        table[place].following, soonest[natural(item[place])] = soonest[natural(item[place])], place
 
 
 class Belady(CompiledUpdater):
-    row_type = record(**heaps.HEAP_LINKS, member=np.uint32)
-    cache_type = record(furthest=heaps.HEAP, passed=np.int64, members=np.int64)
-    table_type = USE
+    row_type = record(place=np.int64, **lists.LINKS)
+    cache_type = record(
+        tree=bit_tree.TREE,
+        finished=lists.LIST,  # the rows that will never be used again
+        passed=np.int64,
+        uses=np.int64,
+        items_start=np.int64,
+        items_stop=np.int64,
+        everyone=np.bool_,
+    )
+    table_type = CELL
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
         assert setup.future
-        self._item, self._member_of = setup.future.item, np.zeros(len(setup.future.item_ids), np.uint32)
-        if setup.caches == 1:
-            self._requests = [np.arange(len(self._item), dtype=np.uint32)]
-            return
-        audiences = setup.future.cell, setup.future.vehicle
-        counts = sum(np.bincount(audience + 1, minlength=setup.caches + 1) for audience in audiences)[1:]  # type: ignore[index]
-        ends = np.cumsum(counts)
-        requests, free = np.empty(ends[-1], np.uint32), ends - counts
-        for audience in audiences:
-            _deal(audience, free, requests)
-        self._requests = np.split(requests, ends[:-1])
+        self._item, self._soonest = setup.future.item, np.full(len(setup.future.item_ids), NEVER, np.uint32)
+        self._requests = None if setup.caches == 1 else _by_cache(setup.future.cell, setup.future.vehicle, setup.caches)
 
     def start(self, cache: Record, number: int) -> Array:
-        requests = self._requests[number]
-        everyone = len(requests) == len(self._item)
-        items = np.arange(self._item.max() + 1) if everyone else np.unique(self._item[requests])
-        self._member_of[items] = np.arange(len(items))
-        uses, upcoming = np.zeros(max(len(requests), len(items)) + 1, USE), np.full(len(items) + 1, NEVER, np.uint32)
-        _link(requests, self._item, self._member_of, upcoming, uses)
-        uses["request"][len(requests)], cache.members = NEVER, len(items)
-        uses["item"][: len(upcoming)], uses["upcoming"][: len(upcoming)] = np.append(items, -1), upcoming
-        return uses
+        requests = np.zeros(0, np.uint32) if self._requests is None else self._requests[number]
+        item = self._item if self._requests is None else read_only(self._item[requests])
+        items = np.arange(len(self._soonest)) if self._requests is None else np.unique(item)
+        cache.everyone, cache.uses = self._requests is None, len(item)
+        cache.items_start = bit_tree.lay_out(cache.tree, len(item), start=len(item))
+        cache.items_stop = cache.items_start + len(items)
+        table = np.zeros(cache.items_stop + len(requests), CELL)
+        _link(item, self._soonest, table)
+        listed = table[cache.items_start : cache.items_stop]
+        listed["item"], listed["following"] = items, self._soonest[items]
+        self._soonest[items] = NEVER
+        table["request"][cache.items_stop :] = requests
+        return table
 
     @staticmethod
-    def miss(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> int:
+    def hit(cache: Record, rows: Array, row: int, event: Event, table: Array) -> None:
+        _catch_up(cache, rows, table, event.request)
+
+    @staticmethod
+    def miss(cache: Record, rows: Array, row: int, event: Event, table: Array) -> int:
         # For a prefetch, `event.request` is still the number of the last request served.
-        _catch_up(cache, rows, uses, event.request)
-        rows[row].member = _find_member(cache, uses, event.item)
-        rows[row].key = -float(uses[rows[row].member].upcoming)
+        _catch_up(cache, rows, table, event.request)
+        rows[row].place = _next_use(cache, table, event)
         return ADMIT
 
     @staticmethod
-    def evict(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> int:
-        return stop_waiting(rows, heaps.pop_lowest(cache.furthest, rows), uses)
+    def evict(cache: Record, rows: Array, row: int, event: Event, table: Array) -> int:
+        return stop_waiting(cache, rows, furthest(cache, table), table)
 
     @staticmethod
-    def insert(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> None:
-        uses[rows[row].member].resident = row
-        heaps.push(cache.furthest, rows, row, rows[row].key)
+    def insert(cache: Record, rows: Array, row: int, event: Event, table: Array) -> None:
+        _wait(cache, rows, row, table)
 
     @staticmethod
-    def remove(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> None:
-        heaps.discard(cache.furthest, rows, stop_waiting(rows, row, uses))
+    def remove(cache: Record, rows: Array, row: int, event: Event, table: Array) -> None:
+        stop_waiting(cache, rows, row, table)
+
+
+def _by_cache(cell: Array, vehicle: Array, caches: int) -> list[Array]:
+    """The numbers of each audience's requests."""
+    counts = (np.bincount(cell + 1, minlength=caches + 1) + np.bincount(vehicle + 1, minlength=caches + 1))[1:]
+    ends = np.cumsum(counts)
+    requests, free = np.empty(ends[-1], np.uint32), ends - counts
+    for audience in (cell, vehicle):
+        _deal(audience, free, requests)
+    return np.split(requests, ends[:-1])

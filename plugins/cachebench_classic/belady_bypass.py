@@ -3,11 +3,12 @@
 No policy has more hits with one cache, equal sizes and no prefetching. Otherwise it bounds nothing.
 """
 
-from cachebench.updaters import Array, Event, Record, heaps
-from cachebench_classic.belady import Belady, stop_waiting
+from cachebench.updaters import Array, Event, Record
+from cachebench_classic.belady import Belady, furthest, stop_waiting
 
 
 class BeladyBypass(Belady):
     @staticmethod
-    def evict(cache: Record, rows: Array, row: int, event: Event, uses: Array) -> int:
-        return stop_waiting(rows, heaps.pop_unless_lower(cache.furthest, rows, row), uses)
+    def evict(cache: Record, rows: Array, row: int, event: Event, table: Array) -> int:
+        victim = furthest(cache, table)
+        return row if rows[row].place > rows[victim].place else stop_waiting(cache, rows, victim, table)

@@ -13,6 +13,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from cachebench import dice
+from cachebench.jit import natural
 from cachebench.updaters import Array, CompiledUpdater, Event, Record, checked, lists, record
 
 _DIGIT_BITS, _LEVELS = 6, 11
@@ -30,7 +31,7 @@ def _file(cache: Record, rows: Array, row: int, files: Array) -> None:
     level, digit = _place(cache, rows[row].death)
     cache.levels |= 1 << level
     cache.digits[level] |= 1 << digit
-    lists.append(files[level << _DIGIT_BITS | digit], rows, row)
+    lists.append(files[natural(level << _DIGIT_BITS | digit)], rows, row)
 
 
 @checked

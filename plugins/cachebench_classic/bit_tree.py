@@ -1,0 +1,47 @@
+"""A set of small numbers that finds its highest in a few steps.
+
+Each level has a bit for each word of the level below, set where that word is not zero. The words are the field `word` of
+some cells of a table.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
+
+from cachebench.jit import natural
+from cachebench.updaters import Array, Record, checked, record
+
+TREE = record(levels=np.int64, starts=(np.int64, 6))
+
+
+def lay_out(tree: Record, numbers: int, start: int) -> int:
+    """For the numbers below this one, in cells from `start`. Returns where those cells end."""
+    while not tree.levels or numbers > 1:
+        numbers = -(-numbers // 64)
+        tree.starts[tree.levels] = start
+        tree.levels, start = tree.levels + 1, start + numbers
+    return start
+
+
+@checked
+def add(tree: Record, table: Array, number: int) -> None:
+    for level in range(tree.levels):
+        table[natural(tree.starts[level] + (number >> 6))].word |= 1 << (number & 63)
+        number >>= 6
+
+
+@checked
+def discard(tree: Record, table: Array, number: int) -> None:
+    empty = 1
+    for level in range(tree.levels):
+        cell = table[natural(tree.starts[level] + (number >> 6))]
+        cell.word &= ~(empty << (number & 63))
+        empty, number = int(cell.word == 0), number >> 6
+
+
+@checked
+def highest(tree: Record, table: Array) -> int:
+    """The set must not be empty."""
+    number = 0
+    for level in range(tree.levels - 1, -1, -1):
+        number = (number << 6) + 63 - leading_zeros(table[natural(tree.starts[natural(level)] + number)].word)
+    return natural(number)
