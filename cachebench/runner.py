@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from cachebench.config.compose import compose
 from cachebench.config.schema import Config
-from cachebench.engine.clock import Clock
+from cachebench.engine.clock import COMPILING, Clock
 from cachebench.engine.replay import Replay
 from cachebench.errors import PolicyError
 from cachebench.registry import Registry
@@ -60,7 +60,7 @@ def perform(
     """
     clock, tell, failure = Clock(), say or (lambda line: None), None
     bar = partial(tqdm, delay=2, leave=False, disable=None if say else True)
-    with clock.watching_compiler(lambda: tell("Compiling. This happens once, after an install or an edit.")):
+    with clock.watching_compiler(lambda: tell(COMPILING)):
         with clock.timing("setup"):
             if weights is None and config.run.weights is not None:
                 weights = read_weights(config.run.weights)

@@ -8,6 +8,8 @@ from typing import Any
 
 from numba.core import event
 
+COMPILING = "Compiling. This happens once, after an install or an edit."
+
 
 class _Compiling(event.Listener):  # type: ignore[misc]
     def __init__(self, on_start: Callable[[], None]) -> None:

@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from cachebench import dice
 from cachebench.jit import natural
-from cachebench.updaters import Array, CompiledUpdater, Event, Record, checked, lists, record
+from cachebench.updaters import NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
 
 _DIGIT_BITS, _LEVELS = 6, 11
 
@@ -22,7 +22,7 @@ _DIGIT_BITS, _LEVELS = 6, 11
 @checked
 def _place(cache: Record, death: int) -> tuple[int, int]:
     """The level and the digit of a time, given as its bits, which sort as positive floats do."""
-    level = (63 - leading_zeros(death ^ cache.now | 1)) // _DIGIT_BITS
+    level = natural(63 - leading_zeros(death ^ cache.now | 1)) // _DIGIT_BITS
     return level, death >> level * _DIGIT_BITS & (1 << _DIGIT_BITS) - 1
 
 
@@ -40,38 +40,50 @@ def _close(cache: Record, level: int, digit: int) -> None:
     cache.levels &= ~((cache.digits[level] == 0) << level)
 
 
+@checked
+def _draw(cache: Record) -> None:
+    """One insertion early, so that nothing waits for the logarithm."""
+    cache.draws += 1
+    cache.lifetime = -math.log(dice.uniform(dice.mix(cache.seed, cache.draws)))
+
+
 class Random(CompiledUpdater):
     row_type = record(death=np.int64, **lists.LINKS)
-    cache_type = record(now=np.int64, levels=np.int64, digits=(np.int64, _LEVELS), seed=np.int64, draws=np.int64)
+    cache_type = record(
+        now=np.int64, levels=np.int64, digits=(np.int64, _LEVELS), seed=np.int64, draws=np.int64, lifetime=np.float64
+    )
     table_type = lists.LIST
 
     def start(self, cache: Record, number: int) -> Array:
         cache.seed = self.setup.rng.integers(2**63)
+        with np.errstate(over="ignore"):
+            _draw(cache)
         return np.zeros(_LEVELS << _DIGIT_BITS, lists.LIST)
 
     @staticmethod
     def evict(cache: Record, rows: Array, row: int, event: Event, files: Array) -> int:
-        level = trailing_zeros(cache.levels)
-        digit = trailing_zeros(cache.digits[level])
-        soonest = files[level << _DIGIT_BITS | digit]
-        victim = other = first = int(soonest.oldest)
-        soonest.oldest = soonest.newest = 0
-        _close(cache, level, digit)
-        while other:
-            victim, other = other if rows[other].death < rows[victim].death else victim, rows[other].newer
-        cache.now = rows[victim].death
-        while first:
-            other, first = first, rows[first].newer
-            if other != victim:
-                _file(cache, rows, other, files)
-        return victim
+        while True:
+            level = trailing_zeros(cache.levels)
+            digit = trailing_zeros(cache.digits[level])
+            soonest = files[natural(level << _DIGIT_BITS | digit)]
+            first, last = natural(soonest.oldest), natural(soonest.newest)
+            soonest.oldest = soonest.newest = NO_ROW
+            _close(cache, level, digit)
+            # A row dies if it is alone here, or the first of equals. Else the clock goes to where the file begins.
+            dies, shift = first == last or level == 0, level * _DIGIT_BITS
+            cache.now = rows[first].death if dies else rows[first].death >> shift << shift
+            other = natural(rows[first].newer) if dies else first
+            while other:
+                moved, other = other, natural(rows[other].newer)
+                _file(cache, rows, moved, files)
+            if dies:
+                return first
 
     @staticmethod
     def insert(cache: Record, rows: Array, row: int, event: Event, files: Array) -> None:
-        cache.draws += 1
-        lifetime = -math.log(dice.uniform(dice.mix(cache.seed, cache.draws)))
-        rows[row].death = np.float64(np.int64(cache.now).view(np.float64) + lifetime).view(np.int64)
+        rows[row].death = np.float64(np.int64(cache.now).view(np.float64) + cache.lifetime).view(np.int64)
         _file(cache, rows, row, files)
+        _draw(cache)
 
     @staticmethod
     def remove(cache: Record, rows: Array, row: int, event: Event, files: Array) -> None:
