@@ -15,6 +15,7 @@ from numba.core import caching, cgutils
 from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -67,8 +68,18 @@ def _on_disk(compiled: Any) -> Any:
     # Where no folder can be written to, as in a locked-down container, each process compiles for itself.
     with suppress(RuntimeError):
         compiled.enable_caching()
-        compiled._cache._cache_file.__class__ = _CacheFile
+        compiled._cache.__class__, compiled._cache._cache_file.__class__ = _Cache, _CacheFile
     return compiled
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import all that its compiler knows, scipy included. Loaded code needs only its symbols."""
+        import numba.cpython.hashing  # noqa: F401
+
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """A set of small numbers that finds its highest in a few steps.
 
-Each level has a bit for each word of the level below, set where that word is not zero. The words are the field `word` of
-some cells of a table.
+Each level has a bit for each word of the level below, set where that word is not zero. The words are the field `word`
+of some cells of a table.
 """
 
 import numpy as np
