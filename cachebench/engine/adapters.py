@@ -36,6 +36,8 @@ class Adapter:
     calls: int
     compiled: Any = None
     """The numba function at `address`, if the updater is compiled."""
+    states: Array | None = None
+    """A compiled updater's record for each cache."""
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
@@ -110,25 +112,27 @@ class _PythonAdapter(Adapter):
 
 
 class _CompiledAdapter(Adapter):
+    states: Array
+
     def __init__(self, stage: Stage, kind: type[CompiledUpdater], setup: Setup) -> None:
         super().__init__(stage)
         if missing := [name for name in _REQUIRED if not hasattr(kind, name)]:
             raise TypeError(f"it lacks {', '.join(missing)}")
         self._updater = self.built[0] = kind(stage.settings, setup)
         self._rows = np.zeros(1, kind.row_type)
-        self._caches = np.zeros(setup.caches, kind.cache_type).view(np.recarray)
+        self.states = np.zeros(setup.caches, kind.cache_type).view(np.recarray)
         self._tables: dict[int, Array] = {}
         self._addresses = np.zeros(setup.caches, _TABLE)
         for number in range(setup.caches):
             self._start(number)
-        self.port["caches"], self.port["tables"] = self._caches.ctypes.data, self._addresses.ctypes.data
+        self.port["caches"], self.port["tables"] = self.states.ctypes.data, self._addresses.ctypes.data
         self.compiled = _compile(kind)
         self.address = self.compiled.address
         self.calls = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
 
     def _start(self, number: int) -> None:
-        self._caches[number] = np.zeros((), self._updater.cache_type)
-        started = self._updater.start(self._caches[number], number)
+        self.states[number] = np.zeros((), self._updater.cache_type)
+        started = self._updater.start(self.states[number], number)
         table = self._tables[number] = np.ascontiguousarray(
             () if started is None else started, self._updater.table_type
         )

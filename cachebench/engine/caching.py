@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.engine import rows
-from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, networked
+from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, holder_bit, networked
 from cachebench.jit import call_address, inline, kernel, natural
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
@@ -74,9 +74,10 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
     store.used -= entry.size
     s.port[0].event.used = store.used
     if networked(s) and entry.cache >= run.edges:
-        facts = s.items[entry.item]
+        facts = s.items[natural(entry.item)]
         facts.vehicle_copies -= 1
-        facts.holders *= facts.vehicle_copies > 0
+        for word in range(len(facts.holders)):
+            facts.holders[word] &= -np.int64(facts.vehicle_copies > 0)
     if networked(s) and run.observed:
         logged = s.evictions[run.evictions]
         logged.cache, logged.item = entry.cache, entry.item
@@ -139,7 +140,8 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
             entry.ready_s, entry.decision, entry.unused_prefetch = ready_s, decision, prefetch
             if cache >= s.run[0].edges:
                 s.items[item].vehicle_copies += 1
-                s.items[item].holders |= 1 << (cache & 63)
+                word, bit = holder_bit(cache)
+                s.items[item].holders[word] |= bit
         _ask(s, INSERT, row)
     elif verdict == DECLINE:
         rows.release(s, row)

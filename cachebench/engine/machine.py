@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array, grown, split_keys
-from cachebench.engine import caching, lone, rows, serving, transfers
+from cachebench.engine import caching, foresight, lone, rows, serving, transfers
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
 from cachebench.engine.fusing import WORTH_FUSING, fused
@@ -49,22 +49,25 @@ class Machine:
             port=updater.port,
             caches=caches,
             rows=np.zeros(1, st.ROW),
-            buckets=np.zeros(1, np.int32),
-            items=np.zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
+            buckets=rows.empty_buckets(0),
+            items=st.aligned_zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),
-            task_chains=np.zeros(1, st.CHAIN),
+            results=np.zeros(1, st.RESULT),
+            list_ends=foresight.list_ends(updater.states, len(caches)),
             cpu_free_s=np.full(network.edges + network.terminals, -np.inf),
             neighbours=np.ascontiguousarray(network.neighbours, np.int32),
             evictions=np.zeros(0, st.EVICTION),
             score_keys=np.zeros(0, np.int64),
             score_values=np.zeros(0),
         )
+        self._has_tasks = "tasks" in workload.has
+        if self._has_tasks:
+            self.state.items["cycles"] = workload.catalogue.cycles
         self.run: Any = self.state.run[0]
         initial = {
             "unit_bytes": workload.unit_bytes,
             "edges": network.edges,
             "instant_fetch": network.instant_fetch,
-            "has_tasks": "tasks" in workload.has,
             "first_transfer": 1,
             "next_transfer": 1,
             "first_scored_decision": np.iinfo(np.int64).max,
@@ -83,8 +86,7 @@ class Machine:
 
     def serve(self, links: Links, first: int, stop: int) -> tuple[Array, Array]:
         """The outcomes and their details, in buffers that the next call reuses."""
-        self._reserve(2 * (stop - first))
-        self.state = transfers.with_room(self.state, self.columns.time_s[first], 2 * (stop - first))
+        self._reserve_transfers(self.columns.time_s[first], 2 * (stop - first))
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
             serving.serve(self.state, self.model, self.columns, self._grid, links, first, outcomes, details)
@@ -118,8 +120,7 @@ class Machine:
         with self._updater.reporting():
             caching.empty(s, now_s, leaving)
         self._updater.restart(caches)
-        log = transfers.logged(s)
-        log["ready_s"][leaving[log["cache"]]] = -np.inf
+        transfers.cancel(s, leaving)
         s.cpu_free_s[caches] = -np.inf
         if self.run["has_scores"]:
             owner = split_keys(s.score_keys)[0]
@@ -127,11 +128,10 @@ class Machine:
             self.state = s._replace(score_keys=s.score_keys[kept], score_values=s.score_values[kept])
 
     def prefetch(self, now_s: float, terminals: Array, copies: Copies, size_bytes: Array) -> tuple[int, float]:
-        self._reserve(len(copies))
-        self.state = transfers.with_room(self.state, now_s, len(copies))
+        self._reserve_transfers(now_s, len(copies))
         with self._updater.reporting():
             return serving.prefetch_copies(
-                self.state, self.model, self.columns, terminals, now_s, copies.cache, copies.item, size_bytes
+                self.state, self.model, terminals, now_s, copies.cache, copies.item, size_bytes
             )
 
     def set_scores(self, seen: Observation, scores: Scores) -> None:
@@ -184,6 +184,11 @@ class Machine:
         self.run["evictions"] = 0
         return evictions
 
+    def _reserve_transfers(self, now_s: float, copies: int) -> None:
+        """Makes room for this many new copies, and for their transfers."""
+        self._reserve(copies)
+        self.state = transfers.with_room(self.state, now_s, copies, copies * self._has_tasks)
+
     def _reserve(self, copies: int) -> None:
         """Makes room for this many new copies, since kernels cannot allocate."""
         s, run = self.state, self.run
@@ -191,9 +196,10 @@ class Machine:
         if needed > len(s.rows):
             s = s._replace(rows=grown(s.rows, needed))
             self._updater.reserve(len(s.rows))
-            if s.network:
-                s = s._replace(buckets=np.zeros(2 << len(s.rows).bit_length(), np.int32))
-                rows.rehash(s)
+        # Most new copies take the place of old ones.
+        if s.network and 4 * (expected := int(run["rows_live"]) + copies // 8) >= len(s.buckets):
+            s = s._replace(buckets=rows.empty_buckets(expected))
+            rows.rehash(s)
         if run["observed"]:
             s = s._replace(evictions=grown(s.evictions, int(run["evictions"]) + needed))
         self.state = s

@@ -1,10 +1,12 @@
 """Where a download can come from, and what that costs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cachebench.arrays import Record
 from cachebench.engine import rows, transfers
-from cachebench.engine.state import Model, State
+from cachebench.engine.state import Model, State, holder_bit
 from cachebench.jit import inline, natural
 from cachebench.network import costs, radio
 from cachebench.network.costs import Cost
@@ -14,6 +16,18 @@ from cachebench.stages import Served
 OWN_VEHICLE, OWN_EDGE, NEARBY_VEHICLE, NEIGHBOUR_EDGE, PENDING, CLOUD, COMPUTED_LOCALLY, OFFLOADED = map(int, Served)
 NOWHERE = -1
 _ROUNDING = 1e-15
+
+
+class Join(NamedTuple):
+    """A transfer that a request could join."""
+
+    via: int
+    cache: int
+    ready_s: float
+    size_bytes: int
+    distance_m: float
+    due_s: float
+    """When it would reach the requester."""
 
 
 @inline
@@ -73,7 +87,8 @@ def _vehicle_with(s: State, link: Record, peers: Peers, item: int, now_s: float)
     for part in range(2):
         for at in range(natural(search.first[part]), search.stop[part]):
             cache = edges + peers.candidates[at]
-            row = rows.find_ready(s, cache, item, now_s) if holders >> (cache & 63) & 1 else 0
+            word, bit = holder_bit(cache)
+            row = rows.find_ready(s, cache, item, now_s) if holders[word] & bit else 0
             distance_m = distance_at(peers, search, at) if row else np.inf
             if distance_m < nearest[2]:
                 nearest = cache, row, distance_m
@@ -93,7 +108,7 @@ def find_copy(
         return OWN_EDGE, link.cell, row, 0.0
     if not shared:
         return CLOUD, NOWHERE, 0, 0.0
-    if s.items[natural(item)].holders:
+    if s.items[natural(item)].vehicle_copies:
         cache, row, distance_m = _vehicle_with(s, link, peers, item, now_s)
         if row:
             return NEARBY_VEHICLE, cache, row, distance_m
@@ -118,33 +133,52 @@ def _relation(s: State, link: Record, peers: Peers, cache: int) -> tuple[int, fl
 
 @inline
 def find_transfer(
-    s: State,
-    model: Model,
-    link: Record,
-    peers: Peers,
-    request: int,
-    item: int,
-    size_bytes: int,
-    shared: bool,
-    now_s: float,
-) -> tuple[int, int, float]:
-    """The transfer within reach that would deliver soonest: (via, its place in the log, distance to a vehicle)."""
-    best, soonest_s = (CLOUD, 0, 0.0), np.inf
-    for own in range(1 if shared or link.vehicle < 0 else 2):
-        at = transfers.first_of(s, transfers.chain_of(s, link.vehicle if own else link.cell, item, not shared), now_s)
-        while at != transfers.NONE:
-            transfer = s.transfers[natural(at)]
-            via, distance_m = _relation(s, link, peers, transfer.cache) if transfer.item == item else (CLOUD, 0.0)
-            if via <= (NEIGHBOUR_EDGE if shared else OWN_EDGE):
-                v2v_bps = v2v_rate(model, via, request, transfer.cache, distance_m)
-                onward_s = wired_leg(model, via, size_bytes)[0] + radio_leg(model, via, size_bytes, link, v2v_bps)[0]
-                due_s = transfer.ready_s + onward_s
-                # One transfer often feeds another. They tie but for rounding, and the nearer must win.
-                tied = abs(due_s - soonest_s) <= _ROUNDING * max(abs(due_s), 1e6)
-                if via < best[0] if tied else due_s < soonest_s:
-                    best, soonest_s = (via, at, distance_m), due_s
-            at = transfers.first_of(s, transfer.earlier, now_s)
+    s: State, model: Model, link: Record, peers: Peers, request: int, item: int, size_bytes: int, now_s: float
+) -> Join:
+    """The download within reach that would deliver soonest. If there is none, `via` is CLOUD."""
+    best, at = _nothing(), transfers.first_of(s, s.items[natural(item)].chain, now_s)
+    while at != transfers.NONE:
+        transfer = s.transfers[natural(at)]
+        via, distance_m = _relation(s, link, peers, transfer.cache)
+        if via != CLOUD:
+            v2v_bps = v2v_rate(model, via, request, transfer.cache, distance_m)
+            due_s = transfer.ready_s + _onward_s(model, via, size_bytes, link, v2v_bps)
+            if via < best.via if _tied(due_s, best.due_s) else due_s < best.due_s:
+                best = Join(via, natural(transfer.cache), transfer.ready_s, transfer.size_bytes, distance_m, due_s)
+        at = transfers.first_of(s, transfer.earlier, now_s)
     return best
+
+
+@inline
+def find_result(s: State, model: Model, link: Record, item: int, size_bytes: int, now_s: float) -> Join:
+    """Like `find_transfer`, for a task. They are in no order, so it looks for the newer of two that tie."""
+    best, number = _nothing(), 0
+    for via in range(OWN_VEHICLE if link.vehicle >= 0 else OWN_EDGE, OWN_EDGE + 1):
+        cache = natural(link.vehicle if via == OWN_VEHICLE else link.cell)
+        at = transfers.place_of(s.results, cache, item)
+        while s.results[at].number:
+            result, at = s.results[at], transfers.after(s.results, at)
+            if (result.item == item) & (result.cache == cache) & (result.ready_s > now_s):
+                due_s = result.ready_s + _onward_s(model, via, size_bytes, link, 0.0)
+                if via == best.via and result.number > number if _tied(due_s, best.due_s) else due_s < best.due_s:
+                    best, number = Join(via, cache, result.ready_s, result.size_bytes, 0.0, due_s), result.number
+    return best
+
+
+@inline
+def _nothing() -> Join:
+    return Join(CLOUD, NOWHERE, 0.0, 0, 0.0, np.inf)
+
+
+@inline
+def _onward_s(model: Model, via: int, size_bytes: int, link: Record, v2v_bps: float) -> float:
+    return float(wired_leg(model, via, size_bytes)[0] + radio_leg(model, via, size_bytes, link, v2v_bps)[0])
+
+
+@inline
+def _tied(due_s: float, other_s: float) -> bool:
+    """One transfer often feeds another. They tie but for rounding, and the nearer must win."""
+    return abs(due_s - other_s) <= _ROUNDING * max(abs(due_s), 1e6)
 
 
 @inline

@@ -1,26 +1,46 @@
-"""The map from (cache, item) to a row. It is direct for one cache and hashed otherwise."""
+"""The map from (cache, item) to a row.
+
+With one cache, an item's number is its bucket. Otherwise a bucket is two numbers: the first row of a hash chain, and a
+mark for each item that has been in the chain since it was empty, which spares most misses from reading a row.
+"""
 
 import numpy as np
 
 from cachebench.dice import bucket
 from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
-from cachebench.jit import inline, kernel, natural
+from cachebench.jit import inline, kernel, natural, prefetch
 from cachebench.updaters import NO_ROW, Array
 
 
-@inline
-def hashed(cache: int, item: int, buckets: int) -> int:
-    return bucket((np.int64(cache) << 32) + item, buckets)  # type: ignore[no-any-return]
+def empty_buckets(rows: int) -> Array:
+    """For about this many rows, in a network."""
+    return np.zeros(2 << (2 * rows).bit_length(), np.int32)
 
 
 @inline
 def bucket_of(s: State, cache: int, item: int) -> int:
-    return hashed(cache, item, len(s.buckets)) if networked(s) else natural(item)
+    """An item's buckets for neighbouring caches lie side by side."""
+    if networked(s):
+        return natural(2 * (bucket(item, 1 << 32) + cache) & (len(s.buckets) - 1))
+    return natural(item)
+
+
+@inline
+def _mark(item: int) -> int:
+    return 1 << (item & 31)
+
+
+@inline
+def first_row(s: State, cache: int, item: int) -> int:
+    """Of the item's chain, or NO_ROW if it cannot be there."""
+    at = bucket_of(s, cache, item)
+    row = natural(s.buckets[at])
+    return natural(row * (s.buckets[at + 1] & _mark(item) != 0)) if networked(s) else row
 
 
 @inline
 def find(s: State, cache: int, item: int) -> int:
-    row = natural(s.buckets[bucket_of(s, cache, item)])
+    row = first_row(s, cache, item)
     if networked(s):
         while row and (s.rows[row].item != item or s.rows[row].cache != cache):
             row = natural(s.rows[row].chain)
@@ -43,6 +63,8 @@ def find_ready(s: State, cache: int, item: int, now_s: float) -> int:
 def _link(s: State, row: int) -> None:
     at = bucket_of(s, s.rows[row].cache, s.rows[row].item)
     s.rows[row].chain, s.buckets[at] = s.buckets[at], row
+    if networked(s):
+        s.buckets[at + 1] |= _mark(s.rows[row].item)
 
 
 @inline
@@ -67,10 +89,12 @@ def release(s: State, row: int) -> None:
     at = bucket_of(s, entry.cache, entry.item)
     if not networked(s) or s.buckets[at] == row:
         s.buckets[at] = entry.chain
+        if networked(s):
+            s.buckets[at + 1] *= entry.chain != NO_ROW
     else:
-        before = s.buckets[at]
+        before = natural(s.buckets[at])
         while s.rows[before].chain != row:
-            before = s.rows[before].chain
+            before = natural(s.rows[before].chain)
         s.rows[before].chain = entry.chain
     entry.state, entry.chain, run.free_row = FREE, run.free_row, row
     run.rows_live -= 1
@@ -80,6 +104,8 @@ def release(s: State, row: int) -> None:
 def rehash(s: State) -> None:
     """Fills new, empty buckets."""
     for row in range(1, s.run[0].rows_used + 1):
+        soon = s.rows[min(row + 32, len(s.rows) - 1)]
+        prefetch(s.buckets, bucket_of(s, soon.cache, soon.item))
         if s.rows[row].state != FREE:
             _link(s, row)
 

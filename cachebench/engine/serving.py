@@ -1,7 +1,7 @@
 """The request loop, and the loop that carries out a plan."""
 
 from cachebench.arrays import Array, Record
-from cachebench.engine import caching, routes, rows, tasks, transfers
+from cachebench.engine import caching, foresight, routes, rows, tasks, transfers
 from cachebench.engine.routes import (
     CLOUD,
     NEARBY_VEHICLE,
@@ -12,13 +12,12 @@ from cachebench.engine.routes import (
     PENDING,
 )
 from cachebench.engine.state import Columns, Grid, Model, State
-from cachebench.jit import inline, kernel, natural, prefetch
+from cachebench.jit import inline, kernel, natural
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.network.links import Links
+from cachebench.network.links import link_of as link_of
 from cachebench.network.peers import Peers
-
-_AHEAD = 8
 
 
 @kernel
@@ -30,34 +29,9 @@ def serve(
     for k in range(len(outcomes)):
         request = natural(first + k)
         link = link_of(links, request)
-        if k + 2 * _AHEAD < len(outcomes):
-            _look_far_ahead(s, w, link_of(links, request + 2 * _AHEAD), natural(w.item[request + 2 * _AHEAD]))
-            _look_ahead(s, w, link_of(links, request + _AHEAD), natural(w.item[request + _AHEAD]))
+        foresight.look_ahead(s, w, links, request)
         _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
         run.next_decision += 1
-
-
-@inline
-def link_of(links: Links, request: int) -> Record:
-    return links.link[natural((request - links.first) * links.step)]
-
-
-@inline
-def _look_far_ahead(s: State, w: Columns, link: Record, item: int) -> None:
-    prefetch(s.items, item)
-    prefetch(s.buckets, rows.bucket_of(s, link.cell, item))
-    prefetch(s.buckets, rows.bucket_of(s, link.vehicle, item))
-    if s.run[0].has_tasks:
-        prefetch(w.cycles, item)
-
-
-@inline
-def _look_ahead(s: State, w: Columns, link: Record, item: int) -> None:
-    if s.run[0].has_tasks:
-        is_task = w.cycles[item] > 0
-        prefetch(w.input_bytes, item * is_task)
-        prefetch(s.task_chains, rows.hashed(link.cell, item, len(s.task_chains)) * is_task)
-        prefetch(s.task_chains, rows.hashed(link.vehicle, item, len(s.task_chains)) * is_task)
 
 
 @inline
@@ -72,9 +46,9 @@ def _answer(
     out: Record,
     detail: Record,
 ) -> None:
-    run, now_s, item, size_bytes = s.run[0], w.time_s[request], w.item[request], w.size_bytes[request]
-    is_task = run.has_tasks and w.cycles[item] > 0
-    uncached = _uncached(model, w, link, item, size_bytes, is_task)
+    run, now_s, item, size_bytes = s.run[0], w.time_s[request], natural(w.item[request]), w.size_bytes[request]
+    is_task = s.items[item].cycles > 0
+    uncached = _uncached(s, model, w, link, item, size_bytes, is_task)
     caching.describe_request(s, w, request, is_task)
     if run.has_scores:
         s.port[0].event.cost = run.delay_price * uncached[0] + run.energy_price * uncached[1]
@@ -82,10 +56,13 @@ def _answer(
     via, source, row, distance_m = routes.find_copy(s, link, peers, item, now_s, not is_task)
     served, wait_s, copy_bytes = via, 0.0, s.rows[row].size * run.unit_bytes
     if via == CLOUD and not run.instant_fetch:
-        via, at, distance_m = routes.find_transfer(s, model, link, peers, request, item, size_bytes, not is_task, now_s)
-        if via != CLOUD:
-            transfer = s.transfers[at]
-            served, source, wait_s, copy_bytes = PENDING, transfer.cache, transfer.ready_s - now_s, transfer.size_bytes
+        if is_task:
+            joined = routes.find_result(s, model, link, item, size_bytes, now_s)
+        else:
+            joined = routes.find_transfer(s, model, link, peers, request, item, size_bytes, now_s)
+        if joined.via != CLOUD:
+            via, source, distance_m = joined.via, joined.cache, joined.distance_m
+            served, wait_s, copy_bytes = PENDING, joined.ready_s - now_s, joined.size_bytes
             row = rows.find_resident(s, source, item)
     if run.observed:
         detail.decision, detail.cell, detail.vehicle = run.next_decision, link.cell, link.vehicle
@@ -135,15 +112,15 @@ def _deliver(
     run = s.run[0]
     ready_s = now_s + after_s if not run.instant_fetch else now_s
     if sent and ready_s > now_s:
-        transfers.start(s, cache, item, is_task, size_bytes, ready_s)
+        transfers.start(s, cache, item, is_task, size_bytes, now_s, ready_s)
     if keep:
         caching.offer(s, cache, item, size_bytes, ready_s, run.next_decision, ahead)
 
 
 @inline
-def _uncached(model: Model, w: Columns, link: Record, item: int, size_bytes: int, is_task: bool) -> Cost:
+def _uncached(s: State, model: Model, w: Columns, link: Record, item: int, size_bytes: int, is_task: bool) -> Cost:
     if is_task:
-        local, offloaded = tasks.both_ways(model, w, link, item, size_bytes)
+        local, offloaded = tasks.both_ways(s, model, w, link, item, size_bytes)
         return offloaded if tasks.offloads_by_default(local[0], offloaded[0]) else local
     return routes.from_cloud(model, size_bytes, link)
 
@@ -169,7 +146,7 @@ def drop_copies(s: State, now_s: float, cache: Array, item: Array) -> None:
 
 @kernel
 def prefetch_copies(
-    s: State, model: Model, w: Columns, terminals: Array, now_s: float, cache: Array, item: Array, size_bytes: Array
+    s: State, model: Model, terminals: Array, now_s: float, cache: Array, item: Array, size_bytes: Array
 ) -> tuple[int, float]:
     """Fetches each from the nearest edge node that has it ready, or the cloud. Returns backhaul bytes and joules.
 
@@ -193,6 +170,6 @@ def prefetch_copies(
                 cost = costs.chain(cost, routes.radio_leg(model, via, size_bytes[k], link, 0.0))
             backhaul_bytes += size_bytes[k] * (via == CLOUD)
             energy_j += cost[1]
-            _deliver(s, cache[k], item[k], w.cycles[item[k]] > 0, size_bytes[k], now_s, cost[0], True, True, True)
+            _deliver(s, cache[k], item[k], s.items[item[k]].cycles > 0, size_bytes[k], now_s, cost[0], True, True, True)
         run.next_decision += 1
     return backhaul_bytes, energy_j

@@ -25,12 +25,13 @@ RUN = record(
     evictions=np.int64,
     first_transfer=np.int64,
     next_transfer=np.int64,
+    results=np.int64,
+    result_places=np.int64,  # that have ever been taken
     first_scored_decision=np.int64,
     used_prefetch_bytes=np.int64,
     delay_price=np.float64,
     energy_price=np.float64,
     instant_fetch=np.bool_,
-    has_tasks=np.bool_,
     has_scores=np.bool_,
     has_task_rule=np.bool_,
     policy_offloads=np.bool_,
@@ -51,7 +52,8 @@ ROW = record(
 CHAIN = record(newest=np.int64, all_ready_s=np.float64)
 ITEM = record(
     chain=CHAIN,
-    holders=np.int64,  # bit `cache % 64` is set for each vehicle that has had a copy since none had
+    cycles=np.float64,
+    holders=(np.int64, 4),  # a `holder_bit` for each vehicle that has had a copy since none had
     vehicle_copies=np.int32,
     task_requests=np.int32,
 )
@@ -61,8 +63,9 @@ TRANSFER = record(
     size_bytes=np.int64,
     cache=np.int32,
     item=np.int32,
-    is_task=np.bool_,
 )
+# The transfer of a task's result. They are numbered from 1.
+RESULT = record(ready_s=np.float64, number=np.int64, size_bytes=np.int64, cache=np.int32, item=np.int32)
 EVICTION = record(copy_decision=np.int64, cause_decision=np.int64, cache=np.int32, item=np.int32)
 OUTCOME = record(
     delay_s=np.float64,
@@ -112,11 +115,13 @@ class State(NamedTuple):
     fault: Array
     rows: Array
     buckets: Array
-    """The first row of each hash chain. Without a network, an item's number is its bucket."""
+    """See `rows.py`."""
     items: Array
     transfers: Array
     """Those numbered from `first_transfer` to before `next_transfer`."""
-    task_chains: Array
+    results: Array
+    list_ends: Array
+    """By cache, a guess at the next victim's row and then the latest newcomer's."""
     cpu_free_s: Array
     """The edge nodes' CPUs, then the terminals'."""
     neighbours: Array
@@ -129,6 +134,18 @@ class State(NamedTuple):
 def networked(s: State) -> bool:
     """This is a constant to the compiler, which builds the same kernels a second time without the network's paths."""
     return s.network is not None
+
+
+@inline
+def holder_bit(cache: int) -> tuple[int, int]:
+    """A word of `ITEM.holders`, and the bit in it. Vehicles share them."""
+    return cache >> 6 & 3, 1 << (cache & 63)
+
+
+def aligned_zeros(length: int, dtype: np.dtype[Any]) -> Array:
+    """Records of 32 or 64 bytes that each lie within one of the processor's cache lines."""
+    memory = np.zeros(length * dtype.itemsize + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][: length * dtype.itemsize].view(dtype)
 
 
 class Model(NamedTuple):

@@ -5,15 +5,15 @@ import numpy as np
 from cachebench.arrays import Record
 from cachebench.engine.routes import COMPUTED_LOCALLY, OFFLOADED
 from cachebench.engine.state import Columns, Grid, Model, State, deadline_of
-from cachebench.jit import inline
+from cachebench.jit import inline, natural
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 
 
 @inline
-def both_ways(model: Model, w: Columns, link: Record, item: int, size_bytes: int) -> tuple[Cost, Cost]:
+def both_ways(s: State, model: Model, w: Columns, link: Record, item: int, size_bytes: int) -> tuple[Cost, Cost]:
     """Computed locally, and offloaded, with no queues."""
-    c, cycles = model.costs, w.cycles[item]
+    c, cycles = model.costs, s.items[item].cycles
     offloaded = costs.offloaded(c, w.input_bytes[item], cycles, size_bytes, link.up_bps, link.down_bps)
     return costs.on_local_cpu(c, cycles), offloaded
 
@@ -46,9 +46,9 @@ def compute(
     s: State, model: Model, w: Columns, grid: Grid, link: Record, request: int, detail: Record
 ) -> tuple[int, Cost, bool]:
     """(served, cost, whether to keep the result). Each CPU, or share of one, serves in the order of the requests."""
-    run, item, now_s = s.run[0], w.item[request], w.time_s[request]
-    local, offloaded = both_ways(model, w, link, item, w.size_bytes[request])
-    own_cpu, edge_cpu_s = run.edges + link.terminal, costs.on_edge_cpu(model.costs, w.cycles[item])[0]
+    run, item, now_s = s.run[0], natural(w.item[request]), w.time_s[request]
+    local, offloaded = both_ways(s, model, w, link, item, w.size_bytes[request])
+    own_cpu, edge_cpu_s = run.edges + link.terminal, costs.on_edge_cpu(model.costs, s.items[item].cycles)[0]
     lane = _lane(grid, link.cell, item)
     reserved = lane >= 0 and run.policy_offloads and grid.lanes[lane].cpu_share > 0
     share = grid.lanes[lane].cpu_share if reserved else grid.common_share[link.cell]

@@ -1,23 +1,18 @@
 """The transfers under way, which later requests can join.
 
-They are logged in order, and chained newest first. A download has one chain. A task has one for each cache, since a
-result is of no use elsewhere, and one that waits for an overloaded CPU can be under way to every cache for hours.
+Those of downloads are logged in order, and chained by item. A task's result is of use only in the requester's own two
+caches, and behind an overloaded CPU it can be under way to every cache for hours. So results are in a hash table of
+their own, by cache and item, where a finished one leaves its place to the next.
 """
 
 import numpy as np
 
 from cachebench.arrays import Array, Record
-from cachebench.engine import rows
-from cachebench.engine.state import CHAIN, TRANSFER, State
+from cachebench.dice import bucket
+from cachebench.engine.state import RESULT, TRANSFER, State, aligned_zeros
 from cachebench.jit import inline, kernel, natural
 
 NONE = -1
-
-
-@inline
-def chain_of(s: State, cache: int, item: int, is_task: bool) -> Record:
-    """Tasks' chains are found by hash, so one can hold transfers of other items or to other caches."""
-    return s.task_chains[rows.hashed(cache, item, len(s.task_chains))] if is_task else s.items[natural(item)].chain
 
 
 @inline
@@ -35,52 +30,105 @@ def first_of(s: State, chain: Record, now_s: float) -> int:
 
 
 @inline
-def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, ready_s: float) -> None:
+def place_of(results: Array, cache: int, item: int) -> int:
+    """The results for this cache and item lie between here and the next place that was never taken."""
+    return natural(bucket((np.int64(cache) << 32) + item, len(results)))
+
+
+@inline
+def after(results: Array, at: int) -> int:
+    return natural((at + 1) & (len(results) - 1))
+
+
+@inline
+def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s: float, ready_s: float) -> None:
     """It goes on whether or not the cache keeps the item."""
-    run, chain = s.run[0], chain_of(s, cache, item, is_task)
+    if not is_task:
+        _log(s, cache, item, size_bytes, ready_s)
+        return
+    run, result = s.run[0], s.results[_vacancy(s.results, cache, item, now_s)]
+    run.result_places += result.number == 0
+    run.results += 1
+    result.cache, result.item, result.number = cache, item, run.results
+    result.size_bytes, result.ready_s = size_bytes, ready_s
+
+
+@inline
+def _log(s: State, cache: int, item: int, size_bytes: int, ready_s: float) -> None:
+    run, chain = s.run[0], s.items[natural(item)].chain
     transfer = s.transfers[natural(run.next_transfer - run.first_transfer)]
-    transfer.cache, transfer.item, transfer.is_task = cache, item, is_task
-    transfer.size_bytes, transfer.ready_s = size_bytes, ready_s
+    transfer.cache, transfer.item, transfer.size_bytes, transfer.ready_s = cache, item, size_bytes, ready_s
     transfer.earlier.newest, transfer.earlier.all_ready_s = chain.newest, chain.all_ready_s
     chain.newest, chain.all_ready_s = run.next_transfer, max(chain.all_ready_s, ready_s)
     run.next_transfer += 1
 
 
-def logged(s: State) -> Array:
+@inline
+def _vacancy(results: Array, cache: int, item: int, now_s: float) -> int:
+    at = place_of(results, cache, item)
+    while results[at].number and results[at].ready_s > now_s:
+        at = after(results, at)
+    return at
+
+
+def cancel(s: State, leaving: Array) -> None:
+    """Ends those to the caches marked `leaving`."""
+    for table in (_logged(s), s.results):
+        table["ready_s"][leaving[table["cache"]]] = -np.inf
+
+
+def with_room(s: State, now_s: float, downloads: int, results: int) -> State:
+    """Makes room for this many more of each, by keeping only those that are still under way."""
+    run = s.run[0]
+    if run["instant_fetch"]:
+        return s
+    if len(log := _logged(s)) + downloads > len(s.transfers):
+        log = log[: _keep_unfinished(log, now_s)]
+        if 2 * (len(log) + downloads) > len(s.transfers):
+            s = s._replace(transfers=np.zeros(4 * len(log) + 2 * downloads, TRANSFER))
+        _log_again(s, log)
+    if 2 * (run["result_places"] + results) > len(s.results):
+        waiting = _count_unfinished(s.results, now_s)
+        table = aligned_zeros(1 << (3 * (waiting + results)).bit_length(), RESULT)
+        _move_unfinished(s.results, table, now_s)
+        s, run["result_places"] = s._replace(results=table), waiting
+    return s
+
+
+def _logged(s: State) -> Array:
     log: Array = s.transfers[: s.run["next_transfer"][0] - s.run["first_transfer"][0]]
     return log
 
 
-def with_room(s: State, now_s: float, count: int) -> State:
-    """Makes room for this many more, by starting a new log with only those that are still under way."""
-    log = logged(s)
-    if s.run["instant_fetch"][0] or len(log) + count <= len(s.transfers):
-        return s
-    kept, tasks = _keep_unfinished(log, now_s)
-    if 2 * (kept + count) > len(s.transfers):
-        s = s._replace(transfers=np.zeros(4 * kept + 2 * count, TRANSFER))
-    if 2 * tasks + count // 2 > len(s.task_chains):
-        s = s._replace(task_chains=np.zeros(1 << (2 * tasks + count // 2).bit_length(), CHAIN))
-    _start_again(s, log[:kept])
-    return s
-
-
 @kernel
-def _keep_unfinished(log: Array, now_s: float) -> tuple[int, int]:
-    """Moves them to the front. Returns how many there are, and how many of those are tasks'."""
-    kept = tasks = 0
+def _keep_unfinished(log: Array, now_s: float) -> int:
+    """Moves them to the front, and counts them."""
+    kept = 0
     for at in range(len(log)):
-        unfinished = log[at].ready_s > now_s
-        tasks += unfinished & log[at].is_task
-        log[natural(kept)] = log[at]
-        kept += unfinished
-    return kept, tasks
+        if log[at].ready_s > now_s:
+            log[natural(kept)] = log[at]
+            kept += 1
+    return kept
 
 
 @kernel
-def _start_again(s: State, log: Array) -> None:
+def _log_again(s: State, log: Array) -> None:
     """Numbers are never reused, so the old chains end by themselves."""
     s.run[0].first_transfer = s.run[0].next_transfer
     for at in range(len(log)):
-        old = log[at]
-        start(s, old.cache, old.item, old.is_task, old.size_bytes, old.ready_s)
+        _log(s, log[at].cache, log[at].item, log[at].size_bytes, log[at].ready_s)
+
+
+@kernel
+def _count_unfinished(results: Array, now_s: float) -> int:
+    count = 0
+    for at in range(len(results)):
+        count += (results[at].number > 0) & (results[at].ready_s > now_s)
+    return count
+
+
+@kernel
+def _move_unfinished(old: Array, new: Array, now_s: float) -> None:
+    for at in range(len(old)):
+        if old[at].number and old[at].ready_s > now_s:
+            new[_vacancy(new, old[at].cache, old[at].item, now_s)] = old[at]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cachebench.arrays import Array, record
-from cachebench.jit import allocating_kernel, kernel, natural
+from cachebench.arrays import Array, Record, record
+from cachebench.jit import allocating_kernel, inline, kernel, natural
 from cachebench.network.peers import Peers, count_peers
 from cachebench.network.radio import SQUARE, Radio, fading, power_ratio, shannon_bps, v2i_gain_db
 
@@ -34,6 +34,11 @@ class Links(NamedTuple):
     first: int
     stop: int
     step: int
+
+
+@inline
+def link_of(links: Links, request: int) -> Record:
+    return links.link[natural((request - links.first) * links.step)]
 
 
 def find_visits(tick: Array, terminal: Array, terminals: int) -> tuple[Array, Array]:
