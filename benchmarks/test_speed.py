@@ -36,19 +36,23 @@ def test_warm_process(benchmark, zipf_file, policy, capacity):
 def long_file(zipf_file):
     """The same 10 million requests ten times over, at later times."""
     records, path = np.fromfile(zipf_file, RECORD), zipf_file.with_name("long.oracleGeneral.bin")
-    records["next_access"], span_s = -1, records["time_s"][-1] + 1
+    count, span_s, last_use = len(records), records["time_s"][-1] + 1, records["next_access"] < 0
+    ids, first_use = np.unique(records["item"], return_index=True)
+    records["next_access"][last_use] = count + 1 + first_use[np.searchsorted(ids, records["item"][last_use])]
     with path.open("wb") as file:
-        for _ in range(10):
+        for left in reversed(range(10)):
+            if not left:
+                records["next_access"][last_use] = -1
             records.tofile(file)
             records["time_s"] += span_s
+            records["next_access"] += count
     yield path
     path.unlink()
 
 
 @pytest.mark.parametrize("capacity", [1000, 100_000])
-@pytest.mark.parametrize("policy", [policy for policy in peer.NAMES if policy != "belady"])
+@pytest.mark.parametrize("policy", peer.NAMES)
 def test_whole_process(benchmark, zipf_file, long_file, policy, capacity):
-    """libCacheSim's Belady is left out, since it would read next accesses that this file lacks."""
     hashpower, theirs = peer.tune(zipf_file, policy, capacity)[0], []
 
     def peer_s():

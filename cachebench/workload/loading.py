@@ -1,9 +1,9 @@
 """Gets a trace from where the run says: a file through its format, or a generator."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,15 +75,12 @@ def _format(path: Path, settings: TraceSettings, registry: Registry) -> TraceFor
 def hash_input(read: object, files: Sequence[Path] = ()) -> str:
     """Of the bytes of the files that an input was read from, or without any, of all that it holds."""
     digest, files = xxhash.xxh3_128(), read.files if isinstance(read, Trace) else files
-    for piece in _bytes_of(files) if files else _content_of(read):
-        digest.update(piece)
-    return f"xxh3:{digest.hexdigest()}"
-
-
-def _bytes_of(files: Sequence[Path]) -> Iterator[bytes]:
     for file in files:
         with file.open("rb", buffering=0) as handle:
-            yield from iter(partial(handle.read, 1 << 20), b"")
+            hashlib.file_digest(handle, lambda: digest)  # type: ignore[arg-type, return-value]
+    for piece in () if files else _content_of(read):
+        digest.update(piece)
+    return f"xxh3:{digest.hexdigest()}"
 
 
 def _content_of(value: Any) -> Iterator[bytes]:
