@@ -8,7 +8,8 @@ from functools import cache
 import pytest
 
 from cachebench.cli import _parser
-from cachebench.config.compose import SHORT_NAMES, _keys, compose
+from cachebench.config.compose import compose
+from cachebench.config.keys import SHORT_NAMES, keys_of
 from cachebench.config.overrides import parse_sweeps
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.config.schema import GROUPS, STAGES, TraceSettings
@@ -40,7 +41,7 @@ def sections(page):
 def settings():
     schemas = [("scenario.", ScenarioSettings), ("workload.", TraceSettings), ("", RunSettings)]
     schemas += [(f"{group}.", one.settings) for group in ("workload", *STAGES) for _, one in Registry().offers(group)]
-    return {key for prefix, schema in schemas for key in _keys(schema, prefix)}
+    return {key for prefix, schema in schemas for key in keys_of(schema, prefix)}
 
 
 @pytest.mark.parametrize("name", ["settings.md", "traces.md"])

@@ -2,19 +2,14 @@
 
 import dataclasses
 import math
-import re
-from collections.abc import Iterator, Mapping
-from copy import deepcopy
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from cachebench.config.groups import choose
+from cachebench.config.keys import set_key
 from cachebench.config.policies import PolicyFile, direct_components, groups_set_by, name_of, plain, portable
-from cachebench.config.ranges import check_ranges
 from cachebench.config.scenario import ScenarioSettings, check_inputs, check_scenario
 from cachebench.config.schema import (
     GROUPS,
@@ -26,20 +21,13 @@ from cachebench.config.schema import (
     TraceSettings,
 )
 from cachebench.config.terms import RunSettings, check_units
+from cachebench.config.values import structured
 from cachebench.errors import InputError, unknown
 from cachebench.hookspecs import Component
 from cachebench.registry import Registry
 
-SHORT_NAMES = {
-    "speed": "scenario.speed_kmh",
-    **{key: f"scenario.{key}" for key in ("edges", "vehicles", "pedestrians")},
-    **{key: f"workload.{key}" for key in ("items", "requests", "users", "zipf")},
-    **{field.name: f"workload.{field.name}" for field in dataclasses.fields(TraceSettings)},
-}
 TRACE = Component("trace", "The file that --trace names", None, TraceSettings)
 ROADLESS_USERS = 300
-# Names from other tools, whose nearest spelling here is another thing.
-_MEANT = {"cache_size": ["capacity"], "size": ["capacity", "object_size"], "seeds": ["'seed=range(N)' in a comparison"]}
 _PRODUCT = {"predictor": ("forecast",), "scorer": ("scores",)}
 
 
@@ -74,11 +62,11 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
     nodes[""] = {key: value for key, value in nodes.items() if key not in GROUPS}
     for key, value in overrides.items():
         if key not in GROUPS:
-            _set(nodes, schemas, choices, key, plain(value))
-    scenario = _structured(schemas.pop("scenario"), nodes["scenario"], "scenario")
+            set_key(nodes, schemas, choices, key, plain(value))
+    scenario = structured(schemas.pop("scenario"), nodes["scenario"], "scenario")
     if nodes["workload"].get("users", 0) is None:
         nodes["workload"]["users"] = scenario.vehicles + scenario.pedestrians or ROADLESS_USERS
-    settings = {group: _structured(schema, nodes[group], group) for group, schema in schemas.items()}
+    settings = {group: structured(schema, nodes[group], group) for group, schema in schemas.items()}
     settings["scenario"] = scenario
 
     stages = {group: Stage(group, components[group], settings[group]) for group in STAGES if group in components}
@@ -127,82 +115,6 @@ def _compose_yaml(
         taken["policy"] = "+".join(stage.name for stage in stages)
         nodes["policy"] = {"description": "; ".join(stage.description for stage in stages if stage.description)}
     return nodes, taken | choices
-
-
-def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
-    for field in dataclasses.fields(schema):
-        if dataclasses.is_dataclass(field.type):
-            yield from _keys(field.type, f"{prefix}{field.name}.")
-        else:
-            yield prefix + field.name
-
-
-def _set(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, str], key: str, value: Any) -> None:
-    head, dot, rest = key.partition(".")
-    path = (SHORT_NAMES.get(head, head) + dot + rest).split(".")
-    group = path.pop(0) if path[0] in GROUPS else ""
-    if group not in schemas:
-        raise InputError(f"{key} cannot be set, because policy '{choices['policy']}' has no {group}.")
-    known = set(_keys(schemas[group]))
-    if not any(name == path[0] or name.startswith(f"{path[0]}.") for name in known):
-        if group:
-            raise unknown(f"setting of {group} '{choices[group]}':", ".".join(path), {n.split(".")[0] for n in known})
-        nested = [f"{group}.{name}" for group, schema in schemas.items() if group for name in _keys(schema)]
-        meant = [name for name in nested if key in (name.rpartition(".")[2], name.replace(".", "_"))]
-        if meant := meant or _MEANT.get(key, []):
-            raise InputError(f"unknown setting '{key}'. Did you mean {' or '.join(meant)}?")
-        raise unknown("setting", key, [*known, *GROUPS, *SHORT_NAMES])
-    if isinstance(value, list | tuple | range) and not group:
-        raise InputError(
-            f"{key} takes one value, not a list. To sweep it, use compare with {key}=A,B or a Python list."
-        )
-    node = nodes[group]
-    for part in path[:-1]:
-        node = node.setdefault(part, {})
-        if not isinstance(node, dict):
-            raise InputError(f"{key} cannot be set, because {part} is a single value.")
-    if isinstance(node.get(path[-1]), dict):
-        if not isinstance(value, dict):
-            raise InputError(f"{key} holds several settings. Set one of them, as in {key}.NAME=VALUE.")
-        value = node[path[-1]] | value
-    node[path[-1]] = value
-
-
-def _literal(value: Any) -> Any:
-    """Lets `1e6` stand for an integer, and keeps OmegaConf from reading `${...}` in text."""
-    if isinstance(value, dict):
-        return {key: _literal(part) for key, part in value.items()}
-    if isinstance(value, str):
-        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-_template = lru_cache(OmegaConf.structured)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Values:
-    """Lets a dict be the key of a cache."""
-
-    text: str
-    values: dict[str, Any] = dataclasses.field(compare=False)
-
-
-@lru_cache(maxsize=1024)
-def _typed(schema: Any, given: _Values) -> Any:
-    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _literal(given.values)))
-
-
-def _structured(schema: Any, values: dict[str, Any], group: str) -> Any:
-    prefix = f"{group}." if group else ""
-    try:
-        settings = deepcopy(_typed(schema, _Values(repr(values), values)))
-    except OmegaConfBaseException as error:
-        raise InputError(f"bad setting {prefix}{error.full_key or ''}: {str(error).splitlines()[0]}") from None
-    except Exception as error:  # From the plugin's own `__post_init__`.
-        raise InputError(f"bad settings for the {group}: {str(error) or type(error).__name__}") from error
-    check_ranges(settings, prefix)
-    return settings
 
 
 def _check_mix(stages: dict[str, Stage]) -> None:

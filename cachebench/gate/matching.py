@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cachebench.config.compose import SHORT_NAMES
+from cachebench.config.keys import SHORT_NAMES
 from cachebench.config.schema import GROUPS
 from cachebench.errors import InputError
 from cachebench.results.machine import same_machine

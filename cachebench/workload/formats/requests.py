@@ -8,7 +8,7 @@ from typing import Any
 
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
-from cachebench.workload.formats import dating, detection, filters, frames, roles, rotation, web
+from cachebench.workload.formats import dating, detection, filters, frames, replies, roles, rotation, web
 from cachebench.workload.formats.column import Column, joined
 from cachebench.workload.formats.delimited import Delimited
 from cachebench.workload.formats.fields import check_settings, to_trace
@@ -118,7 +118,8 @@ def _read(
         refuse_row_numbers(whole["item"], "columns.item")
     notes += describe(header, shown, used) + later
     whole = dating.dated(whole, roles.Vocabulary(settings.columns), notes)
-    return to_trace(web.keyed(whole | ({"file": file} if file else {}), settings.key, notes), settings, notes)
+    whole = web.keyed(whole | ({"file": file} if file else {}), settings.key, notes)
+    return to_trace(replies.sized(whole, notes), settings, notes)
 
 
 def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""What is particular to web logs, as tables or not: the cache key, and replies whose length is not the object's."""
+"""The cache key of a web log, as a table or not: which columns tell objects apart, and the item that they make."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,6 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError, unknown
 from cachebench.workload.formats import hosts, roles, rotation
 from cachebench.workload.formats.column import Column, quoted
-from cachebench.workload.formats.numbers import whole_spelling
 from cachebench.workload.formats.tables import listed
 
 _PARTS = {"host", "query"}
@@ -20,7 +19,6 @@ _ADDRESSES = ("url", "uri", "path", "stem")
 _ORIGIN = r"^[A-Za-z]+://[^/?]*"
 _REQUEST_LINE = r"^([A-Z]+) (.+) HTTP/[0-9.]+$"
 _PATH = r"^\s*([A-Z]+ )?/"
-_MOST_COUNTS = 12
 
 
 def _holds_addresses(item: Column) -> bool:
@@ -84,7 +82,7 @@ def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Co
 
 
 def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
-    """The same columns, with the cache key for the item and without the sizes that say nothing of the object."""
+    """The same columns, with the cache key for the item."""
     columns = dict(columns)
     if key is None and "file" in columns and "host" not in columns:
         _refuse_shared_paths(columns["item"], columns["file"])
@@ -92,20 +90,6 @@ def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict
         columns["item"] = _key(columns, key, notes)
         if "user" in columns and roles.plain(columns["user"].name) == "host" and "host" not in columns:
             notes.append(f"Column {columns['user'].name!r} is taken for the client. For a site, set columns.host=host.")
-    sizeless = []
-    for role, values in (("method", ["HEAD"]), ("status", ["206", "304"])):
-        if role in columns:
-            text, counts = _tidy(columns[role].text)
-            notes.append(f"Requests by {role}: {counts}.")
-            # A column called `response` may as well hold milliseconds.
-            if role == "method" or _are_statuses(text.head(1000)):
-                sizeless.append(text.is_in(values))
-    if "size" in columns and sizeless and (unsized := sizeless[0] | sizeless[-1]).any():
-        cells = pl.select(pl.when(~unsized).then(columns["size"].cells)).to_series()
-        columns["size"] = replace(columns["size"], cells=cells)
-        notes.append(
-            f"Replies that set no size, being to HEAD, partial (206) or not modified (304): {unsized.sum():,}."
-        )
     return columns
 
 
@@ -118,27 +102,6 @@ def _refuse_shared_paths(item: Column, file: Column) -> None:
             f"{file.place(one)} and {file.place(other)} both have {quoted(item.text[one] or '')}, and name no hosts. "
             "Say whether they are of different sites, key=file+path+query, or of one, key=path+query."
         )
-
-
-def _are_statuses(text: pl.Series) -> bool:
-    return text.str.contains(r"^([1-5][0-9][0-9]|0*|-)$").sum() > 0.9 * len(text)
-
-
-def _tidy(text: pl.Series) -> tuple[pl.Series, str]:
-    """The values in one spelling, and their counts as text."""
-    text = text.fill_null("").alias("value")
-    counts = text.value_counts()
-    tidy = whole_spelling(counts["value"]).str.to_uppercase().str.replace(r"^([0-9]{3}) [A-Z].*", "$1").alias("value")
-    if not tidy.equals(counts["value"]):
-        text = text.replace_strict(counts["value"], tidy)
-        counts = text.value_counts()
-    counts = counts.sort("count", "value", descending=[True, False])
-    shown = [
-        f"{value if value.isalnum() and len(value) < 20 else repr(value[:20])} {count:,}"
-        for value, count in counts.head(_MOST_COUNTS).rows()
-    ]
-    rest = counts["count"].slice(_MOST_COUNTS).sum()
-    return text, ", ".join(shown) + f", others {rest:,}" * (rest > 0)
 
 
 def _key(columns: dict[str, Column], key: str | None, notes: list[str]) -> Column:

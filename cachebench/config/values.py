@@ -1,0 +1,50 @@
+"""Turns a group's plain values into its dataclass, with every type and range checked."""
+
+import dataclasses
+import re
+from copy import deepcopy
+from functools import lru_cache
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from cachebench.config.ranges import check_ranges
+from cachebench.errors import InputError
+
+
+def _literal(value: Any) -> Any:
+    """Lets `1e6` stand for an integer, and keeps OmegaConf from reading `${...}` in text."""
+    if isinstance(value, dict):
+        return {key: _literal(part) for key, part in value.items()}
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+_template = lru_cache(OmegaConf.structured)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Values:
+    """Lets a dict be the key of a cache."""
+
+    text: str
+    values: dict[str, Any] = dataclasses.field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _typed(schema: Any, given: _Values) -> Any:
+    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _literal(given.values)))
+
+
+def structured(schema: Any, values: dict[str, Any], group: str) -> Any:
+    prefix = f"{group}." if group else ""
+    try:
+        settings = deepcopy(_typed(schema, _Values(repr(values), values)))
+    except OmegaConfBaseException as error:
+        raise InputError(f"bad setting {prefix}{error.full_key or ''}: {str(error).splitlines()[0]}") from None
+    except Exception as error:  # From the plugin's own `__post_init__`.
+        raise InputError(f"bad settings for the {group}: {str(error) or type(error).__name__}") from error
+    check_ranges(settings, prefix)
+    return settings
