@@ -7,6 +7,8 @@ import pytest
 
 import cachebench
 from cachebench import PolicyError
+from cachebench.conformance import Subject, verify
+from cachebench.registry import Registry
 from cachebench.stages import Placer
 from cachebench.updaters import CompiledUpdater
 from tests.engine.support import PlainLru
@@ -40,12 +42,23 @@ class QuitsOnAHit(PlainLru):
         sys.exit(0)
 
 
+class Misspelt(PlainLru):
+    def on_miss(self, row, event):
+        return 0
+
+
+def test_verify_also_finds_a_misspelt_call():
+    (failure,) = (one for one in verify(Subject(Misspelt, {}, Registry())) if one.status == "failed")
+    assert "Did you mean miss()?" in failure.message
+
+
 @pytest.mark.parametrize(
     ("plugin", "says"),
     [
         (TakesSelf, r"has evict\(self, .*make it a @staticmethod of \(cache, rows, row, event\)\.$"),
         (ForgetsItsTable, r"of \(cache, rows, row, event, table\)"),
         (LogsAnArray, "raised TypeError"),
+        (Misspelt, r"has a method on_miss\(\), which nothing calls"),
         (Quits, "raised SystemExit"),
         (QuitsOnAHit, r"in hit\(\).*raised SystemExit"),
     ],

@@ -1,6 +1,8 @@
 """The command line: finds the command, and turns errors into exit statuses."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import pkgutil
 from collections.abc import Sequence
@@ -41,6 +43,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # Collecting garbage during the imports and at exit would take a quarter of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         parser = _parser()
         # argparse leaves over the words that follow a flag.

@@ -4,7 +4,9 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
 
 from cachebench.errors import InputError
@@ -20,6 +22,16 @@ _FOLDER = " For several files, give their folder."
 
 def say(line: str) -> None:
     print(line, file=sys.stderr)
+
+
+@contextmanager
+def narrating() -> Iterator[Callable[[str], None]]:
+    """Says when code is compiled, and keeps a plugin's own prints out of --json. Gives a `say` that repeats no line."""
+    from cachebench.engine.clock import COMPILING, Clock
+
+    once = cache(say)
+    with redirect_stdout(sys.stderr), Clock().watching_compiler(lambda: once(COMPILING)):
+        yield once
 
 
 def show(text: str) -> None:

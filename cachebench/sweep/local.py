@@ -55,7 +55,7 @@ class Cores(ExitStack):
             self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             self.callback(self._stop)
         for _ in range(count - self._idle.qsize()):
-            self._idle.put(worker := Worker(self._file, threads))
+            self._idle.put(worker := Worker(self._file, threads, self._say))
             self.callback(worker.close)
             worker.start()
         if first:

@@ -21,6 +21,7 @@ from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from tqdm import tqdm
 
 from cachebench.config.schema import Config
+from cachebench.engine.clock import COMPILING, Clock
 from cachebench.errors import InputError
 from cachebench.registry import Registry
 from cachebench.results.result import Result
@@ -87,8 +88,8 @@ def _global_dice() -> bytes:
 class Worker:
     """Starts its process when there is work, and again after a crash. `hold` is the file of the shared arrays."""
 
-    def __init__(self, hold: IO[bytes], threads: int) -> None:
-        self._hold, self._threads = hold, threads
+    def __init__(self, hold: IO[bytes], threads: int, say: Callable[[str], None] | None = None) -> None:
+        self._hold, self._threads, self._say = hold, threads, say
         self._process: Any = None
         self._pipe: Any = None
         self._closed = False
@@ -121,11 +122,18 @@ class Worker:
     def _ask(self, order: Order) -> Outcome | OtherCodeError:
         self.start()
         self._pipe.send(order)
+        while (answer := self._hear()) is None:
+            if self._say:
+                self._say(COMPILING)
+        return answer
+
+    def _hear(self) -> Outcome | OtherCodeError | None:
+        """None is no answer yet, but word that the run has begun to compile."""
         # The pipe would stay open if a plugin had handed it down to a process of its own.
         while not self._pipe.poll(1):
             if not self._process.is_alive():
                 raise EOFError
-        answer: Outcome | OtherCodeError = self._pipe.recv()
+        answer: Outcome | OtherCodeError | None = self._pipe.recv()
         return answer
 
     def start(self) -> None:
@@ -182,7 +190,8 @@ def _serve(pipe: Any, imports_from_cwd: bool) -> None:
             checked |= order.digests
             try:
                 config, weights = pickle.loads(order.run)
-                outcome = attempt(config, weights, source_in(order.source), registry)
+                with Clock().watching_compiler(lambda: pipe.send(None)):
+                    outcome = attempt(config, weights, source_in(order.source), registry)
             except Exception as error:
                 outcome = f"raised {type(error).__name__}: {error}"
             # What a run imports late may have been edited since it was checked.

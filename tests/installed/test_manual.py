@@ -38,7 +38,7 @@ def runs(shell):
 def test_the_readme(shell, follow):
     printed = follow("README.md")
     assert {(run["policy"], run["status"]) for run in runs(shell)} >= {("tgn_ddpg", "ok"), ("s3fifo", "ok")}
-    assert "The check passed" in printed and "Would install edge-cachebench" in printed
+    assert "The check passed" in printed and "edge-cachebench==" in printed
     assert list(shell.folder.glob("results/*/report.html"))
 
 

@@ -13,7 +13,7 @@ import cachebench
 from cachebench import compare
 from cachebench.sweep.packing import Hold, describe, pack, unpack, write_blocks
 from cachebench.updaters import Updater
-from tests.sweep.support import compared, environment, metrics, stored
+from tests.sweep.support import compared, edit, environment, metrics, stored
 
 SCRIPT = """
 import sys
@@ -129,3 +129,9 @@ def test_arrays_travel_as_views_of_one_copy(slices, writeable):
     for ours, theirs in zip(arrays, copies, strict=True):
         assert np.array_equal(ours[:100], theirs[:100]) and (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         assert not ours.size or (ours.strides, ours.flags.writeable) == (theirs.strides, theirs.flags.writeable)
+
+
+def test_the_command_says_once_that_its_workers_compile(plugin, trace, capsys):
+    edit(plugin / "__init__.py", '"none": lambda: None', '"none": lambda: __import__("numba").njit(lambda: 1)()')
+    compared("mine", "capacity=10,20", *trace, "--jobs", "2")
+    assert capsys.readouterr().err.count("Compiling") == 1

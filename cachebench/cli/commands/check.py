@@ -1,12 +1,10 @@
 """Fail if a policy has become worse than its baseline."""
 
 import argparse
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import add_inputs, inputs_of, say, show
+from cachebench.cli.console import add_inputs, inputs_of, narrating, say, show
 from cachebench.cli.workers import add_workers
 from cachebench.errors import InputError
 
@@ -66,8 +64,8 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
         findings = judge(baseline, new := _load(Path(args.words[0])), tolerances, {})
     else:
         try:
-            with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
-                means = Means(args.jobs, args.cluster, say)
+            with narrating() as tell:
+                means = Means(args.jobs, args.cluster, tell)
                 new, findings = rerun(baseline, inputs_of(args), registry, means, tolerances)
         except OSError as error:
             say(f"error: the check stopped: {error}")

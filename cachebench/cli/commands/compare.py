@@ -2,11 +2,18 @@
 
 import argparse
 import shlex
-import sys
-from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, refuse_data_files, say, show
+from cachebench.cli.console import (
+    add_inputs,
+    add_outputs,
+    inputs_of,
+    narrating,
+    new_folder,
+    refuse_data_files,
+    say,
+    show,
+)
 from cachebench.cli.workers import add_workers
 from cachebench.errors import InputError
 
@@ -50,11 +57,11 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.sweep.variants import is_override, parse_variant
 
     refuse_data_files(args.words)
-    means = Means(args.jobs, args.cluster, say)
     variants = [parse_variant(word) for word in args.words if not is_override(word)]
     sweeps = parse_sweeps(filter(is_override, args.words))
     comparison = None
-    with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+    with narrating() as tell:
+        means = Means(args.jobs, args.cluster, tell)
         sweep = Sweep(variants, sweeps, inputs_of(args), registry, args.against)
         expectations = [Expectation.parse(text, sweep.labels) for text in args.expect]
         with Folder(args.out or new_folder(), sweep.jobs, fresh=not args.out) as folder:

@@ -3,12 +3,10 @@
 import argparse
 import json
 import os
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import add_inputs, inputs_of, show
+from cachebench.cli.console import add_inputs, inputs_of, narrating, show
 from cachebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,7 +44,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
         path = args.words[0] if os.path.lexists(args.words[0]) else path
         args.words.remove(path)
         args.trace = Path(path)
-    with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+    with narrating():
         facts = describe(inputs_of(args), parse_overrides(args.words), registry, guess=guess)
     show((json.dumps(facts, indent=2) if args.json else format_description(facts)) + "\n")
     return 0
