@@ -4,12 +4,15 @@ An item's first requests are a Poisson process whose rate follows age * exp(-age
 same user back later, more often for a sticky item, and sticky items are also used longer and more times.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import kernel
+from cachebench.dice import choose
+from cachebench.jit import inline, kernel
 from cachebench.workload.builtin import TopicalSettings
 from cachebench.workload.trace import Attributes, Trace
 from cachebench.workload.zipf import zipf_shares
@@ -65,29 +68,46 @@ def generate(settings: TopicalSettings, rng: np.random.Generator) -> Trace:
     time_s, item, user, volume = _draw(rates, s.requests, duration_s, rng)
 
     size_bytes = np.ceil(s.size_bytes * rng.lognormal(0, s.size_spread, s.items)).astype(np.int64)
-    liking = np.tanh(np.log(s.topics * taste[user, topic[item]]) / 2)
-    rating = 3.2 + 0.8 * liking + rng.normal(0, 0.5, s.items)[item] + rng.normal(0, 0.3, s.users)[user]
+    quality, leniency = rng.normal(0, 0.5, s.items), rng.normal(0, 0.3, s.users)
+    liking, use_time_s = np.tanh(np.log(s.topics * taste) / 2), s.use_time_s * (0.5 + stickiness / 2)
+
+    def rating(item: Array, user: Array) -> Array:
+        mean = 3.2 + 0.8 * liking[user, topic[item]] + quality[item] + leniency[user]
+        stars: Array = np.clip(np.round(mean + rng.normal(0, 0.5, len(item))), 1, RATING_TOP)
+        return stars
+
     return Trace(
         item=item,
         time_s=time_s,
         size_bytes=size_bytes[item],
         user=user,
-        rating=np.clip(np.round(rating + rng.normal(0, 0.5, s.requests)), 1, RATING_TOP),
+        rating=_in_chunks(rating, item, user),
         rating_top=RATING_TOP,
-        use_time_s=s.use_time_s * (0.5 + stickiness[item] / 2) * rng.lognormal(0, 0.5, s.requests),
-        use_count=1 + rng.poisson(stickiness[item]),
+        use_time_s=_in_chunks(lambda item: use_time_s[item] * rng.lognormal(0, 0.5, len(item)), item),
+        use_count=_in_chunks(lambda item: 1 + rng.poisson(stickiness[item]), item),
         items=Attributes(np.arange(s.items), _features(topic, s, rng), rates.published_s, size_bytes),
         users=Attributes(np.arange(s.users), _features(group, s, rng)),
         true_rates=replace(rates, volume=volume),
     )
 
 
+def _in_chunks(function: Callable[..., Array], *columns: Array) -> Array:
+    """Applies a function to long columns, with no long intermediate arrays."""
+    count, head = len(columns[0]), function(*(column[:_CHUNK] for column in columns))
+    whole = np.empty((count, *head.shape[1:]), head.dtype)
+    whole[:_CHUNK] = head
+    for first in range(_CHUNK, count, _CHUNK):
+        whole[first : first + _CHUNK] = function(*(column[first : first + _CHUNK] for column in columns))
+    return whole
+
+
 def _features(kind: Array, s: TopicalSettings, rng: np.random.Generator) -> Array:
     centres = rng.normal(size=(kind.max() + 1, s.features))
     centres /= np.linalg.norm(centres, axis=1, keepdims=True)
-    noise = rng.normal(0, s.feature_noise / np.sqrt(s.features), (len(kind), s.features))
-    features: Array = (centres[kind] + noise).astype(np.float32)
-    return features
+    spread = s.feature_noise / np.sqrt(s.features)
+    return _in_chunks(
+        lambda kind: (centres[kind] + rng.normal(0, spread, (len(kind), s.features))).astype(np.float32), kind
+    )
 
 
 def _draw(
@@ -96,24 +116,30 @@ def _draw(
     """Exactly `requests` requests within the run, and the volumes that they amount to."""
     youngest = np.maximum(-rates.published_s, 0) / rates.peak_s
     oldest = (duration_s - rates.published_s) / rates.peak_s
-    before, after = _still_to_come(youngest), _still_to_come(oldest)
+    before, after = (_still_to_come(age, np.exp(-age)) for age in (youngest, oldest))
     within = rates.volume * (before - after)
-    item = rng.choice(len(within), requests, p=within / within.sum())
-    age = _age_at(rng.uniform(after[item], before[item]), youngest[item], np.minimum(oldest[item], 40))
-    time_s = np.maximum(rates.published_s[item] + age * rates.peak_s[item], 0)
-    user = np.empty(requests, np.int64)
-    topic = rates.topic[item]
+
+    def first_time_s(item: Array) -> Array:
+        age = _age_at(rng.uniform(after[item], before[item]), youngest[item], np.minimum(oldest[item], 40))
+        time_s: Array = np.maximum(rates.published_s[item] + age * rates.peak_s[item], 0)
+        return time_s
+
+    item = choose(rng, within / within.sum(), requests)
+    time_s = _in_chunks(first_time_s, item)
+    user, topic = np.empty(requests, np.int64), rates.topic.astype(np.int16)[item]
     for one, audience in enumerate(rates.audience):
         theirs = np.flatnonzero(topic == one)
-        user[theirs] = rng.choice(len(audience), len(theirs), p=audience)
+        user[theirs] = choose(rng, audience, len(theirs))
 
     # A first request and the returns that follow from it form a chain. Whole chains are kept until there are enough.
-    times, chains = [time_s], [np.arange(requests)]
-    while len(chains[-1]):
-        later = times[-1] + rng.exponential(rates.repeat_after_s, len(chains[-1]))
-        back = (rng.random(len(later)) < rates.repeat_chance[item[chains[-1]]]) & (later < duration_s)
+    times, chains, asked = [time_s], [np.arange(requests)], item
+    while len(asked):
+        later = _in_chunks(lambda time_s: time_s + rng.exponential(rates.repeat_after_s, len(time_s)), times[-1])
+        back = _in_chunks(lambda item: rng.random(len(item)) < rates.repeat_chance[item], asked)
+        back = np.flatnonzero(back & (later < duration_s))
         times.append(later[back])
         chains.append(chains[-1][back])
+        asked = asked[back]
     chain = np.concatenate(chains)
     kept = np.argsort(chain, kind="stable")[:requests]
     chain = chain[kept]
@@ -122,21 +148,23 @@ def _draw(
 
 def _age_at(share: Array, low: Array, high: Array) -> Array:
     """Inverts `_still_to_come`, which has no inverse in closed form, by bisection. It overwrites both bounds."""
-    for first in range(0, len(share), _CHUNK):
-        part = slice(first, first + _CHUNK)
-        for _ in range(32):
-            middle = (low[part] + high[part]) / 2
-            _narrow(_still_to_come(middle) > share[part], middle, low[part], high[part])
+    exponent = -(low + high) / 2
+    for _ in range(32):
+        _narrow(share, np.exp(exponent), exponent, low, high)
     return high
 
 
 @kernel
-def _narrow(early: Array, middle: Array, low: Array, high: Array) -> None:
-    for i in range(len(middle)):
-        low[i], high[i] = (middle[i], high[i]) if early[i] else (low[i], middle[i])
+def _narrow(share: Array, decay: Array, exponent: Array, low: Array, high: Array) -> None:
+    """`exponent` is minus the middle. numpy raises e to it, several at a time."""
+    for i in range(len(share)):
+        below, middle, above = low[i], -exponent[i], high[i]
+        early = _still_to_come(middle, decay[i]) > share[i]
+        below, above = middle if early else below, above if early else middle
+        low[i], exponent[i], high[i] = below, -(below + above) / 2, above
 
 
-def _still_to_come(age: Array) -> Array:
-    """The share of an item's first requests that come after `age` peak ages."""
-    share: Array = (1 + age) * np.exp(-age)
-    return share
+@inline
+def _still_to_come(age: Any, decay: Any) -> Any:
+    """The share of an item's first requests that come after `age` peak ages. `decay` is exp(-age)."""
+    return (1 + age) * decay

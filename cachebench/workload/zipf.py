@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.dice import choose
 from cachebench.workload.builtin import ZipfSettings
 from cachebench.workload.trace import Trace
 
@@ -30,7 +31,7 @@ class FixedRates:
 def generate(settings: ZipfSettings, rng: np.random.Generator) -> Trace:
     shares = zipf_shares(settings.items, settings.zipf)
     return Trace(
-        item=rng.choice(settings.items, settings.requests, p=shares),
+        item=choose(rng, shares, settings.requests),
         time_s=rng.exponential(1 / settings.rate_hz, settings.requests).cumsum(),
         user=rng.integers(settings.users, size=settings.requests),
         true_rates=FixedRates(shares * settings.rate_hz, settings.users),
