@@ -22,12 +22,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Counting references to a tuple of arrays costs far more than a request does. Without it code cannot allocate.
 BARE = {"_nrt": False, "error_model": "numpy"}
+# Nothing calls a helper or a kernel from C, and that entry is slow to compile.
+_HELPER = BARE | {"forceinline": True, "no_cfunc_wrapper": True}
 _digests: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def inline(function: F) -> F:
     """Lets compiled code call a function that does not allocate. Python still sees the plain function."""
-    register_jitable(forceinline=True, **BARE)(function)
+    register_jitable(**_HELPER)(function)
     # A function that is sent to a worker by value has to be registered again there.
     vars(function)["jitable"] = inline
     return function
@@ -35,7 +37,7 @@ def inline(function: F) -> F:
 
 def checked(function: F) -> F:
     """Like `inline`, and an index out of range raises. This is for the helpers of compiled updaters."""
-    register_jitable(forceinline=True, boundscheck=True, **BARE)(function)
+    register_jitable(boundscheck=True, **_HELPER)(function)
     vars(function)["jitable"] = checked
     return function
 
@@ -109,7 +111,7 @@ class _Kernel:
     def compiled(self) -> Any:
         function = keyed(self.function, **self.bound)
         function.__qualname__ += "" if self.options["nogil"] else "_locked"
-        return _on_disk(numba.njit(**self.options)(function))
+        return _on_disk(numba.njit(no_cfunc_wrapper=True, **self.options)(function))
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled(*args)

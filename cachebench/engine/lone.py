@@ -8,10 +8,10 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.engine import caching, routes, rows
 from cachebench.engine.routes import CLOUD, OWN_EDGE
-from cachebench.engine.serving import link_of, write_outcome
+from cachebench.engine.serving import write_outcome
 from cachebench.engine.state import Columns, Model, State
 from cachebench.jit import array_at, claim, inline, kernel, natural, prefetch
-from cachebench.network.links import Links
+from cachebench.network.links import Links, link_of
 
 _AHEAD = 12
 # So many stay in the processor's cache.
