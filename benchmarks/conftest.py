@@ -4,6 +4,8 @@ import pytest
 from cachebench.workload.formats.oracle_general import RECORD
 from cachebench.workload.zipf import zipf_shares
 
+_TARGETS = pytest.StashKey[list]()
+
 
 @pytest.fixture(scope="session")
 def zipf_file(tmp_path_factory):
@@ -24,9 +26,33 @@ def zipf_file(tmp_path_factory):
     path.unlink()
 
 
+@pytest.fixture
+def target(request):
+    """Notes a figure beside its goal. A miss fails nothing, because times depend on the machine."""
+
+    def note(what, measured, *, at_least=None, at_most=None):
+        met = measured >= at_least if at_most is None else measured <= at_most
+        goal = f"at least {at_least:g}" if at_most is None else f"at most {at_most:g}"
+        request.config.stash[_TARGETS].append(f"| {what} | {measured:.3g} | {goal} | {'met' if met else 'MISSED'} |")
+
+    return note
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "target: measures one of the project's goals for speed or memory")
+    config.stash[_TARGETS] = []
+
+
+def pytest_itemcollected(item):
+    if "target" in item.fixturenames:
+        item.add_marker("target")
+
+
 def pytest_terminal_summary(terminalreporter, config):
     """pytest-benchmark prints only times, so the peers' and the other figures follow its tables."""
     for measured in config._benchmarksession.benchmarks:
         figures = {name: value for name, value in measured.extra_info.items() if isinstance(value, int | float)}
         if figures:
             terminalreporter.line(f"{measured.name}: " + ", ".join(f"{k} {v:.4g}" for k, v in figures.items()))
+    if rows := config.stash[_TARGETS]:
+        terminalreporter.line("\n".join(["", "| Work | Measured | Goal | |", "|---|---|---|---|", *rows]))

@@ -11,24 +11,27 @@ from cachebench.workload.formats.oracle_general import RECORD
 
 
 def in_turns(benchmark, ours, theirs, rounds):
-    """`theirs` returns its own seconds. Both meet the same load on the machine."""
+    """Our outcome and speed-up. `theirs` returns its own seconds. Both meet the same load on the machine."""
+    ours()
     peer_s = []
-    outcome = benchmark.pedantic(ours, setup=lambda: peer_s.append(theirs()), rounds=rounds, warmup_rounds=1)
-    peer_median_s = statistics.median(peer_s[1:])
-    benchmark.extra_info.update(peer_s=peer_median_s, speedup=peer_median_s / benchmark.stats["median"])
-    return outcome
+    outcome = benchmark.pedantic(ours, setup=lambda: peer_s.append(theirs()), rounds=rounds)
+    peer_median_s = statistics.median(peer_s)
+    ours_s = benchmark.stats["median"]
+    benchmark.extra_info.update(ours_s=ours_s, peer_s=peer_median_s)
+    return outcome, peer_median_s / ours_s
 
 
 @pytest.mark.parametrize("capacity", [1000, 100_000])
 @pytest.mark.parametrize("policy", peer.NAMES)
-def test_warm_process(benchmark, zipf_file, policy, capacity):
+def test_warm_process(benchmark, target, zipf_file, policy, capacity):
     hashpower, _, hit_ratio = peer.tune(zipf_file, policy, capacity)
-    result = in_turns(
+    result, speedup = in_turns(
         benchmark,
         lambda: cachebench.run(policy, trace=zipf_file, capacity=capacity, warmup=0),
         lambda: peer.run(zipf_file, policy, capacity, hashpower)[0],
-        rounds=3,
+        rounds=5,
     )
+    target(f"{policy} at {capacity:,}, warm: speed-up", speedup, at_least=2)
     assert result.metrics["hit_ratio"] == pytest.approx(hit_ratio, abs=peer.MARGINS[policy])
 
 
@@ -52,7 +55,7 @@ def long_file(zipf_file):
 
 @pytest.mark.parametrize("capacity", [1000, 100_000])
 @pytest.mark.parametrize("policy", peer.NAMES)
-def test_whole_process(benchmark, zipf_file, long_file, policy, capacity):
+def test_whole_process(benchmark, target, zipf_file, long_file, policy, capacity):
     hashpower, theirs = peer.tune(zipf_file, policy, capacity)[0], []
 
     def peer_s():
@@ -60,19 +63,21 @@ def test_whole_process(benchmark, zipf_file, long_file, policy, capacity):
         return theirs[-1].seconds
 
     words = f"policy={policy}", f"capacity={capacity}", "warmup=0", "--trace", long_file
-    spent, run = in_turns(benchmark, lambda: processes.cachebench_run(*words), peer_s, rounds=1)
+    (spent, run), speedup = in_turns(benchmark, lambda: processes.cachebench_run(*words), peer_s, rounds=1)
+    target(f"{policy} at {capacity:,}, whole process: speed-up", speedup, at_least=2)
     benchmark.extra_info["peak_bytes"] = spent.peak_bytes
     assert run["metrics"]["hit_ratio"] == pytest.approx(float(theirs[-1].output), abs=peer.MARGINS[policy])
 
 
-def test_vehicular(benchmark, zipf_file):
+def test_vehicular(benchmark, target, zipf_file):
     """All paths and metrics on the ring road, beside the peer's one cache."""
     settings = {"scenario": "vehicular", "capacity": 1000, "vehicle_capacity": 20, "task_share": 0.3, "warmup": 0}
     hashpower = peer.tune(zipf_file, "lru", 1000)[0]
-    result = in_turns(
+    result, speedup = in_turns(
         benchmark,
         lambda: cachebench.run("lru", trace=zipf_file, **settings),
         lambda: peer.run(zipf_file, "lru", 1000, hashpower)[0],
         rounds=3,
     )
+    target("vehicular: share of the rate of the peer's one cache", speedup, at_least=0.2)
     assert all(result.metrics["served_by"].values())
