@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Named, because otherwise pip may take a newer build with several GB of CUDA libraries.
 TORCH ?= torch==2.13.0
 
-.PHONY: run test lint bench gate baseline studies wheel-check
+.PHONY: run test lint bench targets gate baseline studies wheel-check
 
 run: .venv/installed
 	$(BIN)/cachebench run +policy=tgn_ddpg
@@ -19,6 +19,9 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pytest benchmarks --benchmark-columns=min,median,max
+
+targets: .venv/installed
+	$(BIN)/pytest benchmarks -m target --benchmark-quiet
 
 # The wider tolerance is for the policies whose floating point depends on the processor.
 gate: .venv/installed

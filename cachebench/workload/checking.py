@@ -8,6 +8,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
+from cachebench.keys import distinct
 from cachebench.workload.limits import check_requests
 from cachebench.workload.trace import Attributes, Trace
 
@@ -60,7 +61,7 @@ def _facts(facts: Attributes | None, what: str) -> Attributes | None:
     if facts is None:
         return None
     ids = _column(facts.ids, f"{what}.ids", None, "iu")
-    if len(np.unique(ids)) < len(ids):
+    if len(distinct(ids)) < len(ids):
         raise InputError(f"{what}.ids lists an id twice.")
     columns = {
         name: _column(values, f"{what}.{name}", len(ids), "biuf", 2 if name == "features" else 1)
