@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cachebench.arrays import Array, grown
+from cachebench.arrays import Array
 from cachebench.workload.numbering import Numbering
 from cachebench.workload.ordering import number
 from cachebench.workload.trace import Attributes, Trace
@@ -117,20 +117,20 @@ class PendingDemand:
         return constant(self.object_bytes, stop - first) if given is None else given[first:stop].astype(np.int64)
 
     def reader(self) -> Reader:
-        numbering, draw, deadline_s = Numbering(self.trace.item), self.deadlines(), np.zeros(0)
-        known = "numbered" in vars(self) or self.trace.items is not None
+        if "numbered" in vars(self) or self.trace.items is not None:
+            item, deadline_s = self.item, self.catalogue.deadline_s
+            return lambda first, stop: self._piece(first, item[first:stop], deadline_s)
+        numbering, draw, deadline_s = Numbering(self.trace.item), self.deadlines(), np.empty(len(self.trace.item))
 
         def read(first: int, stop: int) -> Piece:
-            nonlocal deadline_s
-            if known:
-                item, deadline_s = self.item[first:stop], self.catalogue.deadline_s
-            else:
-                before, item = numbering.count, numbering.take(np.empty(stop - first, np.int32))
-                deadline_s = grown(deadline_s, numbering.count)
-                deadline_s[before : numbering.count] = draw(numbering.count - before)
-            return Piece(self.times(first, stop), item, self._sizes(first, stop), deadline_s)
+            before, item = numbering.count, numbering.take(np.empty(stop - first, np.int32))
+            deadline_s[before : numbering.count] = draw(numbering.count - before)
+            return self._piece(first, item, deadline_s)
 
         return read
+
+    def _piece(self, first: int, item: Array, deadline_s: Array) -> Piece:
+        return Piece(self.times(first, first + len(item)), item, self._sizes(first, first + len(item)), deadline_s)
 
 
 def constant(value: object, count: int) -> Array:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, read_only
+from cachebench.arrays import Array, read_only
 from cachebench.dice import bucket
 from cachebench.jit import inline, kernel, natural, prefetch
 
 _PIECE, _BATCH, _AHEAD = 1 << 16, 512, 48
-_FIRST_PLACES, _MOST_PLACES = 1 << 21, 1 << 32
+_FIRST_PLACES, _HASHES = 1 << 21, 1 << 32
 
 
 def number_ids(ids: Array) -> tuple[Array, Array, Array]:
@@ -17,12 +17,14 @@ def number_ids(ids: Array) -> tuple[Array, Array, Array]:
     numbering, numbers = Numbering(ids), np.empty(len(ids), np.int32)
     for start in range(0, len(ids), _PIECE):
         numbering.take(numbers[start : start + _PIECE])
-    return numbers, numbering.distinct, numbering.first
+    return numbers, *numbering.distinct()
 
 
 class _Known(NamedTuple):
     table: Array
-    """Holds each number plus one, so that fresh zeroed memory is empty."""
+    """Each entry is a number plus one, so that zeroed memory is empty. Its spare bits are a tag from the id's hash."""
+    mask: int
+    """Of the number in an entry."""
     key: Array
     """By number plus one. Frequent ids come early, and so lie close together."""
     first: Array
@@ -32,46 +34,47 @@ class Numbering:
     """Works through `ids` a piece at a time. While they are small they index the table, and from then on are hashed."""
 
     def __init__(self, ids: Array) -> None:
-        self._ids, self._done, self._hashed = ids, 0, False
-        self._known = _Known(np.zeros(0, np.int32), np.zeros(1, np.uint64), np.zeros(0, np.int64))
+        self._ids, self._done, self._hashed, most = ids, 0, False, len(ids)
+        # Room for as many ids as requests, since memory that is never touched costs nothing.
+        by_number = np.zeros(most + 1, np.uint64), np.empty(most, np.int32)
+        self._known = _Known(np.zeros(most, np.uint32), (1 << most.bit_length()) - 1, *by_number)
         self.count = 0
         """Of the distinct ids so far."""
 
-    @property
-    def distinct(self) -> Array:
-        return self._known.key[1 : self.count + 1].view(np.int64 if self._ids.itemsize < 8 else self._ids.dtype)
-
-    @property
-    def first(self) -> Array:
-        return self._known.first[: self.count]
+    def distinct(self) -> tuple[Array, Array]:
+        """By number: the id, and the position of its first appearance."""
+        ids = self._known.key[1 : self.count + 1].view(np.int64 if self._ids.itemsize < 8 else self._ids.dtype)
+        return ids.copy(), self._known.first[: self.count].astype(np.int64)
 
     def take(self, numbers: Array) -> Array:
         """Fills `numbers` with those of the next ids."""
         ids = self._ids[self._done : self._done + len(numbers)]
         keys = read_only((ids if ids.itemsize == 8 else ids.astype(np.int64)).view(np.uint64))
-        table, room = self._known.table, self.count + len(keys)
-        key, first = grown(self._known.key, room + 1), grown(self._known.first, room)
-        if not self._hashed and (top := int(keys.max())) < len(self._ids):
-            self._known = _Known(grown(table, top + 1), key, first)
+        if not self._hashed and keys.max() < len(self._ids):
             self.count = _number_small(keys, numbers, self._known, self._done, self.count)
         else:
-            if not self._hashed or min(2 * room, _MOST_PLACES) > len(table):
-                places = max(3 * room, min(3 * len(self._ids), _FIRST_PLACES))
-                table, self._hashed = np.zeros(1 << (min(places, _MOST_PLACES) - 1).bit_length(), np.int32), True
-                _enter(_Known(table, key, first), self.count)
-            self._known = _Known(table, key, first)
+            self._make_room(self.count + len(keys))
             self.count = _number(keys, numbers, self._known, self._done, self.count, np.empty((2, _BATCH), np.uint32))
         self._done += len(keys)
         return numbers
 
+    def _make_room(self, count: int) -> None:
+        if not self._hashed or 2 * count > len(self._known.table):
+            # Entering every id again is slow, so a table grows by more while much of the trace remains.
+            wanted = count * (6 if 3 * self._done < len(self._ids) else 3)
+            places = min(max(wanted, _FIRST_PLACES), 2 * len(self._ids))
+            self._known = self._known._replace(table=np.zeros(1 << (places - 1).bit_length(), np.uint32))
+            self._hashed = True
+            _enter(self._known, self.count)
+
 
 @inline
-def _number_at(known: _Known, at: int, key: int, position: int, count: int) -> tuple[int, int]:
+def _number_at(known: _Known, at: int, tag: int, key: int, position: int, count: int) -> tuple[int, int]:
     """The number at the key's place in the table, which is given one if it has none; and the new count."""
     if not known.table[at]:
-        known.first[count], known.key[count + 1] = position, key
-        known.table[at] = count = count + 1
-    return known.table[at] - 1, count
+        known.first[count], known.key[count + 1], count = position, key, count + 1
+        known.table[at] = tag | count
+    return (known.table[at] & known.mask) - 1, count
 
 
 @kernel
@@ -79,14 +82,17 @@ def _number_small(keys: Array, numbers: Array, known: _Known, done: int, count: 
     for i in range(len(keys)):
         if i + _AHEAD < len(keys):
             prefetch(known.table, keys[i + _AHEAD])
-        numbers[i], count = _number_at(known, natural(keys[i]), keys[i], done + i, count)
+        numbers[i], count = _number_at(known, natural(keys[i]), 0, keys[i], done + i, count)
     return count
 
 
 @inline
-def _place(known: _Known, key: int, at: int) -> int:
-    while known.table[at] and known.key[natural(known.table[at])] != key:
-        at = (at + 1) & (len(known.table) - 1)
+def _place(known: _Known, key: int, hashed: int) -> int:
+    at = natural(hashed & (len(known.table) - 1))
+    while known.table[at] and (
+        (known.table[at] ^ hashed) > known.mask or known.key[natural(known.table[at] & known.mask)] != key
+    ):
+        at = natural((at + 1) & (len(known.table) - 1))
     return at
 
 
@@ -94,29 +100,29 @@ def _place(known: _Known, key: int, at: int) -> int:
 def _enter(known: _Known, count: int) -> None:
     for number in range(1, count + 1):
         prefetch(known.table, bucket(known.key[min(number + _AHEAD, count)], len(known.table)))
-        at = bucket(known.key[number], len(known.table))
-        while known.table[at]:
-            at = (at + 1) & (len(known.table) - 1)
-        known.table[at] = number
+        hashed = bucket(known.key[number], _HASHES)
+        known.table[_place(known, known.key[number], hashed)] = hashed & ~known.mask | number
 
 
 @kernel
 def _number(all_keys: Array, all_numbers: Array, known: _Known, done: int, count: int, scratch: Array) -> int:
     """Most ids are found at their first place. Loops without a branch settle those, and list the others."""
-    place, unsettled = scratch[0], scratch[1]
+    hashes, unsettled, last = scratch[0], scratch[1], len(known.table) - 1
     for start in range(0, len(all_keys), _BATCH):
         keys, numbers, left = all_keys[start : start + _BATCH], all_numbers[start : start + _BATCH], 0
         for k in range(len(keys)):
             prefetch(keys, k + _BATCH)
-            place[k] = bucket(keys[k], len(known.table))
-            prefetch(known.table, place[k])
+            hashes[k] = bucket(keys[k], _HASHES)
+            prefetch(known.table, hashes[k] & last)
         for k in range(len(keys)):
-            numbers[k] = known.table[place[k]] - 1
+            entry = np.int64(known.table[natural(hashes[k] & last)])
+            numbers[k] = (entry & known.mask) * ((entry ^ np.int64(hashes[k])) <= known.mask) - 1
             prefetch(known.key, numbers[k] + 1)
         for k in range(len(keys)):
             unsettled[natural(left)] = k
             left += (known.key[natural(numbers[k] + 1)] != keys[k]) | (numbers[k] < 0)
         for k in unsettled[:left]:
-            at = _place(known, keys[k], natural(place[k]))
-            numbers[k], count = _number_at(known, at, keys[k], done + start + k, count)
+            hashed = natural(hashes[k])
+            at = _place(known, keys[k], hashed)
+            numbers[k], count = _number_at(known, at, hashed & ~known.mask, keys[k], done + start + k, count)
     return count
