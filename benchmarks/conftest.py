@@ -4,25 +4,42 @@ import pytest
 from cachebench.workload.formats.oracle_general import RECORD
 from cachebench.workload.zipf import zipf_shares
 
+_REQUESTS = 10_000_000
 _TARGETS = pytest.StashKey[list]()
 
 
-@pytest.fixture(scope="session")
-def zipf_file(tmp_path_factory):
-    """10 million Zipf(0.9) requests over a million scattered 64-bit ids, as oracleGeneral."""
-    rng, requests, items = np.random.default_rng(0), 10_000_000, 1_000_000
-    item = rng.choice(items, requests, p=zipf_shares(items, 0.9))
-    records = np.zeros(requests, RECORD)
-    records["time_s"] = np.arange(requests) // 1000
-    records["item"] = rng.integers(1, 2**63, items)[item]
-    records["size_bytes"] = rng.integers(1000, 100_000, items)[item]
+def oracle_general(folder, time_s, item, ids, size_bytes):
+    """`ids` and `size_bytes` are by item."""
+    records = np.zeros(len(item), RECORD)
+    records["time_s"], records["item"], records["size_bytes"] = time_s, ids[item], size_bytes[item]
     # libCacheSim's Belady reads these, counted from 1. cachebench works them out itself.
     order = np.argsort(item, kind="stable")
     records["next_access"] = -1
     records["next_access"][order[:-1]] = np.where(np.diff(item[order]) == 0, order[1:] + 1, -1)
-    path = tmp_path_factory.mktemp("traces") / "zipf.oracleGeneral.bin"
-    records.tofile(path)
-    yield path
+    records.tofile(path := folder / "trace.oracleGeneral.bin")
+    return path
+
+
+@pytest.fixture(scope="session")
+def zipf_file(tmp_path_factory):
+    """10 million Zipf(0.9) requests over a million scattered 64-bit ids."""
+    rng, items = np.random.default_rng(0), 1_000_000
+    item = rng.choice(items, _REQUESTS, p=zipf_shares(items, 0.9))
+    facts = rng.integers(1, 2**63, items), rng.integers(1000, 100_000, items)
+    yield (path := oracle_general(tmp_path_factory.mktemp("zipf"), np.arange(_REQUESTS) // 1000, item, *facts))
+    path.unlink()
+
+
+@pytest.fixture(scope="session")
+def churning_file(tmp_path_factory):
+    """10 million requests, of which 35% are for a new item, and the others for a recent one. Sizes are log-normal."""
+    rng = np.random.default_rng(1)
+    new = rng.random(_REQUESTS) < 0.35
+    items, age = new.sum() + 1, np.exp(rng.uniform(0, 14, _REQUESTS)).astype(int)
+    item = np.maximum(new.cumsum() - age * ~new, 0)
+    facts = rng.integers(1, 2**63, items), 1 + rng.lognormal(9, 1.5, items)
+    time_s = rng.exponential(0.06, _REQUESTS).cumsum()
+    yield (path := oracle_general(tmp_path_factory.mktemp("churning"), time_s, item, *facts))
     path.unlink()
 
 

@@ -35,6 +35,20 @@ def test_warm_process(benchmark, target, zipf_file, policy, capacity):
     assert result.metrics["hit_ratio"] == pytest.approx(hit_ratio, abs=peer.MARGINS[policy])
 
 
+@pytest.mark.parametrize("policy", ["lru", "s3fifo"])
+@pytest.mark.parametrize(("capacity", "sized"), [(10_000, False), (500_000_000, True)])
+def test_many_ids(benchmark, churning_file, policy, capacity, sized):
+    """A harder case for cachebench, which numbers every id where the peer knows only those that it holds."""
+    hashpower, _, hit_ratio = peer.tune(churning_file, policy, capacity, sized)
+    result, benchmark.extra_info["speedup"] = in_turns(
+        benchmark,
+        lambda: cachebench.run(policy, trace=churning_file, capacity=f"{capacity}B" if sized else capacity, warmup=0),
+        lambda: peer.run(churning_file, policy, capacity, hashpower, sized)[0],
+        rounds=5,
+    )
+    assert result.metrics["hit_ratio"] == pytest.approx(hit_ratio, abs=1e-4)
+
+
 @pytest.fixture(scope="module")
 def long_file(zipf_file):
     """The same 10 million requests ten times over, at later times."""

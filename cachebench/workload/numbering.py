@@ -50,11 +50,13 @@ class Numbering:
         """Fills `numbers` with those of the next ids."""
         ids = self._ids[self._done : self._done + len(numbers)]
         keys = read_only((ids if ids.itemsize == 8 else ids.astype(np.int64)).view(np.uint64))
-        if not self._hashed and keys.max() < len(self._ids):
-            self.count = _number_small(keys, numbers, self._known, self._done, self.count)
-        else:
+        small = 0
+        if not self._hashed:
+            small, self.count = _number_small(keys, numbers, self._known, self._done, self.count)
+        if small < len(keys):
             self._make_room(self.count + len(keys))
-            self.count = _number(keys, numbers, self._known, self._done, self.count, np.empty((2, _BATCH), np.uint32))
+            scratch = np.empty((2, _BATCH), np.uint32)
+            self.count = _number(keys[small:], numbers[small:], self._known, self._done + small, self.count, scratch)
         self._done += len(keys)
         return numbers
 
@@ -78,12 +80,16 @@ def _number_at(known: _Known, at: int, tag: int, key: int, position: int, count:
 
 
 @kernel
-def _number_small(keys: Array, numbers: Array, known: _Known, done: int, count: int) -> int:
+def _number_small(keys: Array, numbers: Array, known: _Known, done: int, count: int) -> tuple[int, int]:
+    """Stops at a key that is too large. Returns how many it has taken, and the new count."""
     for i in range(len(keys)):
+        if keys[i] >= np.uint64(len(known.table)):
+            return i, count
+        prefetch(keys, i + _BATCH)
         if i + _AHEAD < len(keys):
             prefetch(known.table, keys[i + _AHEAD])
         numbers[i], count = _number_at(known, natural(keys[i]), 0, keys[i], done + i, count)
-    return count
+    return len(keys), count
 
 
 @inline
