@@ -77,7 +77,7 @@ def hash_input(read: object, files: Sequence[Path] = ()) -> str:
     digest, files = xxhash.xxh3_128(), read.files if isinstance(read, Trace) else files
     for file in files:
         with file.open("rb", buffering=0) as handle:
-            hashlib.file_digest(handle, lambda: digest)  # type: ignore[arg-type, return-value]
+            hashlib.file_digest(handle, lambda: digest)
     for piece in () if files else _content_of(read):
         digest.update(piece)
     return f"xxh3:{digest.hexdigest()}"
