@@ -9,6 +9,7 @@ import yaml
 
 from cachebench.analysis import METRICS
 from cachebench.cli import main
+from cachebench.engine.clock import COMPILING
 from cachebench.gate import rerun
 from cachebench.gate.judging import FAILED, judge
 from cachebench.gate.tolerances import DEFAULTS, Tolerances
@@ -23,7 +24,7 @@ def check(capsys):
     def check(*words, status):
         capsys.readouterr()
         assert main(["check", *words]) == status
-        return "".join(capsys.readouterr())
+        return "".join(capsys.readouterr()).replace(f"{COMPILING}\n", "")
 
     return check
 

@@ -1,6 +1,7 @@
 """Squid's native access log: time, elapsed, client, result/status, bytes, method, URL, login, route/peer and type."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ _LINE = SQUID_LINE + r" (.+?) ([^ ]+) ([A-Z_-]+)/([^ ]*) ([^ ]+)"
 def read(path: Path, settings: TraceSettings) -> Trace:
     refuse_settings(path, settings, "squid_log", but=LOG_SETTINGS)
     open_file = partial(_Log, skip_bad_lines=settings.skip_bad_lines)
+    settings = replace(settings, time_unit="s")
     trace = read_files(path, settings, "squid_log", "Squid's native log", open_file, cacheable_only=True)
     if settings.key is None and isinstance(trace.item_names, Names):
         urls = trace.item_names.text
