@@ -130,8 +130,12 @@ class _CompiledAdapter(Adapter):
         self.address = self.compiled.address
         self.calls = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
 
+    def restart(self, caches: Array) -> None:
+        self.states[caches] = np.zeros((), self.states.dtype)
+        if type(self._updater).start is not CompiledUpdater.start:
+            super().restart(caches)
+
     def _start(self, number: int) -> None:
-        self.states[number] = np.zeros((), self._updater.cache_type)
         started = self._updater.start(self.states[number], number)
         table = self._tables[number] = np.ascontiguousarray(
             () if started is None else started, self._updater.table_type

@@ -7,12 +7,14 @@ import numpy as np
 
 from cachebench.arrays import Array, Record
 from cachebench.engine import rows, transfers
-from cachebench.engine.state import ROW, Columns, State
+from cachebench.engine.state import ROW, Columns, State, holder_bit
 from cachebench.jit import array_at, inline, natural, prefetch
 from cachebench.network.links import Links, link_of
 from cachebench.updaters.lists import LIST
 
 _STEP = 5
+# So many stay in the processor's cache.
+_FEW_BUCKETS = 1 << 19
 _BYTE = np.dtype(np.uint8)
 _ROW_BYTES = ROW.itemsize
 
@@ -30,9 +32,7 @@ def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
         prefetch(links.link, (request + 8 * _STEP - links.first) * links.step)
         _first(s, links, link_of(links, request + 3 * _STEP), natural(w.item[request + 3 * _STEP]))
         _second(s, w, links, link_of(links, request + 2 * _STEP), natural(w.item[request + 2 * _STEP]))
-        link = link_of(links, request + _STEP)
-        _third(s, natural(link.cell))
-        _third(s, _vehicle_or_cell(link))
+        _third(s, links, link_of(links, request + _STEP), natural(w.item[request + _STEP]))
 
 
 @inline
@@ -78,7 +78,25 @@ def _rows_of(s: State, cache: int, item: int) -> None:
 
 
 @inline
-def _third(s: State, cache: int) -> None:
+def _third(s: State, links: Links, link: Record, item: int) -> None:
+    cell, vehicle, facts = natural(link.cell), _vehicle_or_cell(link), s.items[item]
+    _victim_of(s, cell)
+    _victim_of(s, vehicle)
+    if len(s.buckets) > _FEW_BUCKETS:
+        _row(s, rows.first_row(s, max(cell - 1, 0), item))
+        _row(s, rows.first_row(s, cell + 1, item))
+        missing = rows.first_row(s, cell, item) | rows.first_row(s, vehicle, item) == 0
+        if missing & (facts.vehicle_copies > 0) & (facts.cycles == 0):
+            search, edges = links.peers.searches[natural(link.visit)], s.run[0].edges
+            for part in range(2):
+                for at in range(natural(search.first[part]), search.stop[part]):
+                    cache = edges + links.peers.candidates[at]
+                    word, bit = holder_bit(cache)
+                    prefetch(s.buckets, rows.bucket_of(s, cache, item) * (facts.holders[word] & bit != 0))
+
+
+@inline
+def _victim_of(s: State, cache: int) -> None:
     """What evicting the likely victim would touch."""
     victim = s.rows[min(natural(s.list_ends[cache, 0]), len(s.rows) - 1)]
     prefetch(s.buckets, rows.bucket_of(s, cache, victim.item))

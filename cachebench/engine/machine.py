@@ -49,7 +49,7 @@ class Machine:
             port=updater.port,
             caches=caches,
             rows=np.zeros(1, st.ROW),
-            buckets=rows.empty_buckets(0),
+            buckets=np.zeros(rows.buckets_for(0), np.int32),
             items=st.aligned_zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),
             results=np.zeros(1, st.RESULT),
@@ -197,9 +197,10 @@ class Machine:
             s = s._replace(rows=grown(s.rows, needed))
             self._updater.reserve(len(s.rows))
         # Most new copies take the place of old ones.
-        if s.network and 4 * (expected := int(run["rows_live"]) + copies // 8) >= len(s.buckets):
-            s = s._replace(buckets=rows.empty_buckets(expected))
+        if s.network and (length := rows.buckets_for(int(run["rows_live"]) + copies // 8)) > len(s.buckets):
+            s = s._replace(buckets=np.zeros(length, np.int32))
             rows.rehash(s)
-        if run["observed"]:
-            s = s._replace(evictions=grown(s.evictions, int(run["evictions"]) + needed))
+        if run["observed"] and (logged := int(run["evictions"])) + needed > len(s.evictions):
+            # Few of these are ever written, and a page that is not takes no memory.
+            s = s._replace(evictions=grown(s.evictions[:logged], 2 * (logged + needed)))
         self.state = s

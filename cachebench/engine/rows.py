@@ -11,10 +11,12 @@ from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
 from cachebench.jit import inline, kernel, natural, prefetch
 from cachebench.updaters import NO_ROW, Array
 
+_MOST_SPARE_BUCKETS = 1 << 22
 
-def empty_buckets(rows: int) -> Array:
-    """For about this many rows, in a network."""
-    return np.zeros(2 << (2 * rows).bit_length(), np.int32)
+
+def buckets_for(rows: int) -> int:
+    """The length of a network's `buckets`."""
+    return 2 << (rows + min(3 * rows, _MOST_SPARE_BUCKETS)).bit_length()
 
 
 @inline

@@ -71,10 +71,18 @@ def _vacancy(results: Array, cache: int, item: int, now_s: float) -> int:
     return at
 
 
+@kernel
 def cancel(s: State, leaving: Array) -> None:
     """Ends those to the caches marked `leaving`."""
-    for table in (_logged(s), s.results):
-        table["ready_s"][leaving[table["cache"]]] = -np.inf
+    _cancel(s.transfers, s.run[0].next_transfer - s.run[0].first_transfer, leaving)
+    _cancel(s.results, len(s.results), leaving)
+
+
+@inline
+def _cancel(table: Array, length: int, leaving: Array) -> None:
+    for at in range(length):
+        if leaving[natural(table[at].cache)]:
+            table[at].ready_s = -np.inf
 
 
 def with_room(s: State, now_s: float, downloads: int, results: int) -> State:
@@ -82,7 +90,8 @@ def with_room(s: State, now_s: float, downloads: int, results: int) -> State:
     run = s.run[0]
     if run["instant_fetch"]:
         return s
-    if len(log := _logged(s)) + downloads > len(s.transfers):
+    log = s.transfers[: run["next_transfer"] - run["first_transfer"]]
+    if len(log) + downloads > len(s.transfers):
         log = log[: _keep_unfinished(log, now_s)]
         if 2 * (len(log) + downloads) > len(s.transfers):
             s = s._replace(transfers=np.zeros(4 * len(log) + 2 * downloads, TRANSFER))
@@ -93,11 +102,6 @@ def with_room(s: State, now_s: float, downloads: int, results: int) -> State:
         _move_unfinished(s.results, table, now_s)
         s, run["result_places"] = s._replace(results=table), waiting
     return s
-
-
-def _logged(s: State) -> Array:
-    log: Array = s.transfers[: s.run["next_transfer"][0] - s.run["first_transfer"][0]]
-    return log
 
 
 @kernel
