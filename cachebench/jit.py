@@ -16,7 +16,7 @@ from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, models, register_jitable, register_model, typeof_impl
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,6 +46,27 @@ def checked(function: F) -> F:
 def natural(value: int) -> int:
     """A number from 0 to 2^32 - 1, unchanged. As an index it spares the compiler's test for a negative one."""
     return np.int64(np.uint32(value))  # type: ignore[return-value]
+
+
+class Bundle(numba.types.NamedTuple):  # type: ignore[misc]
+    """The type of a named tuple that is passed whole. Passing each word of each array is slow to compile."""
+
+
+@register_model(Bundle)
+class _BundleModel(models.TupleModel):  # type: ignore[misc]
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
+
+
+def bundle(kind: F) -> F:
+    """Makes a class of named tuples a `Bundle`."""
+    typeof_impl.register(kind, lambda value, context: Bundle([typeof_impl(part, context) for part in value], kind))
+    return kind
 
 
 def kernel(function: F, *, nogil: bool = True, **bound: Any) -> F:

@@ -45,9 +45,12 @@ def _vehicle_or_cell(link: Record) -> int:
 def _first(s: State, links: Links, link: Record, item: int) -> None:
     vehicle = _vehicle_or_cell(link)
     prefetch(s.items, item)
-    prefetch(s.buckets, rows.bucket_of(s, link.cell, item))
+    # The own edge node's bucket lies between these.
+    prefetch(s.buckets, rows.bucket_of(s, link.cell - 1, item))
+    prefetch(s.buckets, rows.bucket_of(s, link.cell + 1, item))
     prefetch(s.buckets, rows.bucket_of(s, vehicle, item))
     prefetch(s.caches, vehicle)
+    prefetch(s.rows, s.run[0].rows_used + 4 * _STEP)
     prefetch(s.list_ends[vehicle], 0)
     prefetch(links.peers.searches, link.visit)
 
@@ -83,7 +86,7 @@ def _third(s: State, links: Links, link: Record, item: int) -> None:
     _victim_of(s, cell)
     _victim_of(s, vehicle)
     if len(s.buckets) > _FEW_BUCKETS:
-        _row(s, rows.first_row(s, max(cell - 1, 0), item))
+        _row(s, rows.first_row(s, cell - 1, item))
         _row(s, rows.first_row(s, cell + 1, item))
         missing = rows.first_row(s, cell, item) | rows.first_row(s, vehicle, item) == 0
         if missing & (facts.vehicle_copies > 0) & (facts.cycles == 0):

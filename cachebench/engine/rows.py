@@ -4,8 +4,6 @@ With one cache, an item's number is its bucket. Otherwise a bucket is two number
 mark for each item that has been in the chain since it was empty, which spares most misses from reading a row.
 """
 
-import numpy as np
-
 from cachebench.dice import bucket
 from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
 from cachebench.jit import inline, kernel, natural, prefetch

@@ -15,8 +15,7 @@ from cachebench.engine.state import Columns, Grid, Model, State
 from cachebench.jit import inline, kernel, natural
 from cachebench.network import costs
 from cachebench.network.costs import Cost
-from cachebench.network.links import Links
-from cachebench.network.links import link_of as link_of
+from cachebench.network.links import Links, link_of
 from cachebench.network.peers import Peers
 
 

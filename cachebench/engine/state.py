@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import typeof_impl
 
 from cachebench.arrays import Array, record
-from cachebench.jit import inline, natural
+from cachebench.jit import Bundle, bundle, inline, natural
 from cachebench.network.costs import Costs
 from cachebench.network.radio import Radio
 from cachebench.stages import TASK_FEATURES
@@ -102,6 +102,7 @@ AXIS = record(first_cut=np.int64, stop_cut=np.int64, stride=np.int64)
 LANE = record(cpu_share=np.float64, free_s=np.float64, keep=np.bool_)
 
 
+@bundle
 class State(NamedTuple):
     network: bool | None
     """None for one cache with no tasks, vehicles, transfers or plans. See `networked`."""
@@ -148,6 +149,7 @@ def aligned_zeros(length: int, dtype: np.dtype[Any]) -> Array:
     return memory[-memory.ctypes.data % 64 :][: length * dtype.itemsize].view(dtype)
 
 
+@bundle
 class Model(NamedTuple):
     costs: Costs
     radio: Radio
@@ -178,9 +180,10 @@ def deadline_of(w: Columns, request: int) -> float:
 def _typeof_columns(columns: Columns, context: Any) -> Any:
     """Contiguous and broadcast columns get one type, so that one compiled kernel serves every workload."""
     arrays = [numba.types.Array(numba.from_dtype(column.dtype), 1, "A", readonly=True) for column in columns]
-    return numba.types.NamedTuple(arrays, Columns)
+    return Bundle(arrays, Columns)
 
 
+@bundle
 class Grid(NamedTuple):
     """A `TaskRule`, flattened, with an axis for each of TASK_FEATURES, and then a `TaskTable`, sorted by key."""
 

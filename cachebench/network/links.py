@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import allocating_kernel, inline, kernel, natural
+from cachebench.jit import allocating_kernel, bundle, inline, kernel, natural
 from cachebench.network.peers import Peers, count_peers
 from cachebench.network.radio import SQUARE, Radio, fading, power_ratio, shannon_bps, v2i_gain_db
 
@@ -26,6 +26,7 @@ _DOWN, _UP = -1, -2
 _MOST_SQUARES = 1 << 13
 
 
+@bundle
 class Links(NamedTuple):
     """For the requests from `first` to before `stop`. Request i has `link[(i - first) * step]`."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import allocating_kernel, inline, kernel, natural
+from cachebench.jit import allocating_kernel, bundle, inline, kernel, natural
 
 # A terminal at one tick. Its candidates are two slices of `Peers.candidates`.
 SEARCH = record(time_s=np.float64, turns=np.float64, first=(np.int32, 2), stop=(np.int32, 2), terminal=np.int32)
@@ -25,6 +25,7 @@ class Ring(NamedTuple):
     radius_m: float
 
 
+@bundle
 class Peers(NamedTuple):
     searches: Array
     candidates: Array

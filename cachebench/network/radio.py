@@ -8,12 +8,13 @@ import numpy as np
 from cachebench.arrays import Array, record
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.dice import mix, stream, uniform
-from cachebench.jit import inline
+from cachebench.jit import bundle, inline
 
 # The shadowing at the corners of one square of the lattice, kept because drawing it costs more than all else in a link.
 SQUARE = record(name=np.uint64, corners=(np.float64, 4))
 
 
+@bundle
 class Radio(NamedTuple):
     """The link budgets. Each `*_snr_db` is the SNR at the path-loss law's reference distance."""
 
