@@ -1,24 +1,45 @@
-"""The time a request takes on the ring road, at the default size and at two large ones."""
+"""LRU in networks: 10 million requests in each scenario, and a large ring road beside a tenth of it."""
+
+import statistics
 
 import pytest
 
-from cachebench.inputs import Inputs
-from cachebench.registry import Registry
-from cachebench.runner import execute
-from cachebench.source import Source
+import cachebench
+from benchmarks import processes
 
-SIZES = {
-    "default": {"requests": 10_000_000, "items": 1_000_000},
-    "a tenth": {"requests": 1_000_000, "items": 100_000, "edges": 10, "vehicles": 1000},
-    "large": {"requests": 10_000_000, "items": 1_000_000, "edges": 100, "vehicles": 10_000},
+LARGE = {"edges": 100, "vehicles": 10_000, "items": 1_000_000, "requests": 10_000_000}
+SETTINGS = {
+    "defaults": [],
+    "zipf": ["workload=zipf"],
+    "zipf, small caches": ["workload=zipf", "capacity=1000", "vehicle_capacity=20"],
 }
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_lru_on_the_road(benchmark, size):
-    """The workload is generated once, in the warm-up round."""
-    source, registry = Source(Inputs()), Registry()
-    overrides = SIZES[size] | {"policy": "lru", "workload": "zipf", "capacity": 1000, "vehicle_capacity": 20}
-    result, failure = benchmark.pedantic(execute, (overrides, source, registry), rounds=3, warmup_rounds=1)
-    assert failure is None and result.metrics["hits"]
-    benchmark.extra_info["ns_per_request"] = 1e9 * benchmark.stats["median"] / overrides["requests"]
+@pytest.mark.parametrize("scenario", ["vehicular", "fog", "sites"])
+@pytest.mark.parametrize("source", ["generated", "file"])
+def test_ten_million_requests(benchmark, zipf_file, source, scenario):
+    settings = {"requests": 10_000_000} if source == "generated" else {"trace": zipf_file, "capacity": 1000}
+    result = benchmark.pedantic(cachebench.run, ("lru",), settings | {"scenario": scenario}, rounds=3, warmup_rounds=1)
+    assert result.metrics["hits"]
+    benchmark.extra_info.update(workload_s=result.timing["workload_s"], engine_s=result.timing["engine_s"])
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_a_hundred_edge_nodes(benchmark, target, settings):
+    """Whole processes. The times include generating the workload, but not start-up, which would favour the larger."""
+    seconds, peaks = {1: [], 10: []}, []
+
+    def run(part):
+        sizes = [f"{name}={value // part}" for name, value in LARGE.items()]
+        spent, result = processes.cachebench_run("policy=lru", *sizes, *SETTINGS[settings])
+        assert all(result["metrics"]["served_by"].values())
+        seconds[part].append(result["timing"]["total_s"])
+        peaks.append(spent.peak_bytes)
+
+    run(10)
+    seconds[10].clear()
+    benchmark.pedantic(run, (1,), setup=lambda: run(10), rounds=3)
+    large_ns, tenth_ns = (1e9 * statistics.median(seconds[part]) * part / LARGE["requests"] for part in (1, 10))
+    benchmark.extra_info.update(ns_per_request=large_ns, tenth_ns_per_request=tenth_ns)
+    target(f"lru at 100 edge nodes ({settings}): peak GB", max(peaks) / 1e9, at_most=4)
+    target(f"lru at 100 edge nodes ({settings}): time a request over a tenth's", large_ns / tenth_ns, at_most=2)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.engine import rows
-from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, holder_bit, networked
+from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, find_pair, holder_bit, networked
 from cachebench.jit import call_address, inline, kernel, natural
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
@@ -46,14 +46,9 @@ def _is_row(s: State, row: int, cache: int, state: int) -> bool:
 
 @inline
 def _score(s: State, cache: int, item: int) -> float:
-    for owner in (np.int64(cache), np.int64(ANY_CACHE)):
-        key, low, high = (owner << 32) + item, 0, len(s.score_keys)
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (middle + 1, high) if s.score_keys[middle] < key else (low, middle)
-        if low < len(s.score_keys) and s.score_keys[low] == key:
-            return float(s.score_values[low])
-    return float(s.caches[cache].default_score)
+    at = find_pair(s.score_keys, cache, item)
+    at = find_pair(s.score_keys, ANY_CACHE, item) if at < 0 else at
+    return float(s.caches[cache].default_score if at < 0 else s.score_values[at])
 
 
 @inline

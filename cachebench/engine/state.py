@@ -143,6 +143,16 @@ def holder_bit(cache: int) -> tuple[int, int]:
     return cache >> 6 & 3, 1 << (cache & 63)
 
 
+@inline
+def find_pair(keys: Array, cache: int, item: int) -> int:
+    """Its place among sorted `pair_keys`, or -1."""
+    key, low, high = (np.int64(cache) << 32) + item, 0, len(keys)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low if low < len(keys) and keys[low] == key else -1
+
+
 def aligned_zeros(length: int, dtype: np.dtype[Any]) -> Array:
     """Records of 32 or 64 bytes that each lie within one of the processor's cache lines."""
     memory = np.zeros(length * dtype.itemsize + 64, np.uint8)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Record
 from cachebench.engine.routes import COMPUTED_LOCALLY, OFFLOADED
-from cachebench.engine.state import Columns, Grid, Model, State, deadline_of
+from cachebench.engine.state import Columns, Grid, Model, State, deadline_of, find_pair
 from cachebench.jit import inline, natural
 from cachebench.network import costs
 from cachebench.network.costs import Cost
@@ -34,14 +34,6 @@ def _grid_index(grid: Grid, features: tuple[float, ...]) -> int:
 
 
 @inline
-def _lane(grid: Grid, cell: int, item: int) -> int:
-    """The task's row in the table, or -1."""
-    key = (np.int64(cell) << 32) + item
-    at = np.searchsorted(grid.lane_keys, key)
-    return int(at) if at < len(grid.lane_keys) and grid.lane_keys[at] == key else -1
-
-
-@inline
 def compute(
     s: State, model: Model, w: Columns, grid: Grid, link: Record, request: int, detail: Record
 ) -> tuple[int, Cost, bool]:
@@ -49,7 +41,7 @@ def compute(
     run, item, now_s = s.run[0], natural(w.item[request]), w.time_s[request]
     local, offloaded = both_ways(s, model, w, link, item, w.size_bytes[request])
     own_cpu, edge_cpu_s = run.edges + link.terminal, costs.on_edge_cpu(model.costs, s.items[item].cycles)[0]
-    lane = _lane(grid, link.cell, item)
+    lane = find_pair(grid.lane_keys, link.cell, item)
     reserved = lane >= 0 and run.policy_offloads and grid.lanes[lane].cpu_share > 0
     share = grid.lanes[lane].cpu_share if reserved else grid.common_share[link.cell]
     edge_free_s = grid.lanes[lane].free_s if reserved else s.cpu_free_s[link.cell]

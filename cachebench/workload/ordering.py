@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, read_only
+from cachebench.arrays import Array, look_up, pair_keys, read_only, split_keys
+from cachebench.background import meanwhile
 from cachebench.errors import InputError
 from cachebench.jit import kernel
 from cachebench.workload.numbering import number_ids
@@ -26,18 +27,32 @@ _COLUMNS = (
 
 def in_time_order(trace: Trace) -> Trace:
     """Ties stay in file order."""
-    if trace.time_s is None or _ascends(read_only(trace.time_s)):
+    if trace.time_s is None or not (descents := _descents(read_only(trace.time_s))):
         return trace
-    order = np.argsort(trace.time_s, kind="stable")
-    return replace(trace, **{name: column[order] for name in _COLUMNS if (column := getattr(trace, name)) is not None})
+    # Merging is the faster where most requests are in order already.
+    few = descents < len(trace.time_s) // 16
+    order = np.argsort(trace.time_s, kind="stable") if few else _order_of_shuffled(trace.time_s)
+    columns = {name: column for name in _COLUMNS if (column := getattr(trace, name)) is not None}
+    taking = {name: meanwhile(len(order), column.take, order) for name, column in columns.items()}
+    return replace(trace, **{name: column.result() for name, column in taking.items()})
 
 
 @kernel
-def _ascends(values: Array) -> bool:
+def _descents(values: Array) -> int:
     descents = 0
     for i in range(1, len(values)):
         descents += values[i] < values[i - 1]
-    return descents == 0
+    return descents
+
+
+def _order_of_shuffled(time_s: Array) -> Array:
+    """A stable argsort, from numpy's vectorised one, which is not."""
+    order = np.argsort(time_s)
+    ordered = time_s.take(order)
+    repeats = np.append(False, ordered[1:] == ordered[:-1])
+    tied = np.flatnonzero(repeats | np.roll(repeats, -1))
+    order[tied] = split_keys(np.sort(pair_keys((~repeats[tied]).cumsum(), order[tied])))[1]
+    return order
 
 
 def number(ids: Array, listed: Attributes | None) -> tuple[Array, Array | None, Attributes]:

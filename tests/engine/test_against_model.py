@@ -245,12 +245,21 @@ def test_a_long_run_on_the_road_in_which_all_storage_grows(monkeypatch):
 
     def serving(machine, *block):
         if machine.run["rows_live"] and machine.run["next_transfer"] > machine.run["first_transfer"]:
-            lengths.append([len(getattr(machine.state, name)) for name in ("rows", "buckets", "transfers")])
+            lengths.append([len(getattr(machine.state, name)) for name in ("rows", "buckets", "transfers", "results")])
         return serve(machine, *block)
 
     monkeypatch.setattr(Machine, "serve", serving)
     assert compare(long_case(VEHICULAR[0], 20_000, 5.0)).keys() >= ON_THE_ROAD - {"too large", "outdated source"}
     assert all(len(set(column)) > 2 for column in zip(*lengths, strict=True))
+
+
+def test_a_crowded_road_whose_cpus_never_catch_up(monkeypatch):
+    """Vehicles share the bits that say who holds an item, and results stay under way while their table is rebuilt."""
+    monkeypatch.setattr("cachebench.network.network.MAX_REQUESTS", 64)
+    slow = {"scenario.costs.edge_cpu_hz": 1e8, "scenario.costs.local_cpu_hz": 1e7}
+    case = long_case(VEHICULAR[0] | slow | {"edges": 12, "vehicles": 600}, 4000, 5.0, placer=None)
+    case.trace.user[:] = np.random.default_rng(0).integers(np.where(np.arange(4000) % 2, 600, 10))
+    assert compare(case).keys() >= {"nearby_vehicle", "joined own_vehicle", "joined own_edge"}
 
 
 @pytest.mark.parametrize(("overrides", "branches"), [(VEHICULAR[2], WITH_TABLES), (VEHICULAR[4], set())])

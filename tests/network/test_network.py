@@ -75,6 +75,16 @@ def test_a_requests_link_does_not_depend_on_its_batch(monkeypatch):
     assert [(a[names].item(), peers) for a, peers in whole[777:]] == [(a[names].item(), peers) for a, peers in tail]
 
 
+def test_a_batch_ends_early_where_requests_far_apart_fill_the_list_of_candidates(monkeypatch):
+    network, rng = Network(scenario_with(), 0), np.random.default_rng(0)
+    time_s, user = np.sort(rng.uniform(0, 1e7, 100)).repeat(3), rng.integers(2, size=300)
+    whole, one = all_links(network, time_s, user)
+    monkeypatch.setattr("cachebench.network.ring._CANDIDATES_A_BATCH", 1000)
+    pieces, several = all_links(network, time_s, user)
+    assert one == 1 < several
+    assert [(a["down_bps"], peers) for a, peers in whole] == [(a["down_bps"], peers) for a, peers in pieces]
+
+
 def test_users_fill_the_terminals_in_a_seeded_order_and_then_share_them():
     first, other = (Network(scenario_with(), seed).terminal_of(np.arange(600)).tolist() for seed in (0, 1))
     assert sorted(first[:300]) == list(range(300))

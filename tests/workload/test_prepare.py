@@ -39,6 +39,16 @@ def test_requests_are_sorted_with_ties_in_file_order():
     assert (workload.item.tolist(), workload.user.tolist()) == ([0, 1, 0, 2], [0, 1, 0, 2])
 
 
+@pytest.mark.parametrize("kind", [np.float64, np.uint32])
+@pytest.mark.parametrize(("distinct", "shuffled"), [(3, 3000), (2000, 3000), (10**9, 3000), (100, 20)])
+def test_many_requests_are_sorted_as_python_sorts_them(kind, distinct, shuffled):
+    rng = np.random.default_rng(0)
+    time_s = np.sort(rng.integers(distinct, size=3000)).astype(kind)
+    time_s[:shuffled] = rng.integers(distinct, size=shuffled)
+    workload = prepared(item=np.arange(3000), time_s=time_s)
+    assert workload.catalogue.ids[workload.item].tolist() == sorted(range(3000), key=time_s.__getitem__)
+
+
 def test_a_missing_size_comes_from_the_past_alone():
     workload = prepared(item=[1, 2, 3, 4, 2, 2, 4], size_bytes=[0, 10, 1000, 0, 0, 30, 5])
     assert workload.size_bytes.tolist() == [1_000_000, 10, 1000, 100, 10, 30, 5]
