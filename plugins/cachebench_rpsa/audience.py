@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, grown
+from cachebench.keys import distinct
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import DecayedSums
 from cachebench.toolkit.presence import coming_cells
@@ -38,7 +39,7 @@ class Audience:
         users, share = self._active(seen, clock, most)
         edges, terminal = self._setup.edges, seen.users.terminal[users]
         present, vehicle = seen.terminals.present[terminal], seen.terminals.cache[terminal]
-        caches = np.union1d(np.arange(edges), vehicle[vehicle >= 0])
+        caches = distinct(np.arange(edges), vehicle[vehicle >= 0])
         weight, riders = share if self._by_activity else present, np.flatnonzero(vehicle >= 0)
         weights = np.zeros((len(caches), len(users) + 1), np.float32)
         weights[coming_cells(seen, self._setup)[terminal], np.arange(len(users))] = weight
@@ -61,7 +62,7 @@ class Audience:
         self._activity.reserve(len(seen.users))
         self._activity.add(user, stamp)
 
-        users = np.union1d(self._users, user)
+        users = distinct(self._users, user)
         users = users[clock - self._activity.stamp[users] <= _SILENT * self._horizon]
         total = self._activity.totals(clock)[0]
         share = self._activity.read(users, clock)[:, 0] / total

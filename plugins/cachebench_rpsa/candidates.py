@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, look_up, unit
-from cachebench.keys import positions
+from cachebench.arrays import Array, grown, unit
+from cachebench.keys import distinct, picked, positions
 from cachebench.stages import Observation
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 
@@ -26,7 +26,7 @@ class Offer:
 
     def unlikely(self, item: Array) -> Array:
         """Whether each is not on offer, or has no more than the median share."""
-        return np.asarray(look_up(self.item, self.share, item) <= np.median(self.share))
+        return np.asarray(picked(self.share, positions(self.item, item)) <= np.median(self.share))
 
     @property
     def most_users(self) -> int:
@@ -37,13 +37,6 @@ class Offer:
 def content(seen: Observation, item: Array) -> Array:
     """The items' own features at unit length, so that one learning rate suits any source."""
     return unit(seen.items.features[item].astype(np.float64))
-
-
-def _distinct(*parts: Array) -> Array:
-    """Sorting is several times faster here than `np.unique`, which hashes."""
-    item = np.sort(np.concatenate(parts))
-    distinct: Array = item[np.diff(item, prepend=-1) > 0]
-    return distinct
 
 
 class Candidates:
@@ -65,11 +58,11 @@ class Candidates:
         self._counts.add(requested, np.arange(clock - len(requested), clock) + 1)
 
         totals, latest = self._counts.totals(clock), (requested[-self._count :], new[-self._count :])
-        self._kept = kept = _distinct(self._kept, requested, latest[1])
+        self._kept = kept = distinct(self._kept, requested, latest[1])
         if len(kept) > self._count:
             recent = self._counts.read(kept, clock) @ (self._mixture.weights / totals)
             self._kept = kept[np.argpartition(-recent, self._count)[: self._count]]
-        item = self._item = _distinct(self._kept, seen.contents.item, *latest)
+        item = self._item = distinct(self._kept, seen.contents.item, *latest)
         counts = self._counts.read(item, clock)
         self._shares = counts / totals
         share = self._shares @ self._mixture.weights + _EVEN / len(item)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys
-from cachebench.keys import positions
+from cachebench.keys import distinct, positions
 from cachebench.stages import Requests, Setup
 
 # For each plan. An echo is rare on many traces, so the estimate needs a long memory.
@@ -28,6 +28,6 @@ class Echoes:
         ]
         self._heard = _KEEP * self._heard + heard
         self._chances = _KEEP * self._chances + [len(watched) * len(requests) for watched in self._watched]
-        self._watched = [np.unique(keys[0][unexpected]), np.unique(keys[1])]
+        self._watched = [distinct(keys[0][unexpected]), distinct(keys[1])]
         shares: Array = (self._heard / np.maximum(self._chances, 1))[self._is_vehicle]
         return shares

@@ -1,66 +1,88 @@
-"""Who has requested what: every request so far, chained by user."""
+"""Who has requested what: every request so far, in pages that are chained by user."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cachebench.arrays import Array, grown
-from cachebench.jit import kernel
+from cachebench.jit import kernel, natural
+from cachebench.keys import order_by
 
 # A user's older requests are forgotten, so that a look-up's cost does not grow with the trace.
 _DEPTH = 4096
+_PAGE = 16
 
 
 class Earlier(NamedTuple):
-    """Both arrays are (users, items)."""
+    """The (user, item) pairs that have been requested before."""
 
+    pair: Array
+    """Ascending positions in a flattened table of users by items."""
     times: Array
-    """How often the user has requested the item."""
     age: Array
-    """Requests by anyone since the last of those, or 0."""
+    """Requests by anyone since the last of them."""
 
 
 class History:
     def __init__(self) -> None:
         self.clock = 0
         """The number of requests so far. They are numbered from 1."""
-        self._item, self._previous, self._latest = (np.zeros(0, np.int32) for _ in range(3))
-        self._column = np.zeros(0, np.int32)
+        self._pages, self._used = np.zeros((0, _PAGE, 2), np.int32), 0
+        """Each line has a request's item and number."""
+        self._previous, self._latest, self._count, self._column = (np.zeros(0, np.int32) for _ in range(4))
 
     def reserve(self, users: int, items: int) -> None:
-        self._latest, self._column = grown(self._latest, users), grown(self._column, items, -1)
+        self._latest, self._count = grown(self._latest, users), grown(self._count, users)
+        self._column = grown(self._column, items, -1)
 
     def add(self, user: Array, item: Array) -> None:
-        first, self.clock = self.clock + 1, self.clock + len(item)
-        self._item, self._previous = grown(self._item, self.clock + 1), grown(self._previous, self.clock + 1)
-        self._item[first : self.clock + 1] = item
-        _chain(self._previous, self._latest, user.astype(np.int64), first)
+        self._pages, self._previous = (grown(one, self._used + len(item)) for one in (self._pages, self._previous))
+        tables = self._pages, self._previous, self._latest, self._count
+        self._used = _write(*tables, self._used, user.astype(np.int64), item.astype(np.int64), self.clock + 1)
+        self.clock += len(item)
 
     def earlier(self, users: Array, items: Array) -> Earlier:
         """`items` has no duplicates."""
-        found = Earlier(*np.zeros((2, len(users), len(items)), np.int32))
+        latest, count = self._latest[users], self._count[users]
+        found = np.empty((3, np.minimum(count, min(_DEPTH, len(items))).sum()), np.int64)
         self._column[items] = np.arange(len(items))
-        _count(self._item, self._previous, self._latest[users], self._column, self.clock, *found)
+        entry = np.full(len(items), -1)
+        pairs = _find(self._pages, self._previous, latest, count, self._column, self.clock, entry, found)
         self._column[items] = -1
-        return found
+        return Earlier(*found[:, :pairs].take(order_by(found[0, :pairs]), axis=1))
 
 
 @kernel
-def _chain(previous: Array, latest: Array, user: Array, first: int) -> None:
-    for k in range(len(user)):
-        previous[first + k], latest[user[k]] = latest[user[k]], first + k
+def _write(
+    pages: Array, previous: Array, latest: Array, count: Array, used: int, user: Array, item: Array, first: int
+) -> int:
+    """Returns how many pages are in use."""
+    for k, who in enumerate(user):
+        line = count[who] % _PAGE
+        if not line:
+            previous[used], latest[who], used = latest[who], used, used + 1
+        pages[latest[who], line, 0], pages[latest[who], line, 1] = item[k], first + k
+        count[who] += 1
+    return used
 
 
 @kernel
-def _count(item: Array, previous: Array, latest: Array, column: Array, clock: int, times: Array, age: Array) -> None:
+def _find(
+    pages: Array, previous: Array, latest: Array, count: Array, column: Array, clock: int, entry: Array, found: Array
+) -> int:
+    """Fills `found` with the columns of `Earlier`, and counts its rows. `entry` is the last one made for each item."""
+    pairs = 0
     for row in range(len(latest)):
-        request = latest[row]
-        for _ in range(_DEPTH):
-            if not request:
-                break
-            at = column[item[request]]
+        page, first = latest[row], pairs
+        for back in range(min(count[row], _DEPTH)):
+            line = natural(count[row] - 1 - back) % _PAGE
+            at = column[natural(pages[natural(page), line, 0])]
             if at >= 0:
-                if not times[row, at]:
-                    age[row, at] = clock - request
-                times[row, at] += 1
-            request = previous[request]
+                if entry[at] < first:
+                    found[0, pairs], found[1, pairs] = row * len(entry) + at, 0
+                    found[2, pairs], entry[at] = clock - pages[natural(page), line, 1], pairs
+                    pairs += 1
+                found[1, natural(entry[at])] += 1
+            if not line:
+                page = previous[page]
+    return pairs

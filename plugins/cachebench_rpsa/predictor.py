@@ -59,12 +59,12 @@ class FmTensor(Predictor):
         seating = self._seating = self._audience.update(seen, clicks.history.clock, most)
         chance = clicks.forecast(offer, seating)
         demand = seating.weights @ chance
-        row, column = self._rows(seen, offer, seating, demand)
+        pair = self._pairs(seen, offer, seating, demand)
         rating = None
         if self._ratings:
             # Weighted by the clicks, so that demand times rating is the sum of the users' own products.
-            satisfied = seating.weights @ (chance * self._ratings.predict(seating.users, offer.item))
-            rating = np.minimum(satisfied[row, column] / np.maximum(demand[row, column], 1e-30), 1)
+            chance *= self._ratings.predict(seating.users, offer.item)
+            rating = np.minimum((seating.weights @ chance).take(pair) / np.maximum(demand.take(pair), 1e-30), 1)
         if self._in_requests:
             rate = self._per_slot.update(len(requests), requests.busy_slots(self.setup.slot_s))
             unexpected = before.unlikely(requests.item) if before else np.zeros(len(requests), bool)
@@ -72,7 +72,7 @@ class FmTensor(Predictor):
         else:
             # An item is unknown until its first request, and so is taken to be an average one.
             rate, after_request = 1.0, np.full(self.setup.caches, demand.mean())
-        expected = rate * demand[row, column]
+        expected, (row, column) = rate * demand.take(pair), np.divmod(pair, len(offer.item))
         return Forecast(seating.caches[row], offer.item[column], expected, rate * after_request, rating=rating)
 
     def _start(self, features: int) -> Clicks:
@@ -81,12 +81,13 @@ class FmTensor(Predictor):
             self.setup.note(f"Items have no features, so the machines {left}.")
         return Clicks(self.settings, self.setup, features)
 
-    def _rows(self, seen: Observation, offer: Offer, seating: Seating, demand: Array) -> tuple[Array, ...]:
+    def _pairs(self, seen: Observation, offer: Offer, seating: Seating, demand: Array) -> Array:
+        """The (cache, item) pairs to forecast, as positions in `demand` flattened."""
         wanted, edges = np.ones(demand.shape, bool), self.setup.edges
         if len(demand) > edges and len(offer.item) > _VEHICLE_ROWS:
             wanted[edges:] = False
             likeliest = np.argpartition(-demand[edges:], _VEHICLE_ROWS, axis=1)[:, :_VEHICLE_ROWS]
             np.put_along_axis(wanted[edges:], likeliest, True, axis=1)
             row = positions(seating.caches, seen.contents.cache)
-            wanted[row[row >= 0], np.searchsorted(offer.item, seen.contents.item[row >= 0])] = True
-        return np.nonzero(wanted)
+            wanted[row[row >= 0], positions(offer.item, seen.contents.item[row >= 0])] = True
+        return np.flatnonzero(wanted)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import positions
+from cachebench.keys import Ranks, positions
 from cachebench.stages import Forecast, Observation, Scorer, Scores
 from cachebench_rpsa.settings import RpsaSettings
 
@@ -32,7 +32,8 @@ class Rpsa(Scorer):
     def _kept_from_cloud(self, seen: Observation, cache: Array, item: Array, value: Array) -> Array:
         """For rows at edge nodes: the value, there and next door, for which no other copy is within one wire."""
         edges, neighbours, contents = self.setup.edges, self.setup.neighbours, seen.contents
-        items, column = np.unique(item, return_inverse=True)
+        ranks = Ranks(item)
+        items, column = ranks.values, ranks.of(item)
         # One more row, of zeros, stands for the padding in `neighbours`.
         wanted, held = np.zeros((2, edges + 1, len(items)))
         wanted[cache, column] = value

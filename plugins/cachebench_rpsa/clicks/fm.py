@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import inline
+from cachebench.jit import inline, kernel
 
 THETA, Z, N = range(3)
 """The rows of a machine: its parameters, and FTRL's two sums for each."""
@@ -55,12 +55,19 @@ def logits(theta: Array, x: Array) -> Array:
     theta, columns, features = theta.astype(np.float32), x.T.astype(np.float32), x.shape[1]
     latent = theta[:, 1 + features :]
     latent = latent.reshape(len(theta), latent.shape[1] // max(features, 1), features)
-    total: Array = (
-        theta[:, :1] + theta[:, 1 : 1 + features] @ columns - (np.square(latent).sum(axis=1) / 2) @ columns**2
-    )
+    total: Array = theta[:, 1 : 1 + features] @ columns
+    total += theta[:, :1]
+    term = (np.square(latent).sum(axis=1) / 2) @ columns**2
+    total -= term
     for vectors in latent.swapaxes(0, 1) * np.float32(math.sqrt(0.5)):
-        total += np.square(vectors @ columns)
+        _add_squares(total.ravel(), np.matmul(vectors, columns, out=term).ravel())
     return total
+
+
+@kernel
+def _add_squares(total: Array, values: Array) -> None:
+    for k in range(len(total)):
+        total[k] += values[k] * values[k]
 
 
 @inline

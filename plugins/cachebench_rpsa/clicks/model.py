@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array
-from cachebench.keys import positions
+from cachebench.arrays import CHUNK, Array
+from cachebench.keys import Ranks, picked, positions
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench_rpsa.audience import Seating
@@ -57,16 +57,17 @@ class Clicks:
             items, column = np.unique(item, return_inverse=True)
             x, pairs = content(seen, items), labels.against_other_users(user, column, seating.present, negatives, rng)
 
-        users = np.unique(pairs.user)
-        earlier, at = self.history.earlier(users, items), (np.searchsorted(users, pairs.user), pairs.column)
-        repeated = earlier.times[at] > 0
+        users = Ranks(pairs.user.ravel())
+        earlier = self.history.earlier(users.values, items)
+        at = positions(earlier.pair, users.of(pairs.user) * len(items) + pairs.column)
+        repeated, times = at >= 0, picked(earlier.times, at)
         if not self._setup.frozen:
             self._decay.learn(repeated)
             seated = positions(seating.users, pairs.user[:, 0]) >= 0
-            self._returns.learn(len(item), earlier.age[at][repeated[:, 0] & seated, 0])
+            self._returns.learn(len(item), earlier.age[at[repeated[:, 0] & seated, 0]])
 
         # Negatives are thinned by the decay, as the clicks have been, so the machines learn the undecayed chance.
-        label, used = np.zeros_like(repeated), rng.random(repeated.shape) < self._decay.omega ** earlier.times[at]
+        label, used = np.zeros_like(repeated), rng.random(repeated.shape) < self._decay.omega**times
         label[:, 0] = used[:, 0] = True
         if not self._settings.popularity:
             used[:, 1:] &= pairs.user[:, 1:] != pairs.user[:, :1]
@@ -78,25 +79,27 @@ class Clicks:
     def forecast(self, offer: Offer, seating: Seating) -> Array:
         """(users + 1, items), with a last row for strangers: click probabilities, or shares of the user's requests."""
         s, users = self._settings, seating.users
-        chance: Array = np.exp(np.clip(self.machines.logits(users, offer.x), -30, 30))
-        if s.popularity:
-            chance *= (s.clicks.negatives * offer.share).astype(np.float32)
-        else:
-            # Only some of the users who let an item pass were drawn.
-            chance *= min(1.0, s.clicks.negatives / max(len(seating.present) - 1, 1))
-        chance /= 1 + chance
+        chance = self.machines.logits(users, offer.x)
+        # Without `popularity`, only some of the users who let an item pass were drawn.
+        drawn = min(1.0, s.clicks.negatives / max(len(seating.present) - 1, 1))
+        odds = (s.clicks.negatives * offer.share).astype(np.float32) if s.popularity else drawn
+        step = 1 + CHUNK // len(offer.item)
+        for first in range(0, len(chance), step):
+            rows = chance[first : first + step]
+            np.exp(rows.clip(-30, 30, out=rows), out=rows)
+            rows *= odds
+            rows /= 1 + rows
 
-        earlier, flat = self.history.earlier(users, offer.item), chance.reshape(-1)
-        again = np.flatnonzero(earlier.times > 0)
+        (again, times, age), flat = self.history.earlier(users, offer.item), chance.reshape(-1)
         if self._decay.omega < 1:
-            flat[again] *= self._decay.omega ** earlier.times.take(again)
+            flat[again] *= self._decay.omega**times
         if s.output == "mean_click":
             return chance
         chance *= self._coverage * self._not_returns / np.maximum(chance.sum(axis=1, keepdims=True), 1e-30)
         if s.returns:
             row = again // len(offer.item)
             activity = seating.weights[: self._setup.edges].sum(axis=0)
-            returns = self._returns.forecast(earlier.age.take(again), flat[again] * activity[row])
+            returns = self._returns.forecast(age, flat[again] * activity[row])
             flat[again] += returns / np.maximum(activity, 1e-9)[row]
             # Returns take their share from the machines', which settles where the two add up to the whole.
             excess = float(activity @ chance.sum(axis=1) + 1e-9) / (self._coverage + 1e-9)

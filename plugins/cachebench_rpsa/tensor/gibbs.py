@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import Ranks, order_by
 from cachebench_rpsa.tensor import priors
 from cachebench_rpsa.tensor.conditionals import Entries, draw_chain, draw_rows
 
@@ -56,12 +57,13 @@ class Sampler:
 
     def observe(self, user: Array, item: Array, time: Array, value: Array) -> None:
         """Replaces the data. Users and items with no entries are left out of the chain, which integrates them out."""
-        (users, user), (items, item) = (np.unique(number, return_inverse=True) for number in (user, item))
-        numbers, index = [users, items, np.arange(time.min(), time.max() + 1)], [user, item, time - time.min()]
+        users, items = Ranks(user), Ranks(item)
+        numbers = [users.values, items.values, np.arange(time.min(), time.max() + 1)]
+        index = [users.of(user), items.of(item), time - time.min()]
         self._factors = [self._carried_over(mode, numbers[mode]) for mode in range(3)]
         self._numbers, self._entries = numbers, []
         for mode in range(3):
-            order = np.argsort(index[mode], kind="stable")
+            order = order_by(index[mode])
             start = np.append(0, np.bincount(index[mode]).cumsum())
             first, second = (index[(mode + step) % 3][order].astype(np.int32) for step in (1, 2))
             self._entries.append(Entries(start, first, second, value[order].astype(np.float64)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, grown, record
+from cachebench.arrays import Array, chunks, grown, record
 from cachebench_rpsa.settings import TensorSettings
 from cachebench_rpsa.tensor.gibbs import Posterior, Sampler
 
@@ -36,7 +36,8 @@ class Ratings:
         s, first = self._settings, max(0, self._count - self._settings.window)
         user, item, value = (self._ratings[name][first : self._count] for name in ("user", "item", "value"))
         # In standard units, the priors mean the same on any rating scale.
-        self._mean, self._sd, self._range = float(value.mean()), float(value.std()), (value.min(), value.max())
+        self._mean, self._sd = float(value.mean()), float(value.std())
+        self._range = float(value.min()), float(value.max())
         period = np.arange(first, self._count) // s.period_ratings
         self._sampler.observe(user, item, period, (value - self._mean) / max(self._sd, 1e-9))
         self._posterior = self._sampler.sample(s.burn_in if self._posterior else s.first_burn_in, s.samples)
@@ -50,5 +51,8 @@ class Ratings:
         """(users + 1, items), with a last row for strangers. Before the first fit every rating is the top one."""
         if not self._posterior:
             return np.ones((len(users) + 1, len(items)), np.float32)
-        ratings = self._mean + self._sd * self._posterior.latest(np.append(users, len(self._posterior.user)), items)
-        return np.clip(ratings, *self._range, out=ratings)
+        ratings = self._posterior.latest(np.append(users, len(self._posterior.user)), items)
+        for part in chunks(ratings.size):
+            some = ratings.reshape(-1)[part]
+            np.clip(self._mean + self._sd * some, *self._range, out=some)
+        return ratings

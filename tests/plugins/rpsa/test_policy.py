@@ -49,8 +49,22 @@ def test_the_history_counts_each_users_requests_and_their_age():
     history.add(np.array([0, 1, 0]), np.array([4, 4, 2]))
     history.add(np.array([0, 1]), np.array([4, 3]))
     earlier = history.earlier(np.array([2, 0, 1]), np.array([2, 4]))
-    assert earlier.times.tolist() == [[0, 0], [1, 2], [0, 1]]
-    assert earlier.age.tolist() == [[0, 0], [2, 1], [0, 3]]
+    assert [column.tolist() for column in earlier] == [[2, 3, 5], [1, 2, 1], [2, 1, 3]]
+
+
+def test_a_long_history_is_read_as_far_back_as_its_depth():
+    rng, history = np.random.default_rng(0), History()
+    user, item = rng.choice(3, 6000, p=[0.8, 0.19, 0.01]), rng.integers(50, size=6000)
+    history.reserve(3, 50)
+    for part in np.array_split(np.arange(6000), 7):
+        history.add(user[part], item[part])
+    expected = [
+        [25 * who + column, len(when), 5999 - when[-1]]
+        for who in range(3)
+        for column in range(25)
+        if (when := [at for at in np.flatnonzero(user == who)[-4096:] if item[at] == 2 * column])
+    ]
+    assert np.column_stack(history.earlier(np.arange(3), np.arange(0, 50, 2))).tolist() == expected
 
 
 @pytest.mark.parametrize("policy", ["rpsa", "rpsa_literal"])
