@@ -36,6 +36,12 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def sealed(array: Array) -> Array:
+    """The array itself, never to be written to again. The engine need not copy such a column of a stage's table."""
+    array.flags.writeable = False
+    return array
+
+
 def pair_keys(first: Array, second: Array) -> Array:
     """One int64 for each pair of numbers, such as (cache, item), which sorts as the pairs do."""
     keys: Array = np.left_shift(first, 32, dtype=np.int64) + second

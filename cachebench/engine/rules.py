@@ -1,4 +1,7 @@
-"""Checks what the stages hand over. A function that returns it gives a private copy, in the kernels' types."""
+"""Checks what the stages hand over. A function that returns it gives read-only arrays, in the kernels' types.
+
+They are copies, unless the stage has made its own arrays read-only.
+"""
 
 import dataclasses
 import inspect
@@ -52,7 +55,7 @@ def _array(values: Any, what: str, shape: tuple[int, ...] | None, kinds: str, dt
         raise Illegal(f"gave {what} with shape {array.shape}; it must have shape {shape}.")
     if array.size and array.dtype.kind not in kinds:
         raise Illegal(f"gave {what} as {array.dtype}; it must be {np.dtype(dtype)}.")
-    array = array.astype(dtype)
+    array = array.astype(dtype, copy=array.flags.writeable or not array.flags.owndata)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise Illegal(f"gave {what} with a NaN or an infinity; every value must be finite.")
     array.flags.writeable = False

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from cachebench.arrays import Array, pair_keys, read_only
+from cachebench.arrays import Array, pair_keys, sealed
 from cachebench.keys import order_by, picked, positions
 
 
@@ -18,9 +18,9 @@ class Pairs:
         """A table that is in order already needs no second array."""
         keys = pair_keys(self.cache, self.item)
         if (keys[1:] >= keys[:-1]).all():
-            return read_only(keys), None
+            return sealed(keys), None
         order = order_by(self.cache, self.item)
-        return read_only(keys.take(order)), read_only(order)
+        return sealed(keys.take(order)), sealed(order)
 
     @property
     def keys(self) -> Array:

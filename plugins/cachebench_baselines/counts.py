@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, chunks, pair_keys, record, split_keys
+from cachebench.arrays import Array, chunks, pair_keys, record, sealed, split_keys
 from cachebench.keys import Ranks, distinct, positions
 from cachebench.stages import Observation, Setup
+from cachebench.stages.pairs import Pairs
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, LatestEvents
 
 # In the audience's own requests.
@@ -39,47 +40,34 @@ def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Shares:
-    """The COMPONENTS of each (cache, item) row. Nearly all rows have no more than their item's, so only that is stored.
+class Table(Pairs):
+    """Ascending (cache, item) rows, with their COMPONENTS. Nearly all have only their item's, which are stored once.
 
     The components are the shares of all requests at each half-life, then of the audience's own, and then an even one.
     """
 
-    keys: Array
+    cache: Array
+    item: Array
     items: Ranks
     of_items: Array
     own_row: Array
     """Ascending: the rows whose audience has lately requested the item."""
     of_own_rows: Array
 
-    def at(self, row: Array) -> Array:
-        """(rows, COMPONENTS)"""
-        shares, own = self.of_items.take(self.items.of(split_keys(self.keys[row])[1]), 0), positions(self.own_row, row)
+    def shares(self, row: Array | None = None) -> Array:
+        """(rows, COMPONENTS), of these rows or of all."""
+        row = np.arange(len(self)) if row is None else row
+        shares, own = self.of_items.take(self.items.of(self.item[row]), 0), positions(self.own_row, row)
         shares[own >= 0] = self.of_own_rows[own[own >= 0]]
         return shares
 
-
-@dataclass(frozen=True)
-class Table:
-    cache: Array
-    item: Array
-    shares: Shares
-
-    @property
-    def keys(self) -> Array:
-        return self.shares.keys
-
-    def all_shares(self) -> Array:
-        return self.shares.at(np.arange(len(self.item)))
-
     def mixed(self, weights: Array, edges: int) -> Array:
         """Each row's components, with the first row of `weights` at edge nodes and the second in vehicles."""
-        shares, split = self.shares, np.searchsorted(self.cache, edges)
-        mixed, by_item = np.empty(len(self.item)), weights @ shares.of_items.T
+        split, mixed, by_item = np.searchsorted(self.cache, edges), np.empty(len(self)), weights @ self.of_items.T
         for values, item, out in zip(by_item, np.split(self.item, [split]), np.split(mixed, [split]), strict=True):
             for part in chunks(len(item)):
-                out[part] = values.take(shares.items.of(item[part]))
-        mixed[shares.own_row] = np.where(shares.own_row < split, *(weights @ shares.of_own_rows.T))
+                out[part] = values.take(self.items.of(item[part]))
+        mixed[self.own_row] = np.where(self.own_row < split, *(weights @ self.of_own_rows.T))
         return mixed
 
 
@@ -117,7 +105,7 @@ class Counts:
         of_own_rows, row = of_items.take(ranks.of(items[own.values]), 0), own.of(row)
         for k, weight in enumerate(_OWN_WEIGHTS, len(HALF_LIVES)):
             of_own_rows[:, k] = np.bincount(row, weight.take(since), len(own))
-        return Table(caches, items, Shares(keys, ranks, of_items, own.values, of_own_rows))
+        return Table(sealed(caches), sealed(items), ranks, of_items, own.values, of_own_rows)
 
     def share_of_one(self) -> Array:
         """What one fresh request adds to each component."""

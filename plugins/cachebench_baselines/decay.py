@@ -6,13 +6,13 @@ for edge nodes and for vehicles.
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys
-from cachebench.keys import order_by, positions
+from cachebench.arrays import Array, sealed
+from cachebench.keys import order_by
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture, RunningRatio
 from cachebench.toolkit.presence import coming_cells
 from cachebench.toolkit.room import enough_candidates
-from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Shares, Table, audiences
+from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Table, audiences
 from cachebench_baselines.settings import DecaySettings
 
 NOTHING = np.zeros(0, np.int64)
@@ -53,7 +53,7 @@ class Decay(Predictor):
         self.min_requests = settings.min_requests
         self.counts, self._rates = Counts(setup), _Rates(setup)
         self.mixtures = [Mixture(COMPONENTS, settings.adaptation, least=1e-6) for _ in ("edge nodes", "vehicles")]
-        self._shares: Shares | None = None
+        self._table: Table | None = None
         self._popular = NOTHING
         self._learned = {"edges": self.mixtures[0], "vehicles": self.mixtures[1], "activity": self._rates.mixture}
         for name, stored in setup.weights.restore(Decay.weights(self)).items():
@@ -64,28 +64,27 @@ class Decay(Predictor):
 
     def predict(self, seen: Observation) -> Forecast:
         edges = self.setup.edges
-        if self._shares and not self.setup.frozen:
-            self._learn(seen, self._shares)
-        self._shares = None  # Before the next are built.
+        if self._table is not None and not self.setup.frozen:
+            self._learn(seen, self._table)
+        self._table = None  # Before the next is built.
         self.counts.add(seen)
         item, keys = self.wanted(seen)
-        table = self.counts.table(seen, np.concatenate([self._popular, seen.requests.item, item]), keys)
-        self._shares = table.shares
+        table = self._table = self.counts.table(seen, np.concatenate([self._popular, seen.requests.item, item]), keys)
 
         weights = np.array([mixture.weights for mixture in self.mixtures])
         share, rate = table.mixed(weights, edges), self._rates.update(seen, self.counts.clock)
         item = table.item[: np.searchsorted(table.cache, 1)]
-        overall = table.shares.of_items[table.shares.items.of(item), OVERALL] @ weights[0, OVERALL]
+        overall = table.of_items[table.items.of(item), OVERALL] @ weights[0, OVERALL]
         self._popular = item[order_by(-overall)[: enough_candidates(seen, self.settings.candidates)]]
         self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_A_REQUEST)
         after_request = rate * np.where(np.arange(len(rate)) < edges, *(weights @ self.counts.share_of_one()))
         return self.refine(seen, table, share, rate, after_request)
 
-    def _learn(self, seen: Observation, forecast: Shares) -> None:
+    def _learn(self, seen: Observation, table: Table) -> None:
         requests = seen.requests
         cache, item = audiences(requests.cell, requests.vehicle, requests.item)
-        row, shares = positions(forecast.keys, pair_keys(cache, item)), self.counts.overall(seen, item)
-        shares[row >= 0] = forecast.at(row[row >= 0])
+        row, shares = table.rows(cache, item), self.counts.overall(seen, item)
+        shares[row >= 0] = table.shares(row[row >= 0])
         for mixture, theirs in zip(self.mixtures, np.split(shares, [len(requests)]), strict=True):
             mixture.update(theirs)
 
@@ -94,5 +93,6 @@ class Decay(Predictor):
         return NOTHING, NOTHING
 
     def refine(self, seen: Observation, table: Table, share: Array, rate: Array, after_request: Array) -> Forecast:
-        """`share` is each row's part of its cache's `rate`."""
-        return Forecast(table.cache, table.item, rate.take(table.cache) * share, after_request)
+        """`share` is each row's part of its cache's `rate`. It is overwritten."""
+        share *= rate.take(table.cache)
+        return Forecast(table.cache, table.item, sealed(share), after_request)

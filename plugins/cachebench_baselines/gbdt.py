@@ -6,7 +6,7 @@ followed what this cache's audience has just requested. It has a Poisson loss, a
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, split_keys
+from cachebench.arrays import Array, split_keys
 from cachebench.keys import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench_baselines.corequests import CoRequests
@@ -74,7 +74,7 @@ class Gbdt(Decay):
         idle = self.counts.clock - self.counts.everyone.stamp[table.item]
         age_s = seen.time_s - seen.items.known_s[table.item]
         # Trees cannot divide, and the factor depends on each estimate's ratio to the prior.
-        ratios = np.column_stack([table.all_shares(), followed]) / prior[:, None]
+        ratios = np.column_stack([table.shares(), followed]) / prior[:, None]
         return np.column_stack([ratios, followed, prior, idle, age_s, table.cache >= self.setup.edges])
 
     def _collect(self, seen: Observation) -> None:
@@ -82,7 +82,7 @@ class Gbdt(Decay):
             return
         (table, features, prior), requests = self._asked, seen.requests
         cache, item = audiences(requests.cell, requests.vehicle, requests.item)
-        row = positions(table.keys, pair_keys(cache, item))
+        row = table.rows(cache, item)
         count = np.bincount(row[row >= 0], minlength=len(prior))
         expected = prior * np.bincount(cache, minlength=self.setup.caches)[table.cache]
         chance = np.where(count > 0, 1, np.clip(_SAMPLING * expected, _LEAST_CHANCE, 1) * (expected > 0))

@@ -19,6 +19,6 @@ class Thompson(Decay):
 
     def refine(self, seen: Observation, table: Table, share: Array, rate: Array, after_request: Array) -> Forecast:
         weights = self.mixtures[0].weights[OVERALL]
-        counts = table.all_shares()[:, OVERALL] * self.counts.everyone.totals(self.counts.clock)
+        counts = table.shares()[:, OVERALL] * self.counts.everyone.totals(self.counts.clock)
         shape = self.settings.confidence * (1 + np.average(counts, axis=1, weights=weights))
         return super().refine(seen, table, share * self.setup.rng.gamma(shape) / shape, rate, after_request)

@@ -8,7 +8,7 @@ time of a download, or use count of a task). The patent lost how its terms combi
 
 import numpy as np
 
-from cachebench.arrays import Array, chunks, pair_keys
+from cachebench.arrays import Array, chunks, pair_keys, sealed
 from cachebench.keys import Ranks, positions
 from cachebench.stages import ANY_CACHE, Forecast, Observation, Scorer, Scores
 from cachebench.toolkit.prices import Prices
@@ -26,8 +26,8 @@ class Benefit(Scorer):
             return self._alone(seen, forecast)
         edges, items = self.setup.edges, Ranks(forecast.item, seen.contents.item)
         rows = EdgeRows(items, edges, forecast, seen.contents)
-        demand, has = self._demand(seen, forecast, rows)
-        reach = Reach(seen, self.setup, rows, demand, self.settings.marginal)
+        has = np.zeros(len(forecast), bool)
+        reach = Reach(seen, self.setup, rows, self._demand(seen, forecast, rows, has), self.settings.marginal)
 
         # The rows for any vehicle come first, then the edge nodes', and then each vehicle's own.
         first = len(items) * (self.setup.caches > edges)
@@ -44,17 +44,17 @@ class Benefit(Scorer):
             hit, gain, lent = reach.in_vehicle(column, has.take(row))
             usage = self._usage(forecast, row, reach.is_task, column)
             value[out] = wanted[0] * hit + wanted[1] * gain * usage + lent
-        return Scores(cache, item, value, per_request=self._per_request(forecast))
+        return Scores(sealed(cache), sealed(item), sealed(value), per_request=self._per_request(forecast))
 
     def _wanted(self, forecast: Forecast, row: Array) -> tuple[Array, Array]:
         requests = forecast.requests.take(row)
         popularity = requests if forecast.popularity is None else forecast.popularity.take(row)
         return self.settings.popularity_weight * popularity, self.settings.gain_weight * requests
 
-    def _demand(self, seen: Observation, forecast: Forecast, rows: EdgeRows) -> tuple[Array, Array]:
-        """(layer, row): what reaches each edge node. And for each row of the forecast, whether a vehicle has it."""
+    def _demand(self, seen: Observation, forecast: Forecast, rows: EdgeRows, has: Array) -> Array:
+        """(layer, row): what reaches each edge node. It marks the forecast's rows that a vehicle `has`."""
         # One more column takes what is for the row -1.
-        edges, demand, has = self.setup.edges, np.zeros((2, len(rows) + 1)), np.zeros(len(forecast), bool)
+        edges, demand = self.setup.edges, np.zeros((2, len(rows) + 1))
         for part in chunks(len(forecast)):
             row = part.start + np.flatnonzero(forecast.cache[part] < edges)
             at = rows.find(forecast.cache.take(row), forecast.item.take(row))
@@ -67,7 +67,7 @@ class Benefit(Scorer):
             at = rows.find(seen.terminals.cell.take(vehicle - edges), item)
             for layer, wanted in zip(demand, self._wanted(forecast, row), strict=True):
                 np.subtract.at(layer, at, wanted * held)
-        return np.maximum(demand, 0, out=demand), has
+        return demand.clip(min=0, out=demand)
 
     def _alone(self, seen: Observation, forecast: Forecast) -> Scores:
         """The same values, far more quickly, where there is no other cache."""

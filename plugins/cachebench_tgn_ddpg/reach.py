@@ -5,7 +5,7 @@ Of two edge nodes' copies that cover for each other only the newer is discounted
 
 import numpy as np
 
-from cachebench.arrays import Array, pair_keys, split_keys
+from cachebench.arrays import Array, chunks, pair_keys, split_keys
 from cachebench.jit import inline, kernel, natural
 from cachebench.keys import Ranks, distinct, positions
 from cachebench.stages import Contents, Forecast, Observation, Setup
@@ -56,10 +56,11 @@ class Reach:
         contents, edges, items = seen.contents, setup.edges, rows.items
         since, copies = np.full(len(rows), np.inf), np.zeros(len(items), np.int64)
         if marginal:
-            split = np.searchsorted(contents.keys, edges << 32)
+            split = int(np.searchsorted(contents.keys, edges << 32))
             decision = contents.decision.take(contents.rows_at(np.arange(split)))
             since[rows.find(*split_keys(contents.keys[:split]))] = decision
-            copies = np.bincount(items.of(contents.keys[split:] & 0xFFFFFFFF), minlength=len(items))
+            for part in chunks(len(contents) - split):
+                np.add.at(copies, items.of(split_keys(contents.keys[split:][part])[1]), 1)
 
         prices, meeting = Prices(seen, setup, items.values), chance_of_meeting(seen, setup)
         self.is_task, shared = prices.is_task, ~prices.is_task
