@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import order_by, positions
 from cachebench.stages import Copies, Observation, Scores, Setup
-from cachebench.toolkit.presence import occupied
+from cachebench.toolkit.presence import chance_of_meeting
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room
 from cachebench_minlp.audiences import Audiences
@@ -28,7 +29,7 @@ def considered_copies(seen: Observation, setup: Setup, scores: Scores, most: int
     surplus = Room(seen, scores, setup.capacity_bytes).surplus()
     rows = np.flatnonzero(surplus > 0)
     rows = rows[seen.items.size_bytes[scores.item[rows]] <= seen.allowance_bytes]
-    rows = rows[np.argsort(-surplus[rows], kind="stable")[:most]]
+    rows = rows[order_by(-surplus[rows])[:most]]
     return Copies(np.append(seen.contents.cache, scores.cache[rows]), np.append(seen.contents.item, scores.item[rows]))
 
 
@@ -39,15 +40,13 @@ class Caching:
         self, seen: Observation, setup: Setup, settings: MinlpSettings, copies: Copies, item: Array, prices: Prices
     ) -> None:
         self._seen, self._setup, self._settings, self._copies, self._prices = seen, setup, settings, copies, prices
-        self._column, self._held = np.searchsorted(item, copies.item), np.arange(len(copies)) < len(seen.contents.item)
+        self._column, self._held = positions(item, copies.item), np.arange(len(copies)) < len(seen.contents.item)
         self._item, self._at_edge = item, copies.cache < setup.edges
         self._deadline_s = seen.items.deadline_s[item] if settings.deadlines else np.full(len(item), np.inf)
         self._edge_copy = np.full((setup.edges + 1, len(item)), -1)
         self._edge_copy[copies.cache[self._at_edge], self._column[self._at_edge]] = np.flatnonzero(self._at_edge)
         # Who passes whom is not known slots ahead, so the other vehicles count by the chance of meeting one.
-        terminals = occupied(seen)
-        vehicles = max((terminals < setup.caches - setup.edges).sum(), 1)
-        self._meeting = ~prices.is_task * seen.terminals.peers[terminals].mean() / vehicles
+        self._meeting = ~prices.is_task * chance_of_meeting(seen, setup)
         self._on_the_road = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
 
     def options(self) -> Array:

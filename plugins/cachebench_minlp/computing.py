@@ -7,6 +7,7 @@ which is always open and stands for all of them.
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import order_by
 from cachebench.network import costs
 from cachebench.stages import Copies, Forecast, Observation, Served, Setup, TaskTable
 from cachebench.toolkit.prices import Prices, typical_rates
@@ -38,8 +39,8 @@ def considered_tasks(seen: Observation, setup: Setup, forecast: Forecast, most: 
     """In each cell, those with the most cycles expected, of the tasks whose result its edge node lacks."""
     cycles = forecast.requests * seen.items.cycles[forecast.item]
     rows = np.flatnonzero((cycles > 0) & (forecast.cache < setup.edges) & setup.policy_offloads)
-    rows = rows[Copies(seen.contents.cache, seen.contents.item).rows(forecast.cache[rows], forecast.item[rows]) < 0]
-    rows = rows[np.lexsort((-cycles[rows], forecast.cache[rows]))]
+    rows = rows[seen.contents.rows(forecast.cache[rows], forecast.item[rows]) < 0]
+    rows = rows[order_by(forecast.cache[rows], -cycles[rows])]
     rows = rows[np.arange(len(rows)) - np.searchsorted(forecast.cache[rows], forecast.cache[rows]) < most]
     return Copies(forecast.cache[rows], forecast.item[rows])
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import distinct, order_by
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores, Setup, TaskTable
 from cachebench.toolkit.prices import Prices
 from cachebench_minlp.audiences import Audiences
@@ -29,7 +30,7 @@ class Minlp(Placer):
         s, setup = self.settings, self.setup
         copies = considered_copies(seen, setup, scores, s.candidates)
         tasks = considered_tasks(seen, setup, forecast, s.task_candidates)
-        item = np.union1d(copies.item, tasks.item)
+        item = distinct(copies.item, tasks.item)
         audiences, prices = Audiences(seen, setup, forecast, item, s.horizon), Prices(seen, setup, item)
         caching = Caching(seen, setup, s, copies, item, prices)
         computing = Computing(seen, setup, s, tasks, audiences, item)
@@ -41,8 +42,8 @@ class Minlp(Placer):
 
         # Item by item, with the edge nodes last: the order that keeps the solver's factor sparse.
         of_item = np.concatenate([copies.item, tasks.item, np.full(setup.edges, -1)])[: len(options)]
-        order = np.lexsort((-options["resource"], of_item))
-        number = np.argsort(order)
+        order = order_by(of_item, -options["resource"])
+        number = order_by(order)
         demand, option, benefit = map(np.concatenate, zip(*uses, strict=True))
         capacity = np.append(setup.capacity_bytes, np.ones(setup.edges))
         problem = make_problem(options[order], demand, number[option], benefit, capacity, max(seen.allowance_bytes, 0))

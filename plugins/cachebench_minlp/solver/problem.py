@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, record
+from cachebench.keys import firsts, order_by
 
 OPTION = record(
     resource=np.int64, weight=np.float64, cost=np.float64, fetch=np.float64, work=np.float64, required=np.bool_
@@ -36,8 +37,8 @@ def make_problem(
     options: Array, demand: Array, option: Array, benefit: Array, capacity: Array, allowance: float
 ) -> Problem:
     """`demand`, `option` and `benefit` have a row for each use. Any integers can name the demands."""
-    order = np.argsort(demand, kind="stable")
+    order = order_by(demand)
     uses = np.zeros(len(order), USE)
     uses["option"], uses["benefit"] = option[order], benefit[order]
-    first_use = np.append(np.unique(demand[order], return_index=True)[1], len(order))
+    first_use = np.append(firsts(demand[order]), len(order))
     return Problem(options, uses, first_use, capacity.astype(np.float64), float(allowance))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from cachebench.arrays import Array, grown
 from cachebench.stages import Setup
-from cachebench_tgn_ddpg.networks import follow, restore, restored_count, seeded, weights_of
+from cachebench_tgn_ddpg.networks import Adam, Mlp, restore, restored_count, seeded, weights_of
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
 _TEMPERATURE = 0.5
@@ -43,10 +43,8 @@ def chosen(action: Array, feasible: Array) -> Array:
     return option
 
 
-def _network(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
-    )
+def _network(inputs: int, width: int, outputs: int) -> Mlp:
+    return Mlp(nn.Linear(inputs, width), nn.Linear(width, width), nn.Linear(width, outputs))
 
 
 def q_value(values: Tensor, action: Tensor, feasible: Tensor) -> Tensor:
@@ -75,7 +73,7 @@ class ReplayBuffer:
 
     def take(self, age: Array) -> Array:
         """Age 0 is the newest."""
-        rows: Array = self._rows[(self._added - 1 - age) % self._capacity]
+        rows: Array = self._rows.take((self._added - 1 - age) % self._capacity, 0)
         return rows
 
 
@@ -89,8 +87,7 @@ class Agent:
         )
         for part, network in self._networks().items():
             restore(network, part, setup)
-        self._actor_optimiser = torch.optim.Adam(self.actor.parameters(), settings.actor_rate, fused=True)
-        self._critic_optimiser = torch.optim.Adam(self.critic.parameters(), settings.critic_rate, fused=True)
+        self._optimisers = Adam(self.actor, settings.actor_rate), Adam(self.critic, settings.critic_rate)
         self.buffer = ReplayBuffer(settings.buffer, features, options)
         self._noise = np.zeros((0, options))
         self._remembered, self._learned, self._updates = 0, 0, restored_count(f"{name}.updates", setup)
@@ -155,12 +152,11 @@ class Agent:
         critic_loss = nn.functional.mse_loss(q_value(values, action, feasible), reward[:, 0] + s.gamma * future)
         raw = self.actor(state)
         actor_loss = _SATURATION_PENALTY * raw.square().mean() - q_value(values.detach(), raw.tanh(), feasible).mean()
-        self._critic_optimiser.zero_grad()
-        self._actor_optimiser.zero_grad()
-        (critic_loss + actor_loss).backward()  # The two losses share no weights.
-        self._critic_optimiser.step()
-        self._actor_optimiser.step()
+        # The two losses share no weights.
+        gradients = torch.autograd.grad(critic_loss + actor_loss, self.actor.weights + self.critic.weights)
+        self._optimisers[0].step(gradients[: len(self.actor.weights)])
+        self._optimisers[1].step(gradients[len(self.actor.weights) :])
         if s.soft_targets:
-            follow(self.target_critic, self.critic, s.critic_target_rate)
-            follow(self.target_actor, self.actor, s.actor_target_rate)
+            self.target_critic.follow(self.critic, s.critic_target_rate)
+            self.target_actor.follow(self.actor, s.actor_target_rate)
         return critic_loss

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, look_up, pair_keys, split_keys
-from cachebench.keys import positions
+from cachebench.keys import firsts, order_by, positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench_tgn_ddpg.ddpg.offers import Offers, column
@@ -36,16 +36,14 @@ def find_candidates(
 ) -> Candidates:
     """There must be an offer."""
     gain = offers.earned - offers.cost if settings.net_gain else offers.value - offers.displaced
-    best = np.argsort(-gain, kind="stable")
+    best = order_by(-gain)
     if setup.caches == 1:
         lead = best[: settings.candidates]
     else:
         cell = cells_of_caches(seen, setup)[offers.cache]
         # Scores take the other copies as fixed, so an item is offered in one cell, unless its copies cannot overlap.
         apart = np.where(offers.is_task | (offers.chance > _SURE), cell, -1)
-        lead = best[
-            np.sort(np.unique(pair_keys(apart, offers.item)[best], return_index=True)[1])[: settings.candidates]
-        ]
+        lead = best[np.sort(firsts(pair_keys(apart, offers.item)[best]))[: settings.candidates]]
     lead = lead[np.argsort(-gain[lead] / np.maximum(offers.size_bytes[lead], 1), kind="stable")]
     if settings.net_gain:
         offers.queue(lead[gain[lead] > 0])
@@ -94,8 +92,8 @@ def find_candidates(
 def _places(offers: Offers, keys: Array, lead: Array, best: Array, gain: Array, setup: Setup) -> Array:
     """The best offer for each leading one's item among its cell's vehicles, at its edge node, and next door."""
     in_vehicle, at_edge = best[offers.cache[best] >= setup.edges], np.flatnonzero(offers.cache < setup.edges)
-    offered, first = np.unique(keys[in_vehicle], return_index=True)
-    at_edge = at_edge[np.argsort(keys[at_edge])]
+    in_vehicle = in_vehicle[firsts(keys[in_vehicle])]
+    at_edge = at_edge[order_by(keys[at_edge])]
     cell, item = split_keys(keys[lead])
     near = np.column_stack([cell, np.full(len(cell), -1), setup.neighbours[cell]])
     theirs = look_up(keys[at_edge], at_edge, pair_keys(near, item[:, None]), -1)
@@ -104,7 +102,7 @@ def _places(offers: Offers, keys: Array, lead: Array, best: Array, gain: Array, 
         :, 1:
     ]
     choice = np.append(gain, -np.inf)[next_door].argmax(axis=1)
-    vehicle = look_up(offered, in_vehicle[first], keys[lead], -1)
+    vehicle = look_up(keys[in_vehicle], in_vehicle, keys[lead], -1)
     return np.column_stack([vehicle, theirs[:, 0], next_door[np.arange(len(cell)), choice]])
 
 

@@ -7,6 +7,7 @@ bytes of the allowance, and the value of what it displaces until that use.
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import picked
 from cachebench.stages import Forecast, Observation, Scores, Setup
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room
@@ -61,8 +62,4 @@ class Offers:
 
 def column(values: Array | None, row: Array, missing: float) -> Array:
     """Of a forecast, which may lack the column or the row."""
-    return (
-        np.full(row.shape, float(missing))
-        if values is None or not len(values)
-        else np.where(row < 0, missing, values[row])
-    )
+    return np.full(row.shape, float(missing)) if values is None else picked(values, row, missing)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, look_up
+from cachebench.keys import firsts
 from cachebench.stages import Copies, Forecast, Observation, Scores, Setup
 from cachebench.toolkit.room import affordable
 from cachebench_tgn_ddpg.ddpg.agent import Agent, Transitions, chosen, ending
@@ -52,7 +53,7 @@ class Prefetching:
         offer = found.offer[row, option[row] - 1]
         if setup.edges > 2:
             # Two cells may have picked the same neighbour.
-            once = np.sort(np.unique(offer, return_index=True)[1])
+            once = np.sort(firsts(offer))
             row, offer = row[once], offer[once]
         taken = affordable(offers.cache[offer], offers.size_bytes[offer], seen.allowance_bytes, setup.capacity_bytes)
         row, offer = row[taken], offer[taken]

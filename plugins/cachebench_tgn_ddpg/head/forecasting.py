@@ -4,6 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
 from cachebench.jit import allocating_kernel
+from cachebench.keys import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.room import enough_candidates
 from cachebench_tgn_ddpg.head import tallies, trails
@@ -171,11 +172,7 @@ def _summed(scratch: Array, item: Array, values: Array) -> tuple[Array, Array]:
     return distinct[:found], total[:found]
 
 
-@allocating_kernel
 def _of_missed(missed: Array, keys: Array, values: Array, edges: int) -> Array:
     """The sums, for edge nodes and for vehicles, of the values whose keys are among the sorted `missed`."""
-    sums = np.zeros(2)
-    for row in range(len(keys) if len(missed) else 0):
-        if missed[min(np.searchsorted(missed, keys[row]), len(missed) - 1)] == keys[row]:
-            sums[int(keys[row] >> 32 >= edges)] += values[row]
-    return sums
+    row = np.flatnonzero(positions(missed, keys) >= 0)
+    return np.bincount(keys[row] >> 32 >= edges, values[row], 2)

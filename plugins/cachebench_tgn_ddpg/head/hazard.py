@@ -13,7 +13,7 @@ from torch import nn
 from cachebench.arrays import Array, grown, record
 from cachebench.jit import allocating_kernel, inline, kernel
 from cachebench.stages import Setup
-from cachebench_tgn_ddpg.networks import follow, restore, restored_count, seeded, weights_of
+from cachebench_tgn_ddpg.networks import Adam, Mlp, restore, restored_count, seeded, weights_of
 
 ENDS = np.array([1, 4, 16, 128, 1024], np.float32)
 SPANS = np.diff(ENDS, prepend=np.float32(0))
@@ -33,14 +33,14 @@ class Hazard:
         self._name, self._setup, self._device, self._lessons_a_step = name, setup, setup.torch_device(), lessons_a_step
         with seeded(setup.rng):
             last = nn.Linear(width // 2, len(ENDS))
-            layers = nn.Linear(inputs - 1, width), nn.ReLU(), nn.Linear(width, width // 2), nn.ReLU(), last
+            layers = nn.Linear(inputs - 1, width), nn.Linear(width, width // 2), last
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
-        self._online = nn.Sequential(*layers).to(self._device)
+        self._online = Mlp(*layers).to(self._device)
         restore(self._online, name, setup)
         self._averaged = copy.deepcopy(self._online).requires_grad_(False)
         """A running mean of the weights in training. It makes the forecasts, which would otherwise jitter."""
-        self._optimiser = torch.optim.AdamW(self._online.parameters(), rate, weight_decay=0.1, fused=True)
+        self._optimiser = Adam(self._online, rate, decay=0.1, most_norm=2.0)
         self._layers = self._on_host()
         self._lessons, self._inputs = np.zeros(0, _LESSON), np.zeros((0, inputs), np.float32)
         self._open = np.zeros(0, np.int64)
@@ -54,7 +54,7 @@ class Hazard:
         return weights_of(self._averaged, self._name) | counts
 
     def _on_host(self) -> list[Array]:
-        return [np.ascontiguousarray(weights.cpu().numpy().T) for weights in self._averaged.parameters()]
+        return [np.ascontiguousarray(weights.cpu().numpy().T) for weights in self._averaged.weights]
 
     def rates(self, key: Array, inputs: Array) -> Array:
         """(rows, spans): requests a plan. Spans too far ahead to have been learned repeat the last that has been."""
@@ -103,15 +103,13 @@ class Hazard:
         self._events += (ended.sum(axis=0) - self._events) * (0.02 if self._events.any() else 1)
         scale = (1 / (self._events + 1)).astype(np.float32)
         inputs, exposure, events = (
-            torch.from_numpy(part).to(self._device) for part in (self._inputs[row], exposed * scale, ended * scale)
+            torch.from_numpy(part).to(self._device)
+            for part in (self._inputs.take(row, 0), exposed * scale, ended * scale)
         )
         log_rate = (self._online(_SCALE * inputs[:, :-1]) + inputs[:, -1:]).clamp(max=_LOG_RATES[1])
         loss: torch.Tensor = (exposure * log_rate.exp() - events * log_rate).sum()
-        self._optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._online.parameters(), 2.0, foreach=True)
-        self._optimiser.step()
-        follow(self._averaged, self._online, max(1 - _AVERAGING, 10 / (self._steps + 9)))
+        self._optimiser.descend(loss)
+        self._averaged.follow(self._online, max(1 - _AVERAGING, 10 / (self._steps + 9)))
         return loss
 
 

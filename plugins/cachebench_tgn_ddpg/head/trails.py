@@ -3,11 +3,12 @@
 import numpy as np
 
 from cachebench.arrays import Array, grown, record
-from cachebench.jit import allocating_kernel, inline, kernel
+from cachebench.jit import allocating_kernel, inline, kernel, natural, prefetch
 
 _KEPT = 1 << 20
 # `before` and `after` number the same user's neighbouring requests, and `earlier` the item's previous one. 0 is none.
 _STEP = record(time_s=np.float64, before=np.int64, after=np.int64, earlier=np.int64, item=np.int64)
+_AFTER, _BEFORE = range(2)
 
 # The signals. A user adds in proportion to their expected requests: soon, or for the two LATER, in the long run.
 LATEST, OFTEN, OFTEN_LATER, JUST_NOW, LATELY, HAD, HAD_LATER, NEXT, SOON, AROUND, AGAIN = range(11)
@@ -21,15 +22,18 @@ class Trails:
     def __init__(self, followers: bool) -> None:
         self._least_effort = _LEAST_EFFORT if followers else np.inf
         self._steps, self._count = np.zeros(1, _STEP), 0
+        self._around = np.zeros((1, 2, _WINDOW), np.int32)
+        """For each step, its user's next items and previous ones, nearest first, until a -1."""
         self._of_user, self._of_item = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._sums, self._marks = np.zeros((0, SIGNALS), np.float32), np.zeros((0, 4), np.int64)
         self._visit = np.zeros(1, np.int64)
 
     def add(self, user: Array, item: Array, time_s: Array, users: int, items: int) -> None:
         self._steps = grown(self._steps, min(self._count + len(user) + 1, _KEPT))
+        self._around = grown(self._around, len(self._steps))
         self._of_user, self._of_item = grown(self._of_user, users), grown(self._of_item, items)
         self._sums, self._marks = grown(self._sums, items), grown(self._marks, items)
-        _chain(self._steps, self._of_user, self._of_item, self._count, user, item, time_s)
+        _chain(self._steps, self._around, self._of_user, self._of_item, self._count, user, item, time_s)
         self._count += len(user)
 
     def signals(
@@ -44,6 +48,7 @@ class Trails:
         """
         found: tuple[Array, Array, Array] = _signals(
             self._steps,
+            self._around,
             max(self._count - _KEPT, 0),
             self._of_user,
             self._of_item,
@@ -61,16 +66,33 @@ class Trails:
         return found
 
 
+@inline
+def _ring(number: int) -> int:
+    return number & (_KEPT - 1)
+
+
 @kernel
-def _chain(steps: Array, of_user: Array, of_item: Array, count: int, user: Array, item: Array, time_s: Array) -> None:
+def _chain(
+    steps: Array, around: Array, of_user: Array, of_item: Array, count: int, user: Array, item: Array, time_s: Array
+) -> None:
     for k in range(len(user)):
         number = count + k + 1
-        step = steps[number % _KEPT]
+        step, lost = steps[_ring(number)], max(number - _KEPT, 0)
+        near = step.after if lost else 0
+        for distance in range(_WINDOW):
+            if near:
+                around[_ring(near), _BEFORE, distance], near = -1, steps[_ring(near)].after
         step.time_s, step.item, step.after = time_s[k], item[k], 0
         step.before, step.earlier = of_user[user[k]], of_item[item[k]]
-        if step.before > max(number - _KEPT, 0):
-            steps[step.before % _KEPT].after = number
         of_user[user[k]] = of_item[item[k]] = number
+        near = step.before
+        if near > lost:
+            steps[_ring(near)].after = number
+        for distance in range(_WINDOW):
+            around[_ring(number), _AFTER, distance] = around[_ring(number), _BEFORE, distance] = -1
+            if near > lost:
+                around[_ring(number), _BEFORE, distance] = steps[_ring(near)].item
+                around[_ring(near), _AFTER, distance], near = item[k], steps[_ring(near)].before
 
 
 # Columns of an item's marks: the last visit in which it was given a signal, had by the user, and given a row.
@@ -106,8 +128,8 @@ def _own(
     for rank in range(_LEAST_DEPTH + int(_DEPTH * weight[2])):
         if at <= lost:
             break
-        step = steps[at % _KEPT]
-        item, at = step.item, step.before
+        step = steps[_ring(at)]
+        item, at = natural(step.item), step.before
         _touch(sums, marks, touched, visits[0], item)
         if marks[item, _HAD] != visits[1]:
             marks[item, _HAD], marks[item, _RANK] = visits[1], rank
@@ -126,6 +148,7 @@ def _own(
 @inline
 def _following(
     steps: Array,
+    around: Array,
     lost: int,
     at: int,
     of_item: Array,
@@ -142,41 +165,41 @@ def _following(
     for rank in range(max(int(_CONTEXT * effort**1.5), 1)):
         if at <= lost:
             break
-        own = steps[at % _KEPT]
+        own = steps[_ring(at)]
         other, matches, total = of_item[own.item], 0, 0.0
         most = max(int(_MATCHES * effort * (0.09 + 0.91 / (1 + rank))), 8)
-        previous = steps[own.before % _KEPT].item if own.before > lost else -1
         while other > lost and matches < most:
             if other != at:
-                shared = 0.0
-                for side in range(2):
-                    near = other
-                    for distance in range(_WINDOW):
-                        near = (steps[near % _KEPT].before if side else steps[near % _KEPT].after) if near else 0
-                        near *= near > lost
-                        item = found[matches, side, distance] = steps[near % _KEPT].item if near else -1
-                        if near and marks[item, _HAD] == visits[1]:
-                            shared += (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 24)
-                same = found[matches, 1, 0] == previous
-                likeness[matches] = (1 + shared) ** 2 * (1 + 2 * same) / (1 + matches / 128)
-                total += likeness[matches]
-                matches += 1
-            other = steps[other % _KEPT].earlier
+                found[matches], matches = _ring(other), matches + 1
+                prefetch(around, 2 * _WINDOW * _ring(other))
+            other = steps[_ring(other)].earlier
         for match in range(matches):
-            share = weight[0] * likeness[match] / (total + 8)
+            shared, near = 0.0, natural(found[match])
             for side in range(2):
-                next_, soon, around = share * (rank == 0) * (side == 0), share * 0.7**rank, share * 0.96**rank / 16
+                for distance in range(_WINDOW):
+                    item = around[near, side, distance]
+                    if item >= 0 and marks[natural(item), _HAD] == visits[1]:
+                        shared += (1.0 if side else 0.5) / (1 + marks[natural(item), _RANK] / 24)
+            same = around[near, _BEFORE, 0] == around[_ring(at), _BEFORE, 0]
+            likeness[match] = (1 + shared) ** 2 * (1 + 2 * same) / (1 + match / 128)
+            total += likeness[match]
+        fading = 0.7**rank, 0.96**rank
+        for match in range(matches):
+            share, near = weight[0] * likeness[match] / (total + 8), natural(found[match])
+            for side in range(2):
+                next_, soon, nearby = share * (rank == 0) * (side == 0), share * fading[0], share * fading[1] / 16
                 soon *= 0.05 if side else 0.2
-                for item in found[match, side]:
-                    if item < 0:
+                for distance in range(_WINDOW):
+                    if around[near, side, distance] < 0:
                         break
+                    item = natural(around[near, side, distance])
                     _touch(sums, marks, touched, visits[0], item)
                     if marks[item, _HAD] == visits[1]:
                         sums[item, AGAIN] += (next_ + soon) * (side == 0)
                     else:
                         sums[item, NEXT] += next_
                         sums[item, SOON] += soon
-                        sums[item, AROUND] += around
+                        sums[item, AROUND] += nearby
                     next_, soon = 0.5 * next_, 0.8 * soon
         at = own.before
 
@@ -206,6 +229,7 @@ def _keep_strongest(sums: Array, touched: Array, strength: Array, most: int) -> 
 @allocating_kernel
 def _signals(
     steps: Array,
+    around: Array,
     lost: int,
     of_user: Array,
     of_item: Array,
@@ -225,7 +249,7 @@ def _signals(
     most = len(wanted) + edges * (len(shared) + extra[1]) + (caches - edges) * extra[2]
     caches_out, items_out = np.empty(most, np.int64), np.empty(most, np.int64)
     signals, touched = np.zeros((most, SIGNALS), np.float32), np.empty(len(sums) + 1, np.int64)
-    found, likeness = np.empty((_MATCHES, 2, _WINDOW), np.int64), np.empty(_MATCHES)
+    found, likeness = np.empty(_MATCHES, np.int64), np.empty(_MATCHES)
     strength = np.empty(len(touched), np.float32)
     rows = listener = want = 0
     for cache in range(caches):
@@ -236,7 +260,7 @@ def _signals(
             last, weight, visits = of_user[listeners[listener] & 0xFFFFFFFF], weights[listener], (here, visit[0])
             _own(steps, lost, last, sums, marks, touched, visits, weight, now_s, slot_s)
             if weight[2] > least_effort:
-                _following(steps, lost, last, of_item, sums, marks, touched, visits, weight, found, likeness)
+                _following(steps, around, lost, last, of_item, sums, marks, touched, visits, weight, found, likeness)
             listener += 1
 
         first, count = want, extra[1] if cache < edges else extra[2]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, grown, unit
-from cachebench.keys import positions
+from cachebench.keys import distinct, positions
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 
 # The weight of a batch in the running estimates, and of a user's earlier requests against a new one.
@@ -41,7 +41,7 @@ class Audience:
         self._taste[requesters] *= _TASTE_MEMORY ** counts[:, None]
         np.add.at(self._taste, user, item_features)
 
-        users = np.union1d(self.users, requesters)
+        users = distinct(self.users, requesters)
         self.users = np.sort(users[np.argsort(self._activity.stamp[users])[-self.most :]])
         activity = self._activity.read(self.users, clock[-1])
         self._shares = activity / activity.sum(axis=0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
-from cachebench.keys import positions
+from cachebench.keys import distinct, positions
 from cachebench_tgn_ddpg.tgn.audience import Audience
 from cachebench_tgn_ddpg.tgn.learner import Answer, Question
 
@@ -52,9 +52,9 @@ class Demand:
         riders = np.flatnonzero(vehicle >= 0)
         riders = riders[np.argsort(self._share[riders], kind="stable")]
         # The busiest rider's group stands for the whole vehicle.
-        row, occupied = np.zeros(caches, np.int64), np.unique(vehicle[riders])
+        row, occupied = np.zeros(caches, np.int64), distinct(vehicle[riders])
         row[vehicle[riders]] = self._row[riders]
-        keys = np.union1d(wanted, self.favourites(occupied, row[occupied]))
+        keys = distinct(wanted, self.favourites(occupied, row[occupied]))
         cache, item = split_keys(keys)
         of_cache = np.bincount(vehicle[riders], self._share[riders], caches)
         return keys, of_cache[cache] * self.choice[row[cache], self.column(item)]

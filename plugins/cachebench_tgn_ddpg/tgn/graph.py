@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
-from cachebench.keys import positions
+from cachebench.keys import distinct, positions
 from cachebench.toolkit.history import LatestEvents
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.history import EVENT, USAGE
@@ -66,7 +66,7 @@ class RequestGraph:
         """Returns the nodes that they touch."""
         self._of_groups.add(group, self.groups + item, events)
         self._of_items.add(item, group, events)
-        return np.unique(np.concatenate([group, self.groups + item]))
+        return distinct(group, self.groups + item)
 
     def forget_groups(self, group: Array) -> None:
         self._of_groups.forget(group)
@@ -76,9 +76,11 @@ class RequestGraph:
         self._similar[item] = -1
         degree = min(self._settings.virtual_degree, len(among))
         for chunk in np.array_split(item, 1 + len(item) * len(among) // 2**22):
-            similarity = np.where(chunk[:, None] == among, -2, features[chunk] @ features[among].T)
-            best = np.argpartition(-similarity, degree - 1, axis=1)[:, :degree]
-            similarity = self._similarity[chunk, :degree] = np.take_along_axis(similarity, best, axis=1)
+            distance = features[chunk] @ features[among].T
+            np.negative(distance, out=distance)
+            distance[np.intersect1d(chunk, among, assume_unique=True, return_indices=True)[1:]] = 2
+            best = np.argpartition(distance, degree - 1, axis=1)[:, :degree]
+            similarity = self._similarity[chunk, :degree] = -np.take_along_axis(distance, best, axis=1)
             self._similar[chunk, :degree] = np.where(similarity > self._settings.semantic_similarity, among[best], -1)
 
     def _latest(self, node: Array) -> tuple[Array, Array]:

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cachebench.arrays import Array, look_up
+from cachebench.arrays import Array
+from cachebench.keys import positions
 from cachebench.stages import Setup
-from cachebench_tgn_ddpg.networks import restore, seeded, tensor
+from cachebench_tgn_ddpg.networks import Adam, restore, seeded, tensor
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.encoder import Memory
 from cachebench_tgn_ddpg.tgn.graph import Edges, RequestGraph
@@ -39,7 +40,7 @@ class Learner:
         with seeded(setup.rng):
             self.network = TemporalGraphNetwork(settings, *features).to(self._device)
         restore(self.network, "tgn", setup)
-        self._optimiser = torch.optim.Adam(self.network.parameters(), settings.learning_rate, fused=True)
+        self._optimiser = Adam(self.network, settings.learning_rate, most_norm=1.0)
         self._memory = Memory(graph, settings.width, self._device)
         self._asked: tuple[Question, Output] | None = None
 
@@ -76,7 +77,7 @@ class Learner:
         assert self._asked
         (question, output), tensor = self._asked, self._tensor
         candidates = len(question.item)
-        column = look_up(question.item, np.arange(candidates), item, candidates)
+        column = positions(question.item, item) % (candidates + 1)
         chance = output.choice[tensor(np.searchsorted(question.group, group)), tensor(column)]
         loss = link_loss = -(chance + 1e-12).log().mean()
         self._setup.log("link_loss", link_loss.item())
@@ -90,7 +91,4 @@ class Learner:
             self._setup.log("decoder_loss", decoder_loss.item())
             loss = loss + decoder_loss
         if self._settings.train:
-            self._optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-            self._optimiser.step()
+            self._optimiser.descend(loss)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.utils import scatter, softmax
 
 from cachebench.toolkit.history import HALF_LIVES
+from cachebench_tgn_ddpg.networks import Mlp
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.encoder import Encoder, Subgraph
 from cachebench_tgn_ddpg.tgn.history import USAGE, ItemHistory
@@ -46,12 +47,12 @@ class Output(NamedTuple):
     """(items, 3): logarithms of use time and of use count over their means, and of request count over popularity."""
 
 
-def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
+def _mlp(inputs: int, width: int, outputs: int) -> Mlp:
     """It starts out returning zeros."""
     last = nn.Linear(width, outputs)
     nn.init.zeros_(last.weight)
     nn.init.zeros_(last.bias)
-    return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), last)
+    return Mlp(nn.Linear(inputs, width), last)
 
 
 class TemporalGraphNetwork(nn.Module):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import distinct, order_by
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.room import enough_candidates
 from cachebench_tgn_ddpg.settings import TgnSettings
@@ -41,9 +42,7 @@ class Stream:
         if self.demand:
             popularity = self.demand.by_cell.sum(axis=0)
             self.learner.learn(self.group_of(user, batch["cell"]), item, events["usage"], popularity)
-            self._pool = self.demand.item[
-                np.argsort(-popularity, kind="stable")[: enough_candidates(seen, self._settings.candidates)]
-            ]
+            self._pool = self.demand.item[order_by(-popularity)[: enough_candidates(seen, self._settings.candidates)]]
 
         self.audience.add(user, events["clock"].copy(), self._arrivals.semantics[item])
         users, profiles = self.audience.users, self.audience.profiles(seen.users.features)
@@ -52,7 +51,7 @@ class Stream:
         touched = self._graph.add_requests(self.group_of(user, batch["cell"]), item, events)
         self._history.add(item, events)
 
-        question = self._question(self._candidates(seen, np.union1d(item, cached), now_s))
+        question = self._question(self._candidates(seen, distinct(item, cached), now_s))
         answer = self.learner.predict(question, touched, opened, now_s)
         self.demand = Demand(question, answer, self.audience, self._group, self._groups.slots, self._setup.edges)
 
@@ -65,17 +64,17 @@ class Stream:
         """The most popular so far, the just published, and those wanted."""
         published = np.arange(self._enrolled, np.searchsorted(seen.items.known_s, now_s))
         self._enrolled += len(published)
-        item = np.unique(np.concatenate([self._pool, published, wanted]))
-        new = np.setdiff1d(item, self.demand.item, assume_unique=True) if self.demand else item
+        item = distinct(self._pool, published, wanted)
+        new = item[self.demand.column(item) < 0] if self.demand else item
         self._history.enrol(new, self.clock if self.demand else 0)
         if self._settings.virtual_edges and self._arrivals.has_features:
             # The popular items change, so each candidate is also linked afresh in its turn.
             self._turn = (self._turn + 1) % _RELINK_STEPS
-            due = np.union1d(new, item[item % _RELINK_STEPS == self._turn])
+            due = distinct(new, item[item % _RELINK_STEPS == self._turn])
             self._graph.add_virtual_edges(due, self._pool if self.demand else item, self._arrivals.semantics)
         return item
 
     def _question(self, item: Array) -> Question:
-        group = np.union1d(self._group, np.arange(self._setup.edges) * self._groups.slots)
+        group = distinct(self._group, np.arange(self._setup.edges) * self._groups.slots)
         shares, history = self._history.describe(item, self.clock)
         return Question(group, self._groups.centres[group], item, self._arrivals.semantics[item], history, shares)
