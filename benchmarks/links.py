@@ -13,6 +13,7 @@ import pytest
 import torch
 from torch import nn
 
+from cachebench.keys import Ranks
 from cachebench_tgn_ddpg.tgn.encoder import Encoder, Memory
 from cachebench_tgn_ddpg.tgn.graph import RequestGraph
 from cachebench_tgn_ddpg.tgn.history import EVENT
@@ -57,7 +58,8 @@ class Ours(nn.Module):
         self.store, self.touched = Memory(self.graph, SETTINGS.width, torch.device("cpu")), np.zeros(0, np.int64)
 
     def forward(self, user, item, other, time_s):
-        embedded, at = np.unique(np.concatenate([user, self.users + item, self.users + other]), return_inverse=True)
+        nodes = Ranks(asked := np.concatenate([user, self.users + item, self.users + other]))
+        embedded, at = nodes.values, nodes.of(asked)
         part = self.store.subgraph(self.touched, embedded, time_s[0])
         updated, embeddings = self.encoder(part, self.features.index_select(0, part.node))
         self.store.write(part, updated)

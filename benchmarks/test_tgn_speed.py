@@ -47,7 +47,8 @@ class Stock(nn.Module):
 
 
 @pytest.mark.parametrize("training", [True, False], ids=["training", "inference"])
-def test_speed(benchmark, training):
+def test_speed(benchmark, target, training):
+    """The two take turns, and each is judged by its best round, which is the one that other work disturbed least."""
     edits = read_edits()
     warm, stop, other = 4000, 34_000, np.random.default_rng(0).integers(edits[1].max() + 1, size=len(edits[0]))
 
@@ -59,7 +60,11 @@ def test_speed(benchmark, training):
         replay(model, edits, other, warm, stop, optimiser if training else None)
         return (stop - warm) / (time.process_time() - start_s)
 
+    def in_turns():
+        return np.max([[events_a_second(kind) for kind in (Ours, Stock)] for _ in range(7)], axis=0).tolist()
+
     with threadpool_limits(1):
-        ours, stock = benchmark.pedantic(events_a_second, (Ours,), rounds=1), events_a_second(Stock)
+        assert torch.get_num_threads() == 1
+        ours, stock = benchmark.pedantic(in_turns, rounds=1)
     benchmark.extra_info.update(events_a_second=ours, stock_events_a_second=stock, ratio=ours / stock)
-    print(benchmark.extra_info)
+    target(f"TGN {'training' if training else 'inference'}, times PyTorch Geometric's rate", ours / stock, at_least=3)

@@ -28,13 +28,21 @@ def distinct(*parts: Array, ascending: bool = False) -> Array:
     """`np.unique` of them all, which hashes and is dozens of times slower. Parts that are `ascending` are merged."""
     values = np.concatenate(parts)
     values.sort(kind="stable" if ascending else None)
-    return values.compress(_starts(values))
+    return values.compress(starts(values))
+
+
+def starts(values: Array) -> Array:
+    """Whether each value differs from the one before it."""
+    differs = np.empty(len(values), bool)
+    differs[:1] = True
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs
 
 
 def firsts(values: Array) -> Array:
     """Where each distinct value first occurs, from the least value to the greatest."""
     order = order_by(values)
-    return order.compress(_starts(values.take(order)))
+    return order.compress(starts(values.take(order)))
 
 
 class Ranks:
@@ -42,7 +50,7 @@ class Ranks:
 
     def __init__(self, *parts: Array) -> None:
         size, self._table = max(int(part.max(initial=0)) for part in parts) + 1, None
-        if size > 8 * sum(map(len, parts)):
+        if size > 16 * sum(map(len, parts)):
             self.values = distinct(*parts).astype(np.int64)
             return
         present, self._table = np.zeros(size, bool), np.empty(size, np.int64)
@@ -83,7 +91,7 @@ def order_by(*columns: Array) -> Array:
     order = (packed & ((1 << row_bits) - 1)).view(np.int64)
     if left < 0:
         packed >>= row_bits
-        alone = _starts(packed)
+        alone = starts(packed)
         alone[:-1] &= alone[1:]
         tied = np.flatnonzero(~alone)
         order[tied] = (rows := order[tied])[np.lexsort([column[rows] for column in columns[::-1]])]
@@ -99,12 +107,6 @@ def _ascending_code(column: Array) -> Array:
         code = column.astype(np.int64)
     code -= code.min()
     return code.view(np.uint64)
-
-
-def _starts(ascending: Array) -> Array:
-    starts = np.ones(len(ascending), bool)
-    np.not_equal(ascending[1:], ascending[:-1], out=starts[1:])
-    return starts
 
 
 def _plain(keys: Array) -> Array:

@@ -55,9 +55,7 @@ class LatestEvents:
         self._events, self._count = grown(self._events, owners), grown(self._count, owners)
 
     def add(self, owner: Array, other: Array, events: Array) -> None:
-        events = events.copy()
-        events["other"] = other
-        _append(self._events, self._count, owner.astype(np.int64), events)
+        _append(self._events, self._count, owner.astype(np.int64), other.astype(np.int64), np.ascontiguousarray(events))
 
     def forget(self, owner: Array) -> None:
         self._count[owner] = 0
@@ -74,16 +72,20 @@ class LatestEvents:
 def _newest(count: Array, owner: Array, depth: int, most: int) -> tuple[Array, Array]:
     position, flat, found = np.empty(len(owner) * most, np.int64), np.empty(len(owner) * most, np.int64), 0
     for k, one in enumerate(owner):
-        for back in range(min(count[one], most)):
-            position[found], flat[found] = k, one * depth + (count[one] - 1 - back) % depth
+        column = count[one] % depth
+        for _ in range(min(count[one], most)):
+            column = (column or depth) - 1
+            position[found], flat[found] = k, one * depth + column
             found += 1
     return position[:found], flat[:found]
 
 
 @kernel
-def _append(store: Array, count: Array, owner: Array, events: Array) -> None:
+def _append(store: Array, count: Array, owner: Array, other: Array, events: Array) -> None:
     for i in range(len(owner)):
-        store[owner[i], count[owner[i]] % store.shape[1]] = events[i]
+        column = count[owner[i]] % store.shape[1]
+        store[owner[i], column] = events[i]
+        store[owner[i], column].other = other[i]
         count[owner[i]] += 1
 
 

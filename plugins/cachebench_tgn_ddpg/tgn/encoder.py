@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch_geometric.nn.models.tgn import TimeEncoder
 
 from cachebench.arrays import Array
+from cachebench.jit import kernel, natural
+from cachebench.keys import Ranks
 from cachebench_tgn_ddpg.networks import tensor
 from cachebench_tgn_ddpg.tgn.graph import Edges, RequestGraph
 from cachebench_tgn_ddpg.tgn.history import USAGE
@@ -24,7 +26,9 @@ class Events(NamedTuple):
     """(nodes, events). The padding has no weight."""
 
     other: Tensor
-    features: Tensor
+    age: Tensor
+    usage: Tensor
+    """(nodes, events, USAGE)"""
     weight: Tensor
 
 
@@ -47,39 +51,47 @@ class Memory:
         self._graph, self._device, self._vectors = graph, device, torch.zeros(graph.groups, width, device=device)
 
     def subgraph(self, touched: Array, embedded: Array, now_s: float) -> Subgraph:
-        """To write the latest requests, which touched some nodes, to memory and then embed others. Both ascend."""
+        """To write the latest requests, which touched some nodes, to memory and then embed others."""
         messages, neighbours = self._graph.messages(touched, now_s), self._graph.neighbours(embedded, now_s)
-        parts = [touched, embedded, messages.other, neighbours.other]
-        nodes, local = np.unique(np.concatenate(parts), return_inverse=True)
-        at = np.split(local, np.cumsum([len(part) for part in parts[:-1]]))
-        if nodes[-1] >= len(self._vectors):
-            self._vectors = nn.functional.pad(self._vectors, (0, 0, 0, int(nodes[-1]) + 1))
-        node = tensor(nodes, self._device)
+        nodes = Ranks(np.concatenate([touched, embedded, messages.other, neighbours.other]))
+        if nodes.values[-1] >= len(self._vectors):
+            self._vectors = nn.functional.pad(self._vectors, (0, 0, 0, int(nodes.values[-1]) + 1))
+        node = tensor(nodes.values, self._device)
         return Subgraph(
             node,
             self._vectors.index_select(0, node),
-            tensor(at[0], self._device),
-            self._padded(messages, at[2], len(touched)),
-            tensor(at[1], self._device),
-            self._padded(neighbours, at[3], len(embedded)),
+            tensor(nodes.of(touched), self._device),
+            self._padded(messages, nodes, len(touched)),
+            tensor(nodes.of(embedded), self._device),
+            self._padded(neighbours, nodes, len(embedded)),
         )
 
-    def _padded(self, edges: Edges, other: Array, nodes: int) -> Events:
-        counts = np.bincount(edges.into, minlength=nodes)
-        depth = counts.max(initial=1)
-        at = np.arange(len(other)) + (depth * np.arange(nodes) - counts.cumsum() + counts)[edges.into]
-        others, weight = np.zeros((nodes, depth), np.int64), np.zeros((nodes, depth), np.float32)
-        features = np.zeros((nodes, depth, 1 + len(USAGE)), np.float32)
-        others.ravel()[at], weight.ravel()[at] = other, 1 if edges.weight is None else edges.weight
-        for padded, column in zip(features.reshape(-1, 1 + len(USAGE)).T, edges.features.T, strict=True):
-            padded[at] = column
-        return Events(*(tensor(part, self._device) for part in (others, features, weight)))
+    def _padded(self, edges: Edges, nodes: Ranks, count: int) -> Events:
+        shape = count, np.bincount(edges.into).max(initial=1)
+        other, usage = np.zeros(shape, np.int64), np.zeros((*shape, len(USAGE)), np.float32)
+        padded = other, np.zeros(shape, np.float32), usage, np.zeros(shape, np.float32)
+        weight = np.ones(len(edges.into)) if edges.weight is None else edges.weight
+        _pad(edges.into, nodes.of(edges.other), edges.features.T.ravel(), weight, *padded)
+        return Events(*(tensor(part, self._device) for part in padded))
 
     def write(self, part: Subgraph, updated: Tensor) -> None:
         self._vectors.index_copy_(0, part.node[part.touched], updated.detach())
 
     def forget(self, group: Array) -> None:
         self._vectors[tensor(group, self._device)] = 0
+
+
+@kernel
+def _pad(
+    into: Array, other: Array, features: Array, weight: Array, others: Array, ages: Array, usage: Array, weights: Array
+) -> None:
+    """A node's edges are together. `features` has all the ages, and then each kind of usage likewise."""
+    column = 0
+    for k in range(len(into)):
+        node, column = natural(into[k]), column + 1 if k and into[k] == into[k - 1] else 0
+        others[node, column], ages[node, column], weights[node, column] = other[k], features[k], weight[k]
+        for kind in range(usage.shape[2]):
+            usage[node, column, kind] = _USAGE_GAIN * features[(1 + kind) * len(into) + k]
 
 
 class Encoder(nn.Module):
@@ -108,5 +120,5 @@ class Encoder(nn.Module):
         """(nodes, events, width): the other node, the time code and the usage."""
         shape = events.other.shape
         others = state.index_select(0, events.other.flatten()).view(*shape, state.shape[1])
-        time_code = self.time(events.features[..., 0].flatten()).view(*shape, _TIME_WIDTH)
-        return torch.cat([others, time_code, _USAGE_GAIN * events.features[..., 1:]], dim=2)
+        time_code = self.time(events.age).view(*shape, _TIME_WIDTH)
+        return torch.cat([others, time_code, events.usage], dim=2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
-from cachebench.keys import distinct, positions
+from cachebench.keys import distinct, positions, starts
 from cachebench.toolkit.history import LatestEvents
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.history import EVENT, USAGE
@@ -26,14 +26,13 @@ class Edges:
 
 def freshness_weights(owner: Array, age_slots: Array, settings: TgnSettings) -> Array:
     """How much each event counts in its node's memory update. A node's events are together, newest first."""
-    newest = np.flatnonzero(np.diff(owner, prepend=-1))
+    newest = starts(owner)
     # Relative to the newest event, so that a node whose events are all old does not underflow to no weight.
     relative = np.exp((age_slots[newest][owner] - age_slots) / settings.freshness_slots)
     weight: Array = relative if settings.freshness_weights else np.ones(len(owner))
     if settings.freshness_gate:
         fresh = np.exp(-age_slots / settings.freshness_slots) > settings.freshness_threshold
-        fresh[newest] = True
-        weight = weight * fresh
+        weight = weight * (fresh | newest)
     weight /= np.bincount(owner, weight)[owner]
     return weight
 
@@ -50,26 +49,30 @@ class RequestGraph:
 
     def __init__(self, settings: TgnSettings, groups: int, slot_s: float) -> None:
         self._settings, self.groups, self._slot_s = settings, groups, slot_s
-        self._of_groups, self._of_items = (
+        self._of_groups, self._of_nodes = (
             LatestEvents(OLD_EDGE_REQUESTS, EVENT),
             LatestEvents(settings.neighbours, EVENT),
         )
         self._of_groups.reserve(groups)
+        self._of_nodes.reserve(groups)
         self._similar = np.zeros((0, settings.virtual_degree), np.int64)
         self._similarity = np.zeros((0, settings.virtual_degree), np.float32)
 
     def reserve(self, items: int) -> None:
-        self._of_items.reserve(items)
+        self._of_nodes.reserve(self.groups + items)
         self._similar, self._similarity = grown(self._similar, items, -1), grown(self._similarity, items)
 
     def add_requests(self, group: Array, item: Array, events: Array) -> Array:
         """Returns the nodes that they touch."""
-        self._of_groups.add(group, self.groups + item, events)
-        self._of_items.add(item, group, events)
-        return distinct(group, self.groups + item)
+        node = self.groups + item
+        self._of_groups.add(group, node, events)
+        self._of_nodes.add(group, node, events)
+        self._of_nodes.add(node, group, events)
+        return distinct(group, node)
 
     def forget_groups(self, group: Array) -> None:
         self._of_groups.forget(group)
+        self._of_nodes.forget(group)
 
     def add_virtual_edges(self, item: Array, among: Array, features: Array) -> None:
         """Links each item to the most similar of `among` that pass the threshold. Features have unit length."""
@@ -83,22 +86,14 @@ class RequestGraph:
             similarity = self._similarity[chunk, :degree] = -np.take_along_axis(distance, best, axis=1)
             self._similar[chunk, :degree] = np.where(similarity > self._settings.semantic_similarity, among[best], -1)
 
-    def _latest(self, node: Array) -> tuple[Array, Array]:
-        split = int(np.searchsorted(node, self.groups))
-        groups = self._of_groups.of(node[:split], self._settings.neighbours)
-        items = self._of_items.of(node[split:] - self.groups)
-        # Records are copied field by field, and raw bytes far faster.
-        events = np.concatenate([groups[1].view(np.uint8), items[1].view(np.uint8)]).view(EVENT)
-        return np.concatenate([groups[0], split + items[0]]), events
-
     def neighbours(self, node: Array, now_s: float) -> Edges:
-        """The latest edges of nodes in ascending order."""
-        into, events = self._latest(node)
+        """The latest edges of these nodes."""
+        into, events = self._of_nodes.of(node)
         return Edges(into, events["other"], event_features(events, now_s, self._slot_s))
 
     def messages(self, node: Array, now_s: float) -> Edges:
         """Those of them that are fresh enough to update the nodes' memory."""
-        into, events = self._latest(node)
+        into, events = self._of_nodes.of(node)
         weight = freshness_weights(into, (now_s - events["time_s"]) / self._slot_s, self._settings)
         fresh = np.flatnonzero(weight)
         into, events, weight = into[fresh], events.take(fresh), weight[fresh]

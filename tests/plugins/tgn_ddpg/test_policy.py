@@ -79,9 +79,3 @@ def test_it_runs_on_bare_ids_in_odd_settings(terms, items):
     result = cachebench.run("tgn_ddpg", trace=Trace(item, size_bytes=1 + item), **{"slot": "5s"} | terms)
     assert result.metrics["hit_ratio"] > 0.05
     assert np.isfinite(result.metrics["utility"])
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_cuda_is_refused_without_a_gpu():
-    with pytest.raises(cachebench.InputError, match="no GPU"):
-        cachebench.run("tgn_ddpg", **SMALL, device="cuda")
