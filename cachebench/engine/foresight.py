@@ -29,7 +29,12 @@ def list_ends(states: Array | None, caches: int) -> Array:
 @inline
 def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
     if request + 3 * _STEP < links.stop:
-        prefetch(links.link, (request + 8 * _STEP - links.first) * links.step)
+        # Among so many loads, the processor does not follow even these by itself.
+        later = request + 16 * _STEP
+        prefetch(links.link, (later - links.first) * links.step)
+        prefetch(w.item, later)
+        prefetch(w.time_s, later)
+        prefetch(w.user, later)
         _first(s, links, link_of(links, request + 3 * _STEP), natural(w.item[request + 3 * _STEP]))
         _second(s, w, links, link_of(links, request + 2 * _STEP), natural(w.item[request + 2 * _STEP]))
         _third(s, links, link_of(links, request + _STEP), natural(w.item[request + _STEP]))

@@ -96,9 +96,9 @@ def with_room(s: State, now_s: float, downloads: int, results: int) -> State:
         if 2 * (len(log) + downloads) > len(s.transfers):
             s = s._replace(transfers=np.zeros(4 * len(log) + 2 * downloads, TRANSFER))
         _log_again(s, log)
-    if 2 * (run["result_places"] + results) > len(s.results):
+    if run["result_places"] + results > 0.6 * len(s.results):
         waiting = _count_unfinished(s.results, now_s)
-        table = aligned_zeros(1 << (3 * (waiting + results)).bit_length(), RESULT)
+        table = aligned_zeros(1 << (5 * (waiting + results) // 2).bit_length(), RESULT)
         _move_unfinished(s.results, table, now_s)
         s, run["result_places"] = s._replace(results=table), waiting
     return s
