@@ -35,6 +35,8 @@ def choose(rng: np.random.Generator, shares: Array, count: int) -> Array:
         draw = rng.random(len(part))
         part[:] = least.take((draw * steps).astype(np.int64))
         beyond = np.flatnonzero(edges.take(part) <= draw)
+        part[beyond] += 1
+        beyond = beyond[edges.take(part[beyond]) <= draw[beyond]]
         part[beyond] = edges.searchsorted(draw[beyond], "right")
     return chosen
 

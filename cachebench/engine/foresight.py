@@ -1,6 +1,6 @@
 """Has the processor load what the coming requests will read, which is most of their cost. It changes nothing.
 
-Each step follows what the one before it loaded, so a request is looked at three times before it is served.
+Each step follows what the one before it loaded, so a request is looked at several times before it is served.
 """
 
 import numpy as np
@@ -12,8 +12,9 @@ from cachebench.jit import array_at, inline, natural, prefetch
 from cachebench.network.links import Links, link_of
 from cachebench.updaters.lists import LIST
 
-_STEP = 5
-# So many stay in the processor's cache.
+# How many requests ahead each step looks.
+_COLUMNS, _FIRST, _SECOND, _THIRD, _FOURTH = 80, 16, 11, 6, 2
+# So many stay in the processor's cache, with their rows.
 _FEW_BUCKETS = 1 << 19
 _BYTE = np.dtype(np.uint8)
 _ROW_BYTES = ROW.itemsize
@@ -28,16 +29,23 @@ def list_ends(states: Array | None, caches: int) -> Array:
 
 @inline
 def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
-    if request + 3 * _STEP < links.stop:
-        # Among so many loads, the processor does not follow even these by itself.
-        later = request + 16 * _STEP
-        prefetch(links.link, (later - links.first) * links.step)
-        prefetch(w.item, later)
-        prefetch(w.time_s, later)
-        prefetch(w.user, later)
-        _first(s, links, link_of(links, request + 3 * _STEP), natural(w.item[request + 3 * _STEP]))
-        _second(s, w, links, link_of(links, request + 2 * _STEP), natural(w.item[request + 2 * _STEP]))
-        _third(s, links, link_of(links, request + _STEP), natural(w.item[request + _STEP]))
+    if request + _FIRST >= links.stop:
+        return
+    # Among so many loads, the processor does not follow even these by itself.
+    prefetch(links.link, (request + _COLUMNS - links.first) * links.step)
+    prefetch(w.item, request + _COLUMNS)
+    prefetch(w.time_s, request + _COLUMNS)
+    prefetch(w.user, request + _COLUMNS)
+    _buckets(s, links, link_of(links, request + _FIRST), natural(w.item[request + _FIRST]))
+    _rows(s, w, links, link_of(links, request + _SECOND), natural(w.item[request + _SECOND]))
+    link = link_of(links, request + _THIRD)
+    _eviction(s, natural(link.cell))
+    _eviction(s, _vehicle_or_cell(link))
+    if len(s.buckets) > _FEW_BUCKETS:
+        _other_caches(s, links, link, natural(w.item[request + _THIRD]))
+        link = link_of(links, request + _FOURTH)
+        for cache in (natural(link.cell), _vehicle_or_cell(link)):
+            _row(s, natural(s.buckets[rows.bucket_of(s, cache, _likely_victim(s, cache))]))
 
 
 @inline
@@ -47,68 +55,66 @@ def _vehicle_or_cell(link: Record) -> int:
 
 
 @inline
-def _first(s: State, links: Links, link: Record, item: int) -> None:
+def _buckets(s: State, links: Links, link: Record, item: int) -> None:
     vehicle = _vehicle_or_cell(link)
     prefetch(s.items, item)
-    # The own edge node's bucket lies between these.
+    # The own edge node's lies between these two.
     prefetch(s.buckets, rows.bucket_of(s, link.cell - 1, item))
     prefetch(s.buckets, rows.bucket_of(s, link.cell + 1, item))
     prefetch(s.buckets, rows.bucket_of(s, vehicle, item))
     prefetch(s.caches, vehicle)
-    prefetch(s.rows, s.run[0].rows_used + 4 * _STEP)
     prefetch(s.list_ends[vehicle], 0)
+    prefetch(s.rows, s.run[0].rows_used + _FIRST)
     prefetch(links.peers.searches, link.visit)
 
 
 @inline
-def _second(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
-    cell, vehicle, facts = natural(link.cell), _vehicle_or_cell(link), s.items[item]
-    _rows_of(s, cell, item)
-    _rows_of(s, vehicle, item)
-    if facts.cycles > 0:
+def _rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
+    """The item's, those that an insertion is likely to touch, and what a miss goes on to."""
+    own = natural(link.cell), _vehicle_or_cell(link)
+    for cache in own:
+        _row(s, rows.first_row(s, cache, item))
+        _row(s, natural(s.list_ends[cache, 0]))
+        _updaters_row(s, natural(s.list_ends[cache, 1]))
+    if s.items[item].cycles > 0:
         prefetch(w.input_bytes, item)
-        for cache in (cell, vehicle):
+        prefetch(s.cpu_free_s, s.run[0].edges + link.terminal)
+        for cache in own:
             at = transfers.place_of(s.results, cache, item)
             prefetch(s.results, at)
             prefetch(s.results, at + 2)
     else:
         search = links.peers.searches[natural(link.visit)]
-        prefetch(links.peers.candidates, search.first[0])
-        prefetch(links.peers.candidates, search.first[1])
+        for part in range(2):
+            prefetch(links.peers.candidates, search.first[part])
+            prefetch(links.peers.candidates, search.stop[part])
 
 
 @inline
-def _rows_of(s: State, cache: int, item: int) -> None:
-    """The item's, and those that an insertion is likely to touch."""
-    _row(s, rows.first_row(s, cache, item))
-    _row(s, natural(s.list_ends[cache, 0]))
-    _updaters_row(s, natural(s.list_ends[cache, 1]))
+def _eviction(s: State, cache: int) -> None:
+    item = _likely_victim(s, cache)
+    prefetch(s.buckets, rows.bucket_of(s, cache, item))
+    prefetch(s.items, item * (cache >= s.run[0].edges))
 
 
 @inline
-def _third(s: State, links: Links, link: Record, item: int) -> None:
-    cell, vehicle, facts = natural(link.cell), _vehicle_or_cell(link), s.items[item]
-    _victim_of(s, cell)
-    _victim_of(s, vehicle)
-    if len(s.buckets) > _FEW_BUCKETS:
-        _row(s, rows.first_row(s, cell - 1, item))
-        _row(s, rows.first_row(s, cell + 1, item))
-        missing = rows.first_row(s, cell, item) | rows.first_row(s, vehicle, item) == 0
-        if missing & (facts.vehicle_copies > 0) & (facts.cycles == 0):
-            search, edges = links.peers.searches[natural(link.visit)], s.run[0].edges
-            for part in range(2):
-                for at in range(natural(search.first[part]), search.stop[part]):
-                    cache = edges + links.peers.candidates[at]
-                    word, bit = holder_bit(cache)
-                    prefetch(s.buckets, rows.bucket_of(s, cache, item) * (facts.holders[word] & bit != 0))
+def _likely_victim(s: State, cache: int) -> int:
+    return natural(s.rows[min(natural(s.list_ends[cache, 0]), len(s.rows) - 1)].item)
 
 
 @inline
-def _victim_of(s: State, cache: int) -> None:
-    """What evicting the likely victim would touch."""
-    victim = s.rows[min(natural(s.list_ends[cache, 0]), len(s.rows) - 1)]
-    prefetch(s.buckets, rows.bucket_of(s, cache, victim.item))
-    prefetch(s.items, victim.item * (cache >= s.run[0].edges))
+def _other_caches(s: State, links: Links, link: Record, item: int) -> None:
+    cell, facts = natural(link.cell), s.items[item]
+    _row(s, rows.first_row(s, cell - 1, item))
+    _row(s, rows.first_row(s, cell + 1, item))
+    missing = rows.first_row(s, cell, item) | rows.first_row(s, _vehicle_or_cell(link), item) == 0
+    if missing & (facts.vehicle_copies > 0) & (facts.cycles == 0):
+        search, edges = links.peers.searches[natural(link.visit)], s.run[0].edges
+        for part in range(2):
+            for at in range(natural(search.first[part]), search.stop[part]):
+                cache = edges + links.peers.candidates[at]
+                word, bit = holder_bit(cache)
+                prefetch(s.buckets, rows.bucket_of(s, cache, item) * (facts.holders[word] & bit != 0))
 
 
 @inline
