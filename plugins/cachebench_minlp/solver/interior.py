@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import allocating_kernel, inline, natural
+from cachebench.jit import inline, kernel, natural
+from cachebench.keys import picked
 from cachebench_minlp.solver.bound import dual_bound
 from cachebench_minlp.solver.iterate import Iterate
 from cachebench_minlp.solver.newton import find_step
@@ -34,11 +35,26 @@ class Relaxation(NamedTuple):
     cg_iterations: int
 
 
-@allocating_kernel
 def relax(p: Problem, it: Iterate, settled: float, cutoff: float, tolerance: float) -> Relaxation:
     """Stops when the bound, which includes `settled`, is below `cutoff` or within `tolerance` of its own limit."""
-    price, best_price = np.zeros(len(it.rows)), np.zeros(len(it.rows))
-    demand_price, gain = np.zeros(len(it.demands)), np.empty(len(p.options))
+    price, best_price = np.zeros((2, len(it.rows)))
+    scratch = price, np.zeros(len(it.demands)), np.empty(len(p.options))
+    bound, iterations, cg_iterations = _converge(p, it, settled, cutoff, tolerance, best_price, *scratch)
+    return Relaxation(bound, picked(it.variables["x"], it.variable_of, 1), best_price, iterations, cg_iterations)
+
+
+@kernel
+def _converge(
+    p: Problem,
+    it: Iterate,
+    settled: float,
+    cutoff: float,
+    tolerance: float,
+    best_price: Array,
+    price: Array,
+    demand_price: Array,
+    gain: Array,
+) -> tuple[float, int, int]:
     bound, iterations, cg_iterations = settled + dual_bound(p, demand_price, price, gain), 0, 0
     whole, gap = _barrier_weight(p, it), max(bound - settled - _objective(p, it), _move(p, it))
     while iterations < _ITERATIONS and bound > cutoff and gap > 1e-12 * whole:
@@ -52,14 +68,14 @@ def relax(p: Problem, it: Iterate, settled: float, cutoff: float, tolerance: flo
             demand_price[d] = it.demands[d].multiplier
         latest = settled + dual_bound(p, demand_price, price, gain)
         if latest < bound:
-            bound, price, best_price = latest, best_price, price
+            bound = latest
+            for m in range(len(price)):
+                best_price[m] = price[m]
         gap = bound - settled - _objective(p, it)
         if gap <= tolerance * abs(bound):
             break
         gap = max(gap, complementarity)
-    for j in range(len(gain)):
-        gain[j] = it.variables[it.variable_of[j]].x if it.variable_of[j] >= 0 else 1.0
-    return Relaxation(bound, gain, best_price, iterations, cg_iterations)
+    return bound, iterations, cg_iterations
 
 
 @inline

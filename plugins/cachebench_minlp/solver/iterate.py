@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, record
-from cachebench.jit import allocating_kernel, inline
+from cachebench.jit import inline, kernel
 from cachebench_minlp.solver.problem import Problem
 
 _OVERPRICE, _LEAST_WEIGHT = 1.3, 1e-30
@@ -44,30 +44,37 @@ class Iterate(NamedTuple):
     by_row: Array
 
 
-@allocating_kernel
 def start(p: Problem) -> Iterate:
     """A point strictly inside every constraint, near the central path."""
-    room, count, elastic = np.empty(len(p.capacity) + 1), 0, 0
-    for m in range(len(room)):
-        room[m] = p.capacity[m] if m < len(p.capacity) else p.allowance
-    for option in p.options:
-        room[option.resource] -= option.weight * option.required
-        count, elastic = count + (not option.required) + (option.work > 0), elastic + (option.work > 0)
-    for m in range(len(room)):
-        room[m] = max(room[m], 1e-9)
-    variables, tasks, variable_of = (
-        np.zeros(count, VARIABLE),
-        np.zeros(elastic, TASK),
-        np.empty(len(p.options), np.int64),
+    elastic = np.count_nonzero(p.options["work"] > 0)
+    count, rows = np.count_nonzero(~p.options["required"]) + elastic, len(p.capacity) + 1
+    it = Iterate(
+        variables=np.zeros(count, VARIABLE),
+        hits=np.zeros(len(p.uses), HIT),
+        demands=np.zeros(len(p.first_use) - 1, CONSTRAINT),
+        rows=np.zeros(rows, CONSTRAINT),
+        tasks=np.zeros(elastic, TASK),
+        room=np.append(p.capacity, p.allowance),
+        variable_of=np.empty(len(p.options), np.int64),
+        factor=np.empty(0),
+        step=np.zeros(count),
+        spare=np.zeros(count),
+        by_row=np.zeros((4, rows)),
     )
-    _lay_out(p, room, variables, tasks, variable_of)
-    hits = np.zeros(len(p.uses), HIT)
-    factor = np.empty(_envelope(p, variable_of, variables, hits))
-    demands, rows = np.zeros(len(p.first_use) - 1, CONSTRAINT), np.zeros(len(room), CONSTRAINT)
-    scratch = np.zeros(count), np.zeros(count), np.zeros((4, len(room)))
-    it = Iterate(variables, hits, demands, rows, tasks, room, variable_of, factor, *scratch)
+    return it._replace(factor=np.empty(_fill(p, it)))
+
+
+@kernel
+def _fill(p: Problem, it: Iterate) -> int:
+    """Returns the length that the factor needs."""
+    for option in p.options:
+        it.room[option.resource] -= option.weight * option.required
+    for m in range(len(it.room)):
+        it.room[m] = max(it.room[m], 1e-9)
+    _lay_out(p, it.room, it.variables, it.tasks, it.variable_of)
+    size = _envelope(p, it.variable_of, it.variables, it.hits)
     _centre(p, it)
-    return it
+    return size
 
 
 @inline

@@ -3,28 +3,51 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import allocating_kernel, inline
+from cachebench.jit import inline, kernel
 from cachebench_minlp.solver.problem import CLOSED, FREE, OPEN, Problem
 
 _ROUNDS = 4
 
 
-@allocating_kernel
 def presolve(p: Problem, state: Array) -> tuple[Problem, Array, float]:
     """Settles more of `state`, in place. Returns the rest, its options' numbers, and the value of what is settled.
 
     That value is minus infinity if the open options do not fit. The allowance counts as one more resource.
     """
-    most, least, base = np.empty(len(state)), np.empty(len(state)), np.empty(len(p.first_use) - 1)
-    room, wanted = np.empty(len(p.capacity) + 1), np.empty(len(p.capacity) + 1)
+    (least, most), (room, wanted) = np.empty((2, len(state))), np.empty((2, len(p.capacity) + 1))
+    kept, number = np.empty((2, len(state)), np.int64)
+    rest = Problem(np.empty_like(p.options), np.empty_like(p.uses), np.zeros_like(p.first_use), p.capacity.copy(), 0.0)
+    scratch = number, np.empty(len(p.first_use) - 1), least, most, wanted
+    count, demands, settled = _shrink(p, state, rest, kept, room, *scratch)
+    first_use = rest.first_use[: demands + 1]
+    rest = Problem(rest.options[:count], rest.uses[: first_use[-1]], first_use, rest.capacity, float(room[-1]))
+    return rest, kept[:count], settled if room.min() >= 0 else -np.inf
+
+
+@kernel
+def _shrink(
+    p: Problem,
+    state: Array,
+    rest: Problem,
+    kept: Array,
+    room: Array,
+    number: Array,
+    base: Array,
+    least: Array,
+    most: Array,
+    wanted: Array,
+) -> tuple[int, int, float]:
+    """Fills the start of the arrays of `rest`. Returns how many options and demands it has, and the settled value."""
     for done in range(_ROUNDS + 1):
         _measure_room(p, state, room, wanted)
         _bracket_gains(p, state, base, least, most)
         if done == _ROUNDS or not _settle(p, state, least, most, room, wanted):
             break
 
-    options, kept, number = np.empty_like(p.options), np.empty(len(state), np.int64), np.empty(len(state), np.int64)
-    capacity, allowance, settled, count = p.capacity.copy(), room[-1], base.sum(), 0
+    options, uses, first_use, capacity, _ = rest
+    settled, count, demands, stop = 0.0, 0, 0, 0
+    for value in base:
+        settled += value
     for j in range(len(state)):
         option = p.options[j]
         if state[j] == FREE or (state[j] == OPEN and option.work > 0):
@@ -38,7 +61,6 @@ def presolve(p: Problem, state: Array) -> tuple[Problem, Array, float]:
             settled -= option.cost
             capacity[option.resource] -= option.weight
 
-    uses, first_use, demands, stop = np.empty_like(p.uses), np.zeros_like(p.first_use), 0, 0
     for d in range(len(base)):
         for k in range(p.first_use[d], p.first_use[d + 1]):
             use = p.uses[k]
@@ -52,8 +74,7 @@ def presolve(p: Problem, state: Array) -> tuple[Problem, Array, float]:
         elif stop > first_use[demands]:
             demands += 1
             first_use[demands] = stop
-    rest = Problem(options[:count], uses[:stop], first_use[: demands + 1], capacity, allowance)
-    return rest, kept[:count], settled if room.min() >= 0 else -np.inf
+    return count, demands, settled
 
 
 @inline

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import allocating_kernel, inline
+from cachebench.jit import allocating_kernel, inline, kernel
+from cachebench.keys import order_by
 from cachebench_minlp.solver.problem import Problem
 from cachebench_minlp.solver.shares import charge, divide
 
@@ -29,86 +30,76 @@ class _Filling(NamedTuple):
     best: Array
 
 
-@inline
-def _group(keys: Array, first: Array, members: Array) -> None:
-    """A counting sort: key g's positions become members[first[g] : first[g + 1]]. `first` comes as zeros."""
-    for key in keys:
-        first[key] += 1
-    for g in range(1, len(first)):
-        first[g] += first[g - 1]
-    for at in range(len(keys) - 1, -1, -1):
-        first[keys[at]] -= 1
-        members[first[keys[at]]] = at
+def _grouped(keys: Array, count: int) -> tuple[Array, Array]:
+    """Key g's positions are members[first[g] : first[g + 1]]."""
+    return np.append(0, np.bincount(keys, minlength=count).cumsum()), order_by(keys)
 
 
-@allocating_kernel
 def evaluate(p: Problem, chosen: Array) -> tuple[float, Array]:
     """The value of a choice that fits, and how much of its resource each option then takes."""
-    value, shares, opened = 0.0, np.zeros(len(chosen)), np.flatnonzero(chosen)
+    shares, opened = np.zeros(len(chosen)), np.flatnonzero(chosen)
+    first, members = _grouped(p.options["resource"][opened], len(p.capacity))
+    return _value(p, chosen, first, opened[members], shares), shares
+
+
+@kernel
+def _value(p: Problem, chosen: Array, first: Array, members: Array, shares: Array) -> float:
+    value = 0.0
     for d in range(len(p.first_use) - 1):
         best = 0.0
         for k in range(p.first_use[d], p.first_use[d + 1]):
             best = max(best, p.uses[k].benefit * chosen[p.uses[k].option])
         value += best
-    first, members = np.zeros(len(p.capacity) + 1, np.int64), np.empty_like(opened)
-    _group(p.options["resource"][opened], first, members)
-    for at in range(len(members)):
-        members[at] = opened[members[at]]
-        value -= p.options[members[at]].cost
+    for j in members:
+        value -= p.options[j].cost
     for m in range(len(p.capacity)):
         value -= divide(p.options, members[first[m] : first[m + 1]], p.capacity[m], shares)[0]
-    return value, shares
+    return value
 
 
-@allocating_kernel
 def round_off(p: Problem, opened: Array, price: Array) -> Array:
     """A choice that fits, whatever `opened` and `price` are."""
-    count, resources = len(opened), len(p.capacity)
+    count, likely = len(opened), np.flatnonzero(opened > _FAINT)
     f = _Filling(
         np.zeros(count, np.bool_),
-        np.empty(resources + 1),
-        np.zeros(count + 1, np.int64),
-        np.empty(len(p.uses), np.int64),
-        np.empty(len(p.uses), np.int64),
+        np.append(p.capacity, p.allowance),
+        *_grouped(p.uses["option"], count),
+        np.repeat(np.arange(len(p.first_use) - 1), np.diff(p.first_use)),
         np.zeros(count),
         np.zeros(count),
         np.empty(count, np.int64),
         np.empty(count, np.int64),
     )
-    first, members, rank = np.zeros(resources + 1, np.int64), np.empty(count, np.int64), np.empty(count)
-    _group(p.options["resource"], first, members)
-    _prepare(p, f)
+    _fill(p, f, likely, -opened[likely], price, *_grouped(p.options["resource"], len(p.capacity)), np.empty(count))
+    return f.chosen
 
-    likely = np.flatnonzero(opened > _FAINT)
-    for j in likely[np.argsort(-opened[likely])]:
+
+@allocating_kernel
+def _fill(
+    p: Problem, f: _Filling, likely: Array, doubt: Array, price: Array, first: Array, members: Array, rank: Array
+) -> None:
+    """`doubt` is minus how far each of the likely options is open."""
+    for j in range(len(f.chosen)):
+        _set(p, f, j, p.options[j].required)
+    for at in np.argsort(doubt):
+        j = likely[at]
         option, m = p.options[j], p.options[j].resource
         if not f.chosen[j] and option.weight <= f.room[m] and option.fetch <= f.room[-1]:
             rent = charge(option, price[m], p.capacity[m]) + price[-1] * option.fetch
-            _set(p, f, j, opened[j] > _SURE or _marginal(p, f, j) > rent)
+            _set(p, f, j, -doubt[at] > _SURE or _marginal(p, f, j) > rent)
 
     for sweep in range(_SWEEPS):
-        for m in range(resources):
+        for m in range(len(p.capacity)):
             # The first sweep prices the allowance, lest the first caches spend it all.
             own, fetch_price = members[first[m] : first[m + 1]], price[-1] * (sweep == 0)
             elastic, worthy = _appraise(p, f, own, fetch_price, rank)
-            ranked = f.taken[:worthy][np.argsort(rank[:worthy])]
+            ranked = np.argsort(rank[:worthy])
+            for at in range(worthy):
+                ranked[at] = f.taken[ranked[at]]
             if elastic:
                 _refill_cpu(p, f, m, own, ranked)
             else:
                 _refill_cache(p, f, m, own, ranked)
-    return f.chosen
-
-
-@inline
-def _prepare(p: Problem, f: _Filling) -> None:
-    _group(p.uses["option"], f.first_use, f.use)
-    for d in range(len(p.first_use) - 1):
-        for k in range(p.first_use[d], p.first_use[d + 1]):
-            f.demand_of[k] = d
-    for m in range(len(f.room)):
-        f.room[m] = p.capacity[m] if m < len(p.capacity) else p.allowance
-    for j in range(len(f.chosen)):
-        _set(p, f, j, p.options[j].required)
 
 
 @inline
