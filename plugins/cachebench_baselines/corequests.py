@@ -3,6 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
+from cachebench.keys import distinct
 from cachebench.stages import Observation
 from cachebench.toolkit.history import LatestEvents
 from cachebench_baselines.counts import ITEM_EVENT
@@ -19,7 +20,7 @@ class CoRequests:
     def add(self, seen: Observation) -> None:
         self._followers.reserve(len(seen.items))
         self._last = grown(self._last, len(seen.users), -1)
-        users = np.unique(seen.requests.user)
+        users = distinct(seen.requests.user)
         user = np.concatenate([np.repeat(users, _SPAN), seen.requests.user])
         order = np.argsort(user, kind="stable")
         # Each user's run of requests opens with the last ones from before this plan.

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cachebench.arrays import Array
-from cachebench.jit import allocating_kernel
+from cachebench.jit import kernel, natural
 from cachebench.stages import Misfit, Weights
 
-_BINS = 255
+_BINS, _BLOCK = 255, 256
 
 
 class Forest(NamedTuple):
@@ -52,7 +52,10 @@ class Forest(NamedTuple):
         return {f"trees.{name}": array for name, array in self._asdict().items()}
 
     def predict(self, x: Array) -> Array:
-        factor: Array = np.exp(_sums(self, np.ascontiguousarray(x, np.float64)))
+        """`x` is (rows, features), and is read quickest if each column is contiguous."""
+        sums = np.full(len(x), self.baseline[0])
+        _add_leaves(self, np.ascontiguousarray(x.T, np.float64), sums, np.empty(_BLOCK, np.int64))
+        factor: Array = np.exp(sums)
         return factor
 
 
@@ -66,12 +69,20 @@ def _bin_edges(values: Array, weight: Array) -> Array:
     return np.unique(edges)
 
 
-@allocating_kernel
-def _sums(forest: Forest, x: Array) -> Array:
-    sums = np.full(len(x), forest.baseline[0])
-    for row in range(len(x)):
-        for node in forest.root:
-            while forest.feature[node] >= 0:
-                node = forest.children[node, int(x[row, forest.feature[node]] > forest.threshold[node])]
-            sums[row] += forest.value[node]
-    return sums
+@kernel
+def _add_leaves(forest: Forest, columns: Array, sums: Array, at: Array) -> None:
+    """Each node in turn sends on the rows that are `at` it. That is more steps than a descent, but none is a branch."""
+    for first in range(0, len(sums), _BLOCK):
+        some = sums[first : first + _BLOCK]
+        for tree, root in enumerate(forest.root):
+            for row in range(len(some)):
+                at[row] = root
+            for node in range(root, forest.root[tree + 1] if tree + 1 < len(forest.root) else len(forest.feature)):
+                if forest.feature[node] >= 0:
+                    x, threshold = columns[forest.feature[node]][first:], forest.threshold[node]
+                    left, right = forest.children[node, 0], forest.children[node, 1]
+                    for row in range(len(some)):
+                        here, child = at[row], right if x[row] > threshold else left
+                        at[row] = child if here == node else here
+            for row in range(len(some)):
+                some[row] += forest.value[natural(at[row])]

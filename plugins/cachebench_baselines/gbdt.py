@@ -74,8 +74,11 @@ class Gbdt(Decay):
         idle = self.counts.clock - self.counts.everyone.stamp[table.item]
         age_s = seen.time_s - seen.items.known_s[table.item]
         # Trees cannot divide, and the factor depends on each estimate's ratio to the prior.
-        ratios = np.column_stack([table.shares(), followed]) / prior[:, None]
-        return np.column_stack([ratios, followed, prior, idle, age_s, table.cache >= self.setup.edges])
+        features = np.empty((_FEATURES, len(prior)))
+        np.divide(table.shares().T, prior, out=features[:COMPONENTS])
+        rest = followed / prior, followed, prior, idle, age_s, table.cache >= self.setup.edges
+        np.stack(rest, out=features[COMPONENTS:])
+        return features.T
 
     def _collect(self, seen: Observation) -> None:
         if self._asked is None or self.setup.frozen:
