@@ -49,7 +49,7 @@ def pair_keys(first: Array, second: Array) -> Array:
 
 
 def look_up(keys: Array, values: Array, wanted: Array, default: float = 0) -> Array:
-    """The value of each wanted key. `keys` is sorted and has no duplicates."""
+    """The value of each wanted key. `keys` is sorted, has no duplicates, and may be of any type."""
     if not len(keys):
         return np.full(np.shape(wanted), default, values.dtype)
     at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)

@@ -44,10 +44,10 @@ class History:
     def earlier(self, users: Array, items: Array) -> Earlier:
         """`items` has no duplicates."""
         latest, count = self._latest[users], self._count[users]
-        found = np.empty((3, np.minimum(count, min(_DEPTH, len(items))).sum()), np.int64)
+        found = np.empty((3, np.minimum(count, min(_DEPTH, len(items))).sum() + 1), np.int64)
         self._column[items] = np.arange(len(items))
-        entry = np.full(len(items), -1)
-        pairs = _find(self._pages, self._previous, latest, count, self._column, self.clock, entry, found)
+        scratch = np.full(len(items), -1), np.empty((_DEPTH, 2), np.int32)
+        pairs = _find(self._pages, self._previous, latest, count, self._column, self.clock, *scratch, found)
         self._column[items] = -1
         return Earlier(*found[:, :pairs].take(order_by(found[0, :pairs]), axis=1))
 
@@ -68,21 +68,34 @@ def _write(
 
 @kernel
 def _find(
-    pages: Array, previous: Array, latest: Array, count: Array, column: Array, clock: int, entry: Array, found: Array
+    pages: Array,
+    previous: Array,
+    latest: Array,
+    count: Array,
+    column: Array,
+    clock: int,
+    entry: Array,
+    listed: Array,
+    found: Array,
 ) -> int:
-    """Fills `found` with the columns of `Earlier`, and counts its rows. `entry` is the last one made for each item."""
+    """Fills `found` with the columns of `Earlier`, and counts its rows. `entry` is the last one made for each item.
+
+    Each line is written whether or not it is wanted, and then kept or not, since a branch could not be predicted.
+    """
     pairs = 0
     for row in range(len(latest)):
-        page, first = latest[row], pairs
+        page, first, kept = natural(latest[row]), pairs, 0
         for back in range(min(count[row], _DEPTH)):
             line = natural(count[row] - 1 - back) % _PAGE
-            at = column[natural(pages[natural(page), line, 0])]
-            if at >= 0:
-                if entry[at] < first:
-                    found[0, pairs], found[1, pairs] = row * len(entry) + at, 0
-                    found[2, pairs], entry[at] = clock - pages[natural(page), line, 1], pairs
-                    pairs += 1
-                found[1, natural(entry[at])] += 1
+            listed[kept, 0], listed[kept, 1] = column[natural(pages[page, line, 0])], pages[page, line, 1]
+            kept = natural(kept + (listed[kept, 0] >= 0))
             if not line:
-                page = previous[page]
+                page = natural(previous[page])
+        for k in range(kept):
+            at = natural(listed[k, 0])
+            found[0, pairs], found[1, pairs], found[2, pairs] = row * len(entry) + at, 0, clock - listed[k, 1]
+            new = entry[at] < first
+            entry[at] += new * (pairs - entry[at])
+            found[1, natural(entry[at])] += 1
+            pairs = natural(pairs + new)
     return pairs

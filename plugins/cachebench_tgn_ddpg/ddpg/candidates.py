@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, pair_keys, split_keys
-from cachebench.keys import firsts, order_by, positions
+from cachebench.arrays import Array, pair_keys, split_keys
+from cachebench.keys import firsts, order_by, picked, positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench_tgn_ddpg.ddpg.offers import Offers, column
@@ -96,13 +96,13 @@ def _places(offers: Offers, keys: Array, lead: Array, best: Array, gain: Array, 
     at_edge = at_edge[order_by(keys[at_edge])]
     cell, item = split_keys(keys[lead])
     near = np.column_stack([cell, np.full(len(cell), -1), setup.neighbours[cell]])
-    theirs = look_up(keys[at_edge], at_edge, pair_keys(near, item[:, None]), -1)
+    theirs = picked(at_edge, positions(keys[at_edge], pair_keys(near, item[:, None])), -1)
     # A result serves no other cell, and another candidate may be about that copy.
     next_door = np.where((positions(np.sort(keys[lead]), keys[theirs]) < 0) & ~offers.is_task[theirs], theirs, -1)[
         :, 1:
     ]
     choice = np.append(gain, -np.inf)[next_door].argmax(axis=1)
-    vehicle = look_up(keys[in_vehicle], in_vehicle, keys[lead], -1)
+    vehicle = picked(in_vehicle, positions(keys[in_vehicle], keys[lead]), -1)
     return np.column_stack([vehicle, theirs[:, 0], next_door[np.arange(len(cell)), choice]])
 
 

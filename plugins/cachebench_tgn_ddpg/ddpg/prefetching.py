@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up
-from cachebench.keys import firsts
+from cachebench.arrays import Array
+from cachebench.keys import firsts, picked, positions
 from cachebench.stages import Copies, Forecast, Observation, Scores, Setup
 from cachebench.toolkit.room import affordable
 from cachebench_tgn_ddpg.ddpg.agent import Agent, Transitions, chosen, ending
@@ -90,7 +90,7 @@ class Prefetching:
             earlier, was, could, action = waiting
             if len(key):
                 order = np.argsort(key)
-                row = look_up(key[order], order, earlier, -1)
+                row = picked(order, positions(key[order], earlier), -1)
                 goes_on = feasible[row] & (row >= 0)[:, None]
                 self.agent.remember(Transitions(was, could, action, np.zeros(len(row)), state[row], goes_on))
             else:

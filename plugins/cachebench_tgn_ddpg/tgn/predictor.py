@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cachebench.arrays import Array, look_up, pair_keys, split_keys
+from cachebench.arrays import Array, pair_keys, split_keys
+from cachebench.keys import picked, positions
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench.toolkit.presence import coming_cells
@@ -88,7 +89,7 @@ class Tgn(Predictor):
         new = (column >= 0) & (before.column(requests.item) < 0 if before else True)
         cell = requests.cell[new]
         in_cell = self._new_in_cell.update(demand.by_cell[cell, column[new]].sum(), demand.of_cell[cell].sum())
-        in_vehicle = self._new_in_vehicle.update(look_up(keys, shares, asked).sum(), len(asked))
+        in_vehicle = self._new_in_vehicle.update(picked(shares, positions(keys, asked)).sum(), len(asked))
         after_request = np.concatenate([in_cell * demand.of_cell, np.full(self.setup.caches - edges, in_vehicle)])
 
         vehicle, theirs = split_keys(keys)
