@@ -71,18 +71,24 @@ def count_peers(peers: Peers, counts: Array) -> None:
     for i in range(len(counts)):
         search, count = peers.searches[i], 0
         for part in range(2):
-            for at in range(search.first[part], search.stop[part]):
-                count += distance_at(peers, search, at) < np.inf
+            for at in range(natural(search.first[part]), search.stop[part]):
+                count += _apart(peers.ring, search, peers.candidates[at])[1] if len(peers.ring.motion) else True
         counts[i] = count
 
 
 @inline
-def _across_ring(ring: Ring, search: Record, vehicle: int) -> float:
+def _apart(ring: Ring, search: Record, vehicle: int) -> tuple[float, bool]:
+    """In turns, and whether that makes it a peer."""
     other = ring.motion[natural(vehicle)]
     apart = abs(float(turns_at(other.start, other.laps_hz, search.time_s)) - search.turns)
     apart = min(apart, 1 - apart)
-    in_range = (apart < ring.reach) & (vehicle != search.terminal)
-    return 2 * ring.radius_m * _sine(np.pi * apart) if in_range else np.inf
+    return apart, (apart < ring.reach) & (vehicle != search.terminal)
+
+
+@inline
+def _across_ring(ring: Ring, search: Record, vehicle: int) -> float:
+    apart, is_peer = _apart(ring, search, vehicle)
+    return 2 * ring.radius_m * _sine(np.pi * apart) if is_peer else np.inf
 
 
 @inline

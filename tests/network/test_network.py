@@ -58,6 +58,12 @@ def test_cells_and_nearby_vehicles_against_brute_force(overrides, first_s, span_
         assert link["vehicle"] == (scenario.edges + terminal if terminal < scenario.vehicles else -1)
 
 
+def test_a_snapshot_counts_the_vehicles_within_range_on_the_ring():
+    links, xy, _ = Network(scenario_with(), 0).snapshot(77)
+    in_range = np.linalg.norm(xy[:, None] - xy[:200], axis=2) < 200
+    assert links["peers"].tolist() == (in_range.sum(axis=1) - (np.arange(300) < 200)).tolist()
+
+
 def test_a_vehicle_at_exactly_the_range_is_not_nearby():
     network = Network(scenario_with(edges=4, vehicles=3, pedestrians=0), 0, Street([(0, 0), (200, 0), (0, -199.9)]))
     links = network.snapshot(0)[0]
