@@ -60,8 +60,8 @@ class Machine:
             score_keys=np.zeros(0, np.int64),
             score_values=np.zeros(0),
         )
-        self._has_tasks = "tasks" in workload.has
-        if self._has_tasks:
+        self._transfers, self._served = transfers.Storage("tasks" in workload.has), 0
+        if "tasks" in workload.has:
             self.state.items["cycles"] = workload.catalogue.cycles
         self.run: Any = self.state.run[0]
         initial = {
@@ -87,6 +87,7 @@ class Machine:
     def serve(self, links: Links, first: int, stop: int) -> tuple[Array, Array]:
         """The outcomes and their details, in buffers that the next call reuses."""
         self._reserve_transfers(self.columns.time_s[first], 2 * (stop - first))
+        self._served = stop
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
             serving.serve(self.state, self.model, self.columns, self._grid, links, first, outcomes, details)
@@ -187,7 +188,7 @@ class Machine:
     def _reserve_transfers(self, now_s: float, copies: int) -> None:
         """Makes room for this many new copies, and for their transfers."""
         self._reserve(copies)
-        self.state = transfers.with_room(self.state, now_s, copies, copies * self._has_tasks)
+        self.state = self._transfers.with_room(self.state, now_s, copies, self._served / self._workload.requests)
 
     def _reserve(self, copies: int) -> None:
         """Makes room for this many new copies, since kernels cannot allocate."""

@@ -5,14 +5,18 @@ caches, and behind an overloaded CPU it can be under way to every cache for hour
 their own, by cache and item, where a finished one leaves its place to the next.
 """
 
+from concurrent.futures import Future
+
 import numpy as np
 
 from cachebench.arrays import Array, Record
+from cachebench.background import meanwhile
 from cachebench.dice import bucket
 from cachebench.engine.state import RESULT, TRANSFER, State, aligned_zeros
 from cachebench.jit import inline, kernel, natural
 
 NONE = -1
+_FULLEST = 0.6
 
 
 @inline
@@ -85,23 +89,46 @@ def _cancel(table: Array, length: int, leaving: Array) -> None:
             table[at].ready_s = -np.inf
 
 
-def with_room(s: State, now_s: float, downloads: int, results: int) -> State:
-    """Makes room for this many more of each, by keeping only those that are still under way."""
-    run = s.run[0]
-    if run["instant_fetch"]:
+class Storage:
+    """Makes room for more transfers, by keeping only those that are still under way."""
+
+    def __init__(self, has_tasks: bool) -> None:
+        self._has_tasks = has_tasks
+        self._next_table: Future[Array] | None = None
+
+    def with_room(self, s: State, now_s: float, count: int, progress: float) -> State:
+        """`progress` is the share of the requests that have been served."""
+        run = s.run[0]
+        if run["instant_fetch"]:
+            return s
+        log = s.transfers[: run["next_transfer"] - run["first_transfer"]]
+        if len(log) + count > len(s.transfers):
+            log = log[: _keep_unfinished(log, now_s)]
+            if 2 * (len(log) + count) > len(s.transfers):
+                s = s._replace(transfers=np.zeros(4 * len(log) + 2 * count, TRANSFER))
+            _log_again(s, log)
+        if self._has_tasks and run["result_places"] + count > _FULLEST * len(s.results):
+            waiting = run["result_places"] = _count_unfinished(s.results, now_s)
+            table = self._table(1 << (5 * (waiting + count) // 2).bit_length())
+            _move_unfinished(s.results, table, now_s)
+            s = s._replace(results=table)
+            # The first touch of memory is slow, so a table that a growing backlog will need is prepared meanwhile.
+            if waiting > _FULLEST * len(table) * progress and not self._next_table:
+                self._next_table = meanwhile(waiting, _touched_table, 2 * len(table))
         return s
-    log = s.transfers[: run["next_transfer"] - run["first_transfer"]]
-    if len(log) + downloads > len(s.transfers):
-        log = log[: _keep_unfinished(log, now_s)]
-        if 2 * (len(log) + downloads) > len(s.transfers):
-            s = s._replace(transfers=np.zeros(4 * len(log) + 2 * downloads, TRANSFER))
-        _log_again(s, log)
-    if run["result_places"] + results > 0.6 * len(s.results):
-        waiting = _count_unfinished(s.results, now_s)
-        table = aligned_zeros(1 << (5 * (waiting + results) // 2).bit_length(), RESULT)
-        _move_unfinished(s.results, table, now_s)
-        s, run["result_places"] = s._replace(results=table), waiting
-    return s
+
+    def _table(self, length: int) -> Array:
+        if self._next_table and len(table := self._next_table.result()) <= length:
+            self._next_table = None
+            if len(table) == length:
+                return table
+        return aligned_zeros(length, RESULT)
+
+
+def _touched_table(length: int) -> Array:
+    table = aligned_zeros(length, RESULT)
+    table.view(np.int64).fill(0)
+    return table
 
 
 @kernel
