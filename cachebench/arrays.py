@@ -44,7 +44,7 @@ def sealed(array: Array) -> Array:
 
 def pair_keys(first: Array, second: Array) -> Array:
     """One int64 for each pair of numbers, such as (cache, item), which sorts as the pairs do."""
-    keys: Array = np.left_shift(first, 32, dtype=np.int64) + second
+    keys: Array = np.left_shift(first, 32, dtype=np.int64, casting="unsafe") + second
     return keys
 
 

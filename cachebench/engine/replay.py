@@ -14,6 +14,7 @@ from cachebench.dice import is_fresh, stream
 from cachebench.engine import rules, spelling
 from cachebench.engine.adapters import connect
 from cachebench.engine.clock import Clock
+from cachebench.engine.future import future_of
 from cachebench.engine.limits import Limits
 from cachebench.engine.simulation import Simulation
 from cachebench.errors import InputError, PolicyError, blaming
@@ -216,23 +217,7 @@ class Replay:
         )
 
     def _future(self) -> Future:
-        w = self._workload
-        columns = {name: read_only(getattr(w, name)) for name in ("item", "user", "user_ids")}
-        return Future(
-            w.demand, **columns, **self._places(), true_rates=w.true_rates, item_ids=read_only(w.catalogue.ids)
-        )
-
-    def _places(self) -> dict[str, Array]:
-        w, names = self._workload, ("cell", "vehicle")
-        if (link := self._network.one_link) is not None:
-            return {name: np.broadcast_to(link[name].copy(), w.requests) for name in names}
-        place, first = {name: np.empty(w.requests, np.int32) for name in names}, 0
-        while first < w.requests:
-            links = self._network.links(w.time_s, w.user, first)
-            for name, column in place.items():
-                column[first : links.stop] = links.link[name]
-            first = links.stop
-        return place
+        return future_of(self._workload, self._network)
 
 
 @contextmanager

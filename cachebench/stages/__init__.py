@@ -12,6 +12,7 @@ from cachebench.stages.decisions import (
     TaskTable,
 )
 from cachebench.stages.observation import Contents, Evictions, Items, Observation, Requests, Terminals, Users
+from cachebench.stages.pairs import Pairs
 from cachebench.stages.protocols import Placer, Predictor, Scorer
 from cachebench.stages.served import Served
 from cachebench.stages.setup import Future, Setup
@@ -30,6 +31,7 @@ __all__ = [
     "Items",
     "Misfit",
     "Observation",
+    "Pairs",
     "Placer",
     "Plan",
     "Predictor",

@@ -6,8 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array, chunks, pair_keys, record, sealed, split_keys
 from cachebench.keys import Ranks, distinct, positions
-from cachebench.stages import Observation, Setup
-from cachebench.stages.pairs import Pairs
+from cachebench.stages import Observation, Pairs, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, LatestEvents
 
 # In the audience's own requests.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, grown
-from cachebench.jit import kernel, natural
+from cachebench.jit import kernel, natural, prefetch
 from cachebench.keys import order_by
 
 # A user's older requests are forgotten, so that a look-up's cost does not grow with the trace.
@@ -85,6 +85,11 @@ def _find(
     pairs = 0
     for row in range(len(latest)):
         page, first, kept = natural(latest[row]), pairs, 0
+        for _ in range(min(count[row], _DEPTH) // _PAGE):
+            page = natural(previous[page])
+            prefetch(pages, 2 * _PAGE * page)
+            prefetch(pages, 2 * _PAGE * page + _PAGE)
+        page = natural(latest[row])
         for back in range(min(count[row], _DEPTH)):
             line = natural(count[row] - 1 - back) % _PAGE
             listed[kept, 0], listed[kept, 1] = column[natural(pages[page, line, 0])], pages[page, line, 1]

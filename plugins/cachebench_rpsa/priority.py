@@ -7,14 +7,14 @@ Until the next plan, a request lifts its item's score to at least the scorer's `
 
 import numpy as np
 
-from cachebench.updaters import ADMIT, DECLINE, Array, CompiledUpdater, Event, Record, checked, heaps, record
+from cachebench.updaters import ADMIT, DECLINE, NO_ROW, Array, CompiledUpdater, Event, Record, checked, heaps, record
 from cachebench_rpsa.settings import PrioritySettings
 
 
 class Priority(CompiledUpdater):
     settings: PrioritySettings
     row_type = record(**heaps.HEAP_LINKS, size=np.int64, lifted=np.int32)
-    cache_type = record(queue=heaps.HEAP, rescore=np.bool_, per_byte=np.bool_)
+    cache_type = record(queue=heaps.HEAP, unscored=np.int64, rescore=np.bool_, per_byte=np.bool_)
 
     def start(self, cache: Record, number: int) -> None:
         cache.rescore, cache.per_byte = self.settings.rescore, self.settings.per_byte
@@ -23,7 +23,10 @@ class Priority(CompiledUpdater):
     def hit(cache: Record, rows: Array, row: int, event: Event) -> None:
         fresh = _key(cache, rows[row], event.per_request)
         if cache.rescore and fresh > rows[row].key:
-            _move(cache, rows, row, fresh)
+            # Unlike `heaps.update`, this keeps the row's first caching time.
+            heaps.discard(cache.queue, rows, row)
+            rows[row].key = fresh
+            heaps.restore(cache.queue, rows, row)
 
     @staticmethod
     def miss(cache: Record, rows: Array, row: int, event: Event) -> int:
@@ -46,21 +49,18 @@ class Priority(CompiledUpdater):
 
     @staticmethod
     def rescore(cache: Record, rows: Array, row: int, event: Event) -> None:
+        """Every copy gets this call in turn, so the queue is built anew: that is quicker than moving each."""
         if cache.rescore:
-            _move(cache, rows, row, _key(cache, rows[row], event.score))
+            if not cache.unscored:
+                cache.queue.root, cache.unscored = NO_ROW, event.used
+            cache.unscored -= event.size
+            rows[row].key = _key(cache, rows[row], event.score)
+            heaps.restore(cache.queue, rows, row)
 
 
 @checked
 def _key(cache: Record, entry: Record, score: float) -> float:
     return float(score / entry.size if cache.per_byte else score)
-
-
-@checked
-def _move(cache: Record, rows: Array, row: int, key: float) -> None:
-    """Unlike `heaps.update`, this keeps the row's first caching time."""
-    heaps.discard(cache.queue, rows, row)
-    rows[row].key = key
-    heaps.restore(cache.queue, rows, row)
 
 
 @checked

@@ -1,0 +1,26 @@
+"""What an oracle is shown, and nobody else."""
+
+import numpy as np
+
+from cachebench.arrays import Array, read_only
+from cachebench.network.network import Network
+from cachebench.stages import Future
+from cachebench.workload.prepare import Workload
+
+
+def future_of(w: Workload, network: Network) -> Future:
+    columns = {name: read_only(getattr(w, name)) for name in ("item", "user", "user_ids")} | _places(w, network)
+    return Future(w.demand, **columns, true_rates=w.true_rates, item_ids=read_only(w.catalogue.ids))
+
+
+def _places(w: Workload, network: Network) -> dict[str, Array]:
+    names = "cell", "vehicle"
+    if (link := network.one_link) is not None:
+        return {name: np.broadcast_to(link[name].copy(), w.requests) for name in names}
+    place, first = {name: np.empty(w.requests, np.int32) for name in names}, 0
+    while first < w.requests:
+        links = network.links(w.time_s, w.user, first)
+        for name, column in place.items():
+            column[first : links.stop] = links.link[name]
+        first = links.stop
+    return place
