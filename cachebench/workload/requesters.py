@@ -54,7 +54,7 @@ def users_of(
             return constant(np.int32(0), count), Attributes(np.zeros(1, np.int64))
         who = f"one of {terminals:,} users" if tracked else "pedestrian" if in_regions else "vehicle or pedestrian"
         notes.append(f"There are no users, so each request comes from a random {who}.")
-        ids = stream(config.run.seed, "users").integers(terminals, size=count)
+        ids = stream(config.run.seed, "users").integers(terminals, size=count, dtype=np.int32)
     elif terminals and config.traced and site is None and not tracked:
         whom = "pedestrians" if in_regions else "vehicles and pedestrians"
         notes.append(f"There are no positions, so users are dealt at random to the {whom}.")
