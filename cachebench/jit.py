@@ -220,14 +220,14 @@ def _is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in {"builtins", "llvmlite", "math", "numba", "numpy"}
 
 
-def _prefetcher(write: bool) -> Any:
+def _prefetcher(write: bool, keep: bool = True) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = context.make_array(signature.args[0])(context, builder, args[0])
         element = cgutils.get_item_pointer(context, builder, signature.args[0], values, [args[1]])
         int32 = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [builder.bitcast(element, cgutils.voidptr_t), int32(int(write)), int32(3), int32(1)])
+        builder.call(hint, [builder.bitcast(element, cgutils.voidptr_t), int32(int(write)), int32(3 * keep), int32(1)])
         return context.get_dummy_value()
 
     return intrinsic(lambda context, array, index: (numba.void(array, numba.intp), emit))
@@ -256,9 +256,11 @@ def _call_address(context: Any, address: Any, first: Any, second: Any, third: An
 
 
 prefetch: Any = _prefetcher(write=False)
-"""prefetch(array, index): asks the processor to start loading an element."""
+"""prefetch(array, index): asks the processor to start loading an element. The index may be out of range."""
 claim: Any = _prefetcher(write=True)
-"""claim(array, index): likewise, for an element that will be written. Neither minds an index out of range."""
+"""claim(array, index): likewise, for an element that will be written."""
+glance: Any = _prefetcher(write=False, keep=False)
+"""glance(array, index): likewise, for an element that is not worth a place in the processor's shared cache."""
 array_at: Any = intrinsic(_array_at)
 """array_at(address, length, dtype): memory as an array. `numba.carray` needs reference counting."""
 call_address: Any = intrinsic(_call_address)

@@ -48,7 +48,7 @@ class Machine:
             run=np.zeros(1, st.RUN),
             port=updater.port,
             caches=caches,
-            rows=np.zeros(1, st.ROW),
+            rows=np.zeros(1, st.ROW if networked else st.LONE_ROW),
             buckets=np.zeros(rows.buckets_for(0), np.int32),
             items=st.aligned_zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),

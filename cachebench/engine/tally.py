@@ -8,7 +8,7 @@ import numpy as np
 from cachebench.arrays import Array, Record, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
 from cachebench.engine.state import Columns, deadline_of
-from cachebench.jit import inline, kernel, natural, prefetch
+from cachebench.jit import glance, inline, kernel, natural, prefetch
 from cachebench.stages import Served, slot_of
 
 BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
@@ -152,7 +152,7 @@ def _add_totals(w: Columns, first: int, count: int, outcomes: Array, which: Arra
     late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
     for k in range(count):
         out, request = _outcome(outcomes, which, k), natural(first + k)
-        prefetch(w.deadline_s, w.item[natural(first + min(k + _AHEAD, count - 1))])
+        glance(w.deadline_s, w.item[natural(first + min(k + _AHEAD, count - 1))])
         late += out.delay_s > deadline_of(w, request)
         uncached_s += out.uncached_delay_s
         uncached_j += out.uncached_energy_j
