@@ -49,9 +49,9 @@ ROW = record(
     unused_prefetch=np.bool_,
 )
 # A lone cache never touches `ready_s` or `decision`. They lie over `size`, so that more rows fit the processor's cache.
+_FIELDS = ROW.names or ()
 LONE_ROW = np.dtype(
-    {"names": ROW.names, "formats": [ROW[field] for field in range(len(ROW))], "offsets": [0, 0, 0, 8, 12, 16, 20, 21]},
-    align=True,
+    {"names": _FIELDS, "formats": [ROW[name] for name in _FIELDS], "offsets": [0, 0, 0, 8, 12, 16, 20, 21]}, align=True
 )
 # The start of a chain of transfers, and a time by which they have all arrived.
 CHAIN = record(newest=np.int64, all_ready_s=np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 from cachebench.arrays import Array, Record, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
 from cachebench.engine.state import Columns, deadline_of
-from cachebench.jit import glance, inline, kernel, natural, prefetch
+from cachebench.jit import glance, inline, kernel, natural
 from cachebench.stages import Served, slot_of
 
 BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
