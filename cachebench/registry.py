@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, cast
@@ -40,7 +40,8 @@ class Registry:
         self._folders = [("cachebench", CONF)]
         for group, file in _options(CONF):
             self._files[group].append(("cachebench", file))
-        found = [(entry.dist.name if entry.dist else "", entry) for entry in entry_points(group="cachebench")]
+        about = cache(lambda dist: dist.metadata)
+        found = [(about(entry.dist)["Name"] if entry.dist else "", entry) for entry in entry_points(group="cachebench")]
         for distribution, entry in sorted(found, key=lambda pair: (pair[0] != DISTRIBUTION, pair[0])):
             try:
                 with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
@@ -50,7 +51,7 @@ class Registry:
                     f"plugin {entry.module} is left out: {_reason(error)}. Mend it, or uninstall {distribution}."
                 )
             else:
-                self.versions |= {distribution: entry.dist.version} if entry.dist else {}
+                self.versions |= {distribution: about(entry.dist)["Version"]} if entry.dist else {}
         for plugin in plugins:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             try:
