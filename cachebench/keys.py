@@ -12,7 +12,7 @@ _FEW = 1000
 
 
 def positions(keys: Array, wanted: Array) -> Array:
-    """Where each wanted key is, or -1. `keys` are integers that ascend. It is quickest if the wanted do too."""
+    """Where each wanted key first is, or -1. `keys` are integers that ascend. It is quickest if the wanted do too."""
     found = np.full(wanted.shape, -1)
     if len(keys):
         _search(_plain(keys), _plain(wanted.ravel()), found.ravel())
@@ -115,12 +115,12 @@ def _plain(keys: Array) -> Array:
 
 
 @inline
-def _floor(keys: Array, key: int) -> int:
-    """The last position whose key is no greater, or else 0."""
+def _ceiling(keys: Array, key: int) -> int:
+    """The first position whose key is no less, or else the last."""
     at, length = 0, len(keys)
     while length > 1:
         half = length >> 1
-        at, length = at + half * (keys[natural(at + half)] <= key), length - half
+        at, length = at + half * (keys[natural(at + half - 1)] < key), length - half
     return at
 
 
@@ -131,14 +131,14 @@ def _search(keys: Array, wanted: Array, found: Array) -> None:
         least = most = some[0]
         for k in range(len(some)):
             least, most = min(least, some[k]), max(most, some[k])
-        low = _floor(keys, least)
-        length = _floor(keys, most) - low + 1
+        low = _ceiling(keys, least)
+        length = _ceiling(keys, most) - low + 1
         for k in range(len(some)):
             at[k] = low
         while length > 1:
             half = length >> 1
             for k in range(len(some)):
-                at[k] += half * (keys[natural(at[k] + half)] <= some[k])
+                at[k] += half * (keys[natural(at[k] + half - 1)] < some[k])
             length -= half
         for k in range(len(some)):
             at[k] = at[k] if keys[natural(at[k])] == some[k] else -1

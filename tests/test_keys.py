@@ -43,10 +43,10 @@ def test_distinct_values(size, spread):
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_positions(size):
+def test_positions_are_the_first_of_equal_keys(size):
     rng = np.random.default_rng(size)
-    keys, wanted = np.unique(rng.integers(-size, size + 1, size)), rng.integers(-size - 2, size + 3, (700, 2))
-    where = {key: at for at, key in enumerate(keys.tolist())}
+    keys, wanted = np.sort(rng.integers(-size, size + 1, size)), rng.integers(-size - 2, size + 3, (700, 2))
+    where = {key: at for at, key in reversed(list(enumerate(keys.tolist())))}
     for asked in wanted, wanted.T, np.sort(wanted[:, 0]).astype(np.int32):
         expected = np.vectorize(lambda key: where.get(key, -1))(asked)
         assert np.array_equal(positions(keys, asked), expected)
