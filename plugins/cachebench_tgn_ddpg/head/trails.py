@@ -177,9 +177,10 @@ def _following(
             shared, near = 0.0, natural(found[match])
             for side in range(2):
                 for distance in range(_WINDOW):
-                    item = around[near, side, distance]
-                    if item >= 0 and marks[natural(item), _HAD] == visits[1]:
-                        shared += (1.0 if side else 0.5) / (1 + marks[natural(item), _RANK] / 24)
+                    # These loops multiply by their conditions, because no branch on them could be predicted.
+                    item = natural(max(around[near, side, distance], 0))
+                    had = (around[near, side, distance] >= 0) & (marks[item, _HAD] == visits[1])
+                    shared += had * (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 24)
             same = around[near, _BEFORE, 0] == around[_ring(at), _BEFORE, 0]
             likeness[match] = (1 + shared) ** 2 * (1 + 2 * same) / (1 + match / 128)
             total += likeness[match]
@@ -194,12 +195,11 @@ def _following(
                         break
                     item = natural(around[near, side, distance])
                     _touch(sums, marks, touched, visits[0], item)
-                    if marks[item, _HAD] == visits[1]:
-                        sums[item, AGAIN] += (next_ + soon) * (side == 0)
-                    else:
-                        sums[item, NEXT] += next_
-                        sums[item, SOON] += soon
-                        sums[item, AROUND] += nearby
+                    again = np.float64(marks[item, _HAD] == visits[1])
+                    sums[item, AGAIN] += (next_ + soon) * (side == 0) * again
+                    sums[item, NEXT] += next_ * (1 - again)
+                    sums[item, SOON] += soon * (1 - again)
+                    sums[item, AROUND] += nearby * (1 - again)
                     next_, soon = 0.5 * next_, 0.8 * soon
         at = own.before
 
