@@ -27,9 +27,9 @@ def check_method_names(kind: Any) -> None:
         if name.startswith("_") or name in calls or not (code := _code(member)) or isinstance(member, property):
             continue
         meant = difflib.get_close_matches(_AFFIXES.sub("", name.lower()), absent, n=1, cutoff=0.65)
-        # `hits(self)` reports a count, whereas every call takes two arguments or more.
-        like_a_call = (meant and code.co_argcount >= 2) or {"row", "event"} <= set(code.co_varnames[: code.co_argcount])
-        if like_a_call and name not in _names_used(own):
+        # With `self`, a call takes three arguments or more. `hits(self)` and `restore(self, state)` are something else.
+        like_a_call = (meant and code.co_argcount >= 3) or {"row", "event"} <= set(code.co_varnames[: code.co_argcount])
+        if like_a_call and name not in _names_used(own) and code not in (_code(members.get(call)) for call in calls):
             fix = f"Did you mean {meant[0]}()?" if meant else f"The calls are {', '.join(calls)}."
             raise Illegal(f"has a method {name}(), which nothing calls. {fix} If it is a helper, name it _{name}.")
 

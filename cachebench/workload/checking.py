@@ -54,7 +54,9 @@ def _column(values: Any, what: str, count: int | None, kinds: str, dimensions: i
         raise InputError(f"{what} has shape {array.shape}; it needs {dimensions} axes and one row for each item or id.")
     if array.size and array.dtype.kind not in kinds:
         raise InputError(f"{what} must be {'numbers' if 'f' in kinds else 'integers'}, not {array.dtype}.")
-    return array
+    # Compiled code knows neither the other byte order nor floats of other widths.
+    odd_float = array.dtype.kind == "f" and array.itemsize not in (4, 8)
+    return array.astype(np.float64 if odd_float else array.dtype.newbyteorder("="), copy=False)
 
 
 def _facts(facts: Attributes | None, what: str) -> Attributes | None:

@@ -49,5 +49,11 @@ def test_helpers_and_built_in_updaters_are_left_alone():
 
         def hits(self): ...
 
+        def restore(self, state): ...
+
+        def forget(self, row, event): ...
+
+        remove = forget
+
     for kind in (Helped, *(load(offer) for _, offer in Registry().offers("updater"))):
         check_method_names(kind)

@@ -44,3 +44,14 @@ def test_a_faulty_generator_is_named(generate):
 
     with pytest.raises(InputError, match="workload 'faulty'"):
         cachebench.run(workload="faulty", plugins=[Plugin()])
+
+
+@pytest.mark.parametrize(
+    ("column", "kind"),
+    [("item", ">u8"), ("size_bytes", ">u4"), ("user", ">i2"), ("time_s", ">f8"), ("time_s", "f2"), ("time_s", "g")],
+)
+def test_a_column_of_any_byte_order_or_width_gives_the_same_run(column, kind):
+    rng = np.random.default_rng(0)
+    columns = {name: rng.integers(1, 50, 500) for name in ("item", "size_bytes", "user", "time_s")}
+    usual, odd = (Trace(**columns | more) for more in ({}, {column: columns[column].astype(kind)}))
+    assert cachebench.run(trace=odd, capacity="200B").metrics == cachebench.run(trace=usual, capacity="200B").metrics

@@ -101,11 +101,16 @@ class _Log:
 
     def _hostnames(self, chosen: str | None) -> dict[str, pl.Expr]:
         """Custom formats add the site's name after the client or the reply. `hosts` judges whether these are it."""
-        # A client's name or a collector's may come first, but then no address does.
-        spare = pl.concat_str(pl.col("who").str.extract(rf"^{IP}[, ](.*)", 4).fill_null(""), "reply", separator=" ")
-        fields = spare.str.extract_all(r'"[^"]*"|[^ "]+')
-        name = pl.element().str.extract(_HOSTNAME).drop_nulls()
         sample = _parts(self.lines.text.gather_every(len(self.lines.text) // _SAMPLE + 1))
+        # A client's name or a collector's may come first, but then no address does. A login is no site.
+        who = pl.col("who").str.extract(rf"^{IP}[, ](.*)", 4).fill_null("").str.replace(r"(^| )- [^ ]+", "")
+        reply = pl.col("reply")
+        # Some clients send a bare domain as the referer or the agent. A site in the referer's place is on every line.
+        bare = _piece(reply, '"', 1, 3).str.contains(_HOSTNAME).fill_null(False)
+        if sample.select(bare.mean()).collect().item() < 0.9:
+            reply = reply.str.replace(r'^[^ ]+ [^ ]+ "[^"]*" "[^"]*"', "")
+        fields = pl.concat_str(who, reply, separator=" ").str.extract_all(r'"[^"]*"|[^ "]+')
+        name = pl.element().str.extract(_HOSTNAME).drop_nulls()
         counts = sample.select(fields.list.eval(name).list.len()).collect().to_series()
         return {
             column: fields.list.eval(name).list.get(-at, null_on_oob=True)

@@ -12,9 +12,9 @@ _CALENDAR = (
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
     r"|dec(ember)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
 )
-# A word of a file's name that only counts or dates it: 1, 20240131T09, Jul95, day3, or a piece of a UUID.
+# A word of a file's name that only counts or dates it: 1, 20240131T09, Jul95, day3, a piece of a UUID, or split's xaa.
 _COUNTING = re.compile(
-    rf"\d*({_CALENDAR})\d*|(day|week|hour|part|chunk|shard|log|access|ex)?\d+(t\d+z?)?|(?=.*\d)[\da-f]{{4,}}"
+    rf"\d*({_CALENDAR})\d*|(day|week|hour|part|chunk|shard|log|access|ex|trace|requests|data)?\d+(t\d+z?)?|(?=.*\d)[\da-f]{{4,}}|x[a-c][a-z]"
 )
 _WORD = re.compile(r"(?:(?:site|host|domain|tenant|customer)[\W_](?=\d{1,3}\b))?[^\W_]+")
 

@@ -239,6 +239,7 @@ def test_an_extended_log(table, spelt, refusal, separator):
         ("c - -", '200 5 "-" "agent" host="{}" rt=0.1'),
         ("c - -", '200 5 {} "-" "agent"'),
         ("c - -", "200 5 {}"),
+        ("c - -", '200 5 "{}" "-" "agent"'),
         ("10.0.0.1 {} -", "200 5"),
         ("10.0.0.1 - - {}", "200 5"),
     ],
@@ -252,6 +253,16 @@ def test_a_host_elsewhere_in_the_line_keeps_sites_apart(table, spelt, refusal, w
     assert "columns.host=hostname or columns.host=none" in refusal(doubtful := log("a.org", "b.org"))
     assert spelt(table(doubtful, columns={"host": "hostname"})) == ["a.org/x", "b.org/x"]
     assert spelt(table(doubtful, columns={"host": "none"})) == ["/x", "/x"]
+
+
+@pytest.mark.parametrize(
+    ("who", "rest"),
+    [("10.0.0.1 - {}", "200 5"), ("c - -", '200 5 "{}" "agent"'), ("c - -", '200 5 "-" "{}"')],
+    ids=["login", "referer", "agent"],
+)
+@pytest.mark.parametrize("names", [("www.google.com", "www.bing.com", "-"), ("john.smith", "ann.lee", "-")])
+def test_a_standard_field_that_looks_like_a_domain_is_no_site(table, spelt, who, rest, names):
+    assert spelt(table("".join(line("GET /x", who.format(name), rest.format(name)) for name in names))) == ["/x"] * 3
 
 
 def test_a_site_before_the_name_of_its_server(table, spelt):
@@ -286,6 +297,8 @@ def test_logs_that_may_be_of_different_sites_are_not_merged_unasked(tmp_path, re
 @pytest.mark.parametrize(
     "names",
     [
+        "trace1.log trace2.log requests20240131.log",
+        "xaa xab xac",
         "access.log access.log.1 access.log-20240131",
         "NASA_access_log_Jul95 NASA_access_log_Aug95",
         "u_ex240131.log u_ex240201.log",
