@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import cachebench
-from cachebench.stages import ANY_CACHE, Copies, Scores
+from cachebench.stages import ANY_CACHE, Copies, Placer, Plan, Scores
 from cachebench.toolkit.room import Room
+from tests.engine.support import plugin
 from tests.plugins.tgn_ddpg.support import Probe
 
 SMALL = {"requests": 3000, "items": 400, "edges": 3, "vehicles": 30, "capacity": "5%", "vehicle_capacity": "1%"}
@@ -60,3 +61,19 @@ def test_scores_fall_back_on_any_cache_and_then_on_the_default(small_chunks, shu
     small_chunks()
     assert scores.of(asked.cache, asked.item).tolist() == scores.of_all(asked).tolist() == expected
     assert [scores.of(asked.cache[row], asked.item[row]) for row in range(20)] == expected[:20]
+
+
+@pytest.mark.parametrize("columns", [{}, {"time": [1, 2, 70], "size": [5, 6, 7]}])
+@pytest.mark.parametrize("scenario", ["single", "vehicular"])
+def test_an_oracles_columns_built_on_first_use(columns, scenario):
+    found = []
+
+    class Looks(Placer):
+        def place(self, seen, forecast, scores):
+            found.append((self.setup.future.time_s.tolist(), self.setup.future.size_bytes.tolist()))
+            return Plan()
+
+    trace, plugins = {"item": ["a", "b", "c"]} | columns, [plugin(True, placer=Looks)]
+    terms = {"scenario": scenario, "capacity": "2MB", "slot": "100ms", "warmup": 0}
+    cachebench.run("lru", trace=trace, plugins=plugins, placer="probe", **terms)
+    assert found[0] == (columns.get("time", [0, 0.1, 0.2]), columns.get("size", [1_000_000] * 3))

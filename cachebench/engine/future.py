@@ -1,16 +1,30 @@
 """What an oracle is shown, and nobody else."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.network.network import Network
 from cachebench.stages import Future
+from cachebench.workload.demand import PendingDemand, constant
 from cachebench.workload.prepare import Workload
 
 
 def future_of(w: Workload, network: Network) -> Future:
     columns = {name: read_only(getattr(w, name)) for name in ("item", "user", "user_ids")} | _places(w, network)
-    return Future(w.demand, **columns, true_rates=w.true_rates, item_ids=read_only(w.catalogue.ids))
+    times, sizes = _times_and_sizes(w)
+    return Future(times, sizes, **columns, true_rates=w.true_rates, item_ids=read_only(w.catalogue.ids))
+
+
+def _times_and_sizes(w: Workload) -> tuple[Callable[[], Array], Array]:
+    """Only what these two columns are built from, so that nothing leads back to the rest of the trace."""
+    demand, count = w.demand, w.requests
+    if not isinstance(demand, PendingDemand):
+        return read_only(demand.time_s).view, read_only(demand.size_bytes)
+    given, rate_hz = demand.trace.time_s, demand.untimed_rate_hz
+    sizes = constant(demand.object_bytes, count) if demand.sizes is None else read_only(demand.sizes)
+    return lambda: np.arange(count) / rate_hz if given is None else np.asarray(given, np.float64), sizes
 
 
 def _places(w: Workload, network: Network) -> dict[str, Array]:

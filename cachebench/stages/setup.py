@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,6 @@ from cachebench.arrays import Array, read_only
 from cachebench.errors import InputError
 from cachebench.network.costs import Costs
 from cachebench.stages.weights import Weights
-from cachebench.workload.demand import Demand, PendingDemand
 from cachebench.workload.trace import TrueRates
 
 if TYPE_CHECKING:
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 class Future:
     """The whole run, for oracles. All but `item_ids` and `user_ids` have a row for each request."""
 
-    _demand: Demand | PendingDemand
+    _times: Callable[[], Array]
+    _sizes: Array
     item: Array
     user: Array
     cell: Array
@@ -36,13 +37,13 @@ class Future:
     user_ids: Array
 
     # These two are built on first use, since an oracle that does without them may be run on a very long trace.
-    @property
+    @cached_property
     def time_s(self) -> Array:
-        return read_only(self._demand.time_s)
+        return read_only(self._times())
 
-    @property
+    @cached_property
     def size_bytes(self) -> Array:
-        return read_only(self._demand.size_bytes)
+        return read_only(self._sizes.astype(np.int64, copy=False))
 
 
 @dataclass(frozen=True)
