@@ -18,9 +18,10 @@ def ten_times(sizes):
 
 
 def spent(policy, sizes):
+    """The time leaves out starting up and importing the policy, which would flatter the ratios."""
     cost, run = cachebench_run(f"policy={policy}", *(f"{name}={size}" for name, size in sizes.items()))
     assert run["status"] == "ok" and run["metrics"]["hits"]
-    return cost
+    return cost._replace(seconds=run["timing"]["total_s"] - run["timing"]["setup_s"])
 
 
 def growth(benchmark, policy, sizes):
