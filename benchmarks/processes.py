@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,12 +18,9 @@ class Spent(NamedTuple):
 
 
 def python(*words, **variables):
-    start, environment = time.perf_counter(), os.environ | variables
-    with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.PIPE, env=environment) as process:
-        output = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return Spent(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output)
+    """Started by a small go-between, because a process's peak memory begins at its parent's."""
+    command = [sys.executable, "-P", __file__, *map(str, words)]
+    return Spent(*json.loads(subprocess.check_output(command, env=os.environ | variables)))
 
 
 def cachebench_run(*words, **variables):
@@ -30,3 +28,10 @@ def cachebench_run(*words, **variables):
     with tempfile.TemporaryDirectory() as out:
         spent = python("-m", "cachebench", "run", *words, "--json", "--out", out, **variables)
     return spent, json.loads(spent.output)["runs"][0]
+
+
+if __name__ == "__main__":
+    start = time.perf_counter()
+    output = subprocess.check_output([sys.executable, *sys.argv[1:]], text=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(json.dumps(Spent(time.perf_counter() - start, peak, output)))
