@@ -20,8 +20,8 @@ INTRODUCTION = """\
 
 Every policy has its defaults. The generated workloads are run on seeds {seeds}, and traces are scored on their second
 half, with {trace_seeds}. ± is the half-width of a 95% t interval; a figure without one is a single run. Delay, energy
-and utility are [modelled](scenarios.md). Runtimes are of runs that shared the machine, so take them as rough. An oracle
-sees the future. `ideal` needs a generator's true rates, so it has no row on a trace.
+and utility are [modelled](scenarios.md). An oracle sees the future. `ideal` needs a generator's true rates, so it has no
+row on a trace. [Performance](performance.md) has the runtimes.
 
 ![Utility of each policy on each workload](leaderboard.svg)
 
@@ -46,12 +46,11 @@ def ranking(workload, point):
             cell(group.estimate("backhaul_bytes"), 1, 1e9),
             cell(group.estimate("delay_mean_s")),
             cell(group.estimate("energy_j"), 1, 1e3),
-            f"{group.mean('runtime_s'):.2f}",
         ]
         for group in sorted(point.groups.values(), key=lambda group: -group.mean("utility"))
     ]
     header = ["Policy", "Utility", f"Paired, against `{classic.label}`", "Hit ratio", "Backhaul (GB)", "Delay (s)"]
-    return f"## {workload}\n\n`{command(workload)}`\n\n" + table([*header, "Energy (kJ)", "Runtime (s)"], rows)
+    return f"## {workload}\n\n`{command(workload)}`\n\n" + table([*header, "Energy (kJ)"], rows)
 
 
 def duels(points, label):

@@ -54,7 +54,11 @@ def pop_oldest(queue: Record, rows: Array) -> int:
     """Removes and returns the oldest row, or NO_ROW."""
     row = natural(queue.oldest)
     if row:
-        unlink(queue, rows, row)
+        newer = queue.oldest = natural(rows[row].newer)
+        if newer:
+            rows[newer].older = NO_ROW
+        else:
+            queue.newest = NO_ROW
     return row
 
 
@@ -74,7 +78,7 @@ def enter(queues: Array, rows: Array, row: int, segment: int, size: int) -> None
 @checked
 def leave(queues: Array, rows: Array, row: int) -> None:
     """Takes a row out of its segment."""
-    queue = queues[rows[row].segment]
+    queue = queues[natural(rows[row].segment)]
     queue["size"] -= rows[row]["size"]
     unlink(queue, rows, row)
 
@@ -89,16 +93,16 @@ def move(queues: Array, rows: Array, row: int, segment: int) -> None:
 @checked
 def move_oldest(queues: Array, rows: Array, source: int, target: int) -> int:
     """Moves and returns the oldest row of `source`, or NO_ROW."""
-    row: int = queues[source].oldest
+    row = take_oldest(queues, rows, source)
     if row:
-        move(queues, rows, row, target)
+        enter(queues, rows, row, target, rows[row]["size"])
     return row
 
 
 @checked
 def take_oldest(queues: Array, rows: Array, segment: int) -> int:
     """Removes and returns the oldest row of a segment, or NO_ROW."""
-    row: int = queues[segment].oldest
+    row = pop_oldest(queues[segment], rows)
     if row:
-        leave(queues, rows, row)
+        queues[segment]["size"] -= rows[row]["size"]
     return row
