@@ -1,0 +1,35 @@
+"""How the project compiles."""
+
+from cachebench.jit.compiling import (
+    BARE,
+    Bundle,
+    allocating_kernel,
+    bundle,
+    c_function,
+    checked,
+    inline,
+    kernel,
+    natural,
+)
+from cachebench.jit.disk import keyed, names_in, refresh
+from cachebench.jit.intrinsics import array_at, call_address, claim, glance, prefetch
+
+__all__ = [
+    "BARE",
+    "Bundle",
+    "allocating_kernel",
+    "array_at",
+    "bundle",
+    "c_function",
+    "call_address",
+    "checked",
+    "claim",
+    "glance",
+    "inline",
+    "kernel",
+    "keyed",
+    "names_in",
+    "natural",
+    "prefetch",
+    "refresh",
+]
