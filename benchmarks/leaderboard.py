@@ -21,7 +21,7 @@ INTRODUCTION = """\
 Every policy has its defaults. The generated workloads are run on seeds {seeds}, and traces are scored on their second
 half, with {trace_seeds}. ± is the half-width of a 95% t interval; a figure without one is a single run. Delay, energy
 and utility are [modelled](scenarios.md). An oracle sees the future. `ideal` needs a generator's true rates, so it has
-no row on a trace. [Performance](performance.md) has the runtimes.
+no row on a trace. [Performance](performance.md) times the classic policies and the patents'.
 
 ![Utility of each policy on each workload](leaderboard.svg)
 

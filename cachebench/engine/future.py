@@ -1,13 +1,14 @@
 """What an oracle is shown, and nobody else."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.network.network import Network
 from cachebench.stages import Future
-from cachebench.workload.demand import PendingDemand, constant
+from cachebench.workload.demand import PendingDemand, constant, times_of
 from cachebench.workload.prepare import Workload
 
 
@@ -22,9 +23,8 @@ def _times_and_sizes(w: Workload) -> tuple[Callable[[], Array], Array]:
     demand, count = w.demand, w.requests
     if not isinstance(demand, PendingDemand):
         return read_only(demand.time_s).view, read_only(demand.size_bytes)
-    given, rate_hz = demand.trace.time_s, demand.untimed_rate_hz
     sizes = constant(demand.object_bytes, count) if demand.sizes is None else read_only(demand.sizes)
-    return lambda: np.arange(count) / rate_hz if given is None else np.asarray(given, np.float64), sizes
+    return partial(times_of, demand.trace.time_s, demand.untimed_rate_hz, 0, count), sizes
 
 
 def _places(w: Workload, network: Network) -> dict[str, Array]:

@@ -109,8 +109,7 @@ class PendingDemand:
         )
 
     def times(self, first: int, stop: int) -> Array:
-        given = self.trace.time_s
-        return np.arange(first, stop) / self.untimed_rate_hz if given is None else given[first:stop].astype(np.float64)
+        return times_of(self.trace.time_s, self.untimed_rate_hz, first, stop)
 
     def _sizes(self, first: int, stop: int) -> Array:
         given = self.sizes
@@ -131,6 +130,10 @@ class PendingDemand:
 
     def _piece(self, first: int, item: Array, deadline_s: Array) -> Piece:
         return Piece(self.times(first, first + len(item)), item, self._sizes(first, first + len(item)), deadline_s)
+
+
+def times_of(given: Array | None, untimed_rate_hz: float, first: int, stop: int) -> Array:
+    return np.arange(first, stop) / untimed_rate_hz if given is None else given[first:stop].astype(np.float64)
 
 
 def constant(value: object, count: int) -> Array:
