@@ -9,6 +9,7 @@ from cachebench.config import units
 from cachebench.config.schema import Config
 from cachebench.errors import InputError
 from cachebench.workload.prepare import Workload
+from cachebench.workload.tasks import task_share
 
 GENERATED_SLOT, TRACE_SLOT = "10s", "60s"
 
@@ -30,10 +31,10 @@ class Limits:
 
 def resolve_limits(config: Config, workload: Workload, edges: int, vehicles: int) -> Limits:
     run, requests = config.run, workload.requests
-    capacity = _capacity_bytes("capacity", run.capacity, workload)
+    capacity = _capacity_bytes("capacity", config, workload)
     if not capacity:
         raise InputError(f"capacity={run.capacity} holds less than one object here. Raise it, as in capacity=100.")
-    vehicle_capacity = _capacity_bytes("vehicle_capacity", run.vehicle_capacity, workload) if vehicles else 0
+    vehicle_capacity = _capacity_bytes("vehicle_capacity", config, workload) if vehicles else 0
     warmup = units.parse_warmup(run.warmup)
     warmup_requests = int(warmup.value * (requests if warmup.unit == "share" else 1))
     if warmup_requests >= requests:
@@ -46,10 +47,26 @@ def resolve_limits(config: Config, workload: Workload, edges: int, vehicles: int
     return Limits(capacity, vehicle_capacity, warmup_requests, slot_s, edges, vehicles)
 
 
-def _capacity_bytes(key: str, text: str, workload: Workload) -> int:
+def _capacity_bytes(key: str, config: Config, workload: Workload) -> int:
+    text = getattr(config.run, key)
     amount, unit_bytes = units.parse_capacity(key, text, may_be_zero=True), workload.unit_bytes
     if amount.unit == "count" and amount.value and not workload.equal_sizes:
         raise InputError(f"{key}={text} counts objects, but capacity does not. Give both as objects, or neither.")
-    scale = {"count": unit_bytes, "bytes": 1}.get(amount.unit) or int(workload.catalogue.size_bytes.sum())
+    scale = {"count": unit_bytes, "bytes": 1}.get(amount.unit) or _catalogue_bytes(config, workload)
     least = unit_bytes if amount.unit == "share" and amount.value else 0
     return max(min(int(amount.value * scale), units.MAX_BYTES) // unit_bytes * unit_bytes, least)
+
+
+def _catalogue_bytes(config: Config, workload: Workload) -> int:
+    """What a percentage is of. A generator's settings give it where they can, so that no seed or skew changes it."""
+    settings, catalogue = config.workload.settings, workload.catalogue
+    sizes = catalogue.size_bytes if catalogue.stated_bytes is None else catalogue.stated_bytes
+    if not isinstance(items := getattr(settings, "items", None), int):
+        return int(sizes.sum())
+    if workload.equal_sizes:
+        return items * workload.unit_bytes
+    if not hasattr(settings, "mean_size_bytes"):
+        return round(items * float(sizes[sizes > 0].mean()))
+    # A task counts with the size of its result.
+    kept = 1 - task_share(config) * (1 - config.scenario.demand.result_ratio)
+    return round(items * float(settings.mean_size_bytes) * kept)

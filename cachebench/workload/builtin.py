@@ -1,5 +1,6 @@
 """The workloads that need no download, offered through the same hook as anyone's."""
 
+import math
 from dataclasses import dataclass
 
 from cachebench.config import between, positive
@@ -31,6 +32,10 @@ class TopicalSettings(ZipfSettings):
     repeat_chance: float = between(0, 0.45)
     repeat_after_s: float = positive(1e9)
     use_time_s: float = positive(1e9)
+
+    @property
+    def mean_size_bytes(self) -> float:
+        return self.size_bytes * math.exp(self.size_spread**2 / 2)
 
 
 @hookimpl

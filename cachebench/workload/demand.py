@@ -26,6 +26,8 @@ class Catalogue:
     deadline_s: Array
     features: Array
     published_s: Array | None
+    stated_bytes: Array | None = None
+    """Where some sizes were filled in: like `size_bytes`, from the first size that the source states, or else 0."""
 
 
 class Piece(NamedTuple):
@@ -73,6 +75,8 @@ class PendingDemand:
     untimed_rate_hz: float
     deadlines: Callable[[], Callable[[int], Array]]
     """Starts a stream, which then gives the deadlines of that many more items."""
+    stated_bytes: Array | None = None
+    """For the catalogue."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The runs that share a pickle share the work too."""
@@ -103,9 +107,15 @@ class PendingDemand:
             size_bytes = self.sizes[first].astype(np.int64)
         elif self.sizes is not None and items.size_bytes is not None:
             size_bytes = items.size_bytes
-        no_tasks = constant(0, count), constant(0.0, count)
         return Catalogue(
-            items.ids, size_bytes, *no_tasks, self.deadlines()(count), features_of(items), items.published_s
+            ids=items.ids,
+            size_bytes=size_bytes,
+            input_bytes=constant(0, count),
+            cycles=constant(0.0, count),
+            deadline_s=self.deadlines()(count),
+            features=features_of(items),
+            published_s=items.published_s,
+            stated_bytes=self.stated_bytes,
         )
 
     def times(self, first: int, stop: int) -> Array:

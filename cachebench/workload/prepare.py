@@ -114,10 +114,11 @@ def _downloads(trace: Trace, config: Config, notes: list[str]) -> PendingDemand:
         raise InputError("an item is requested before it is published.")
     least, most = (object_bytes, object_bytes) if sizes is None else _extremes(read_only(sizes))
     if least <= 0:
-        demand.sizes = filled = _filled(demand, notes)
-        most = filled.max()
-    if float(most) * len(trace.item) > MAX_TOTAL_BYTES:
-        raise InputError("the largest size times the number of requests exceeds 4 EiB. Are the sizes in bytes?")
+        demand.sizes, demand.stated_bytes = _filled(demand, notes)
+        most = demand.sizes.max()
+    # The bound spares nearly every trace the sum.
+    if float(most) * len(trace.item) > MAX_TOTAL_BYTES and demand.size_bytes.sum(dtype=float) > MAX_TOTAL_BYTES:
+        raise InputError("the requests add up to more than 4 EiB. Are the sizes in bytes?")
     return demand
 
 
@@ -146,23 +147,25 @@ def _extremes(values: Array) -> tuple[int, int]:
     return least, most
 
 
-def _filled(demand: PendingDemand, notes: list[str]) -> Array:
+def _filled(demand: PendingDemand, notes: list[str]) -> tuple[Array, Array | None]:
+    """Each request's size, and each item's first stated one. That is None if no size at all is stated."""
     size_bytes = np.array(demand.sizes, np.int64)
     notes.append(
         f"{np.count_nonzero(size_bytes <= 0):,} requests have no size. Each takes its item's latest earlier size, "
         "or else the geometric mean of the sizes before it."
     )
     item, _, items = demand.numbered
-    _fill_sizes(size_bytes, read_only(item), np.zeros(len(items.ids), np.int64), demand.object_bytes)
-    return size_bytes
+    first, latest = np.zeros((2, len(items.ids)), np.int64)
+    _fill_sizes(size_bytes, read_only(item), first, latest, demand.object_bytes)
+    return size_bytes, first if first.any() else None
 
 
 @kernel
-def _fill_sizes(size_bytes: Array, item: Array, latest: Array, object_bytes: int) -> None:
+def _fill_sizes(size_bytes: Array, item: Array, first: Array, latest: Array, object_bytes: int) -> None:
     log_sum, given = 0.0, 0
     for i in range(len(item)):
         if size_bytes[i] > 0:
-            latest[item[i]] = size_bytes[i]
+            first[item[i]], latest[item[i]] = first[item[i]] or size_bytes[i], size_bytes[i]
             log_sum += np.log(size_bytes[i])
             given += 1
         elif latest[item[i]]:

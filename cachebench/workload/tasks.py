@@ -22,7 +22,16 @@ def with_tasks(downloads: PendingDemand, config: Config, notes: list[str]) -> De
     if downloads.sizes is not None:
         size_bytes = _with_results(size_bytes, is_task[downloads.item], ratio)
         catalogue = replace(catalogue, size_bytes=_with_results(catalogue.size_bytes, is_task, ratio))
+    if catalogue.stated_bytes is not None:
+        catalogue = replace(catalogue, stated_bytes=_with_results(catalogue.stated_bytes, is_task, ratio))
     return Demand(downloads.time_s, downloads.item, size_bytes, catalogue)
+
+
+def task_share(config: Config) -> float:
+    """Of the items, that are drawn to be tasks."""
+    if config.run.task_share is not None:
+        return config.run.task_share
+    return 0.0 if config.traced else config.scenario.demand.task_share
 
 
 def _with_results(size_bytes: Array, is_task: Array, result_ratio: float) -> Array:
@@ -31,8 +40,7 @@ def _with_results(size_bytes: Array, is_task: Array, result_ratio: float) -> Arr
 
 def _random_cycles(downloads: PendingDemand, config: Config, notes: list[str]) -> Array | None:
     run, demand = config.run, config.scenario.demand
-    share = (0 if config.traced else demand.task_share) if run.task_share is None else run.task_share
-    if not share:
+    if not (share := task_share(config)):
         return None
     if config.traced:
         notes.append(f"A random {share:.0%} of the items are treated as computing tasks.")
