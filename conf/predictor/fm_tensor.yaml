@@ -2,6 +2,7 @@
 output: requests    # mean_click: the claim's mean click probability over the users present, which is no request count
 popularity: true    # recent counts and age are features, and negatives are other items instead of other users
 returns: true       # a user's return to an item, by the age of their last request for it
+fm: true            # false: decayed counts take the place of the factorisation machines
 ratings: true       # false: no tensor, and the forecast has no ratings
 repeat_decay: null  # multiplies a click probability for each earlier request by that user; null fits it
 
@@ -24,6 +25,7 @@ clicks:
   l2: 0.1
 
 tensor:
+  enabled: true        # false: each user's and each item's mean rating take its place
   rank: 10
   spread: 0.1          # the users' and items' Wishart scale matrix is I / spread
   time_spread: 1.0     # likewise for the steps of the time chain

@@ -1,4 +1,5 @@
 # Switches, for ablations.
+network: true            # false: decayed counts take the place of the whole graph network
 groups: true             # false: everyone in a cell is one group
 handover: true           # users due from a neighbouring cell join its groups ahead of time
 new_groups: true         # those who fit no group open new ones
@@ -6,7 +7,7 @@ virtual_edges: true
 freshness_gate: true     # stale events do not update a node's memory
 freshness_weights: true  # fresher ones weigh more
 split_edges: true        # false: one head for old and new edges
-decoder: true            # forecasts use time, use count and request count
+decoder: true            # false: use time and use count are forecast as their decayed means
 train: true
 
 # Switches for what is not in the patent.

@@ -10,6 +10,7 @@ from cachebench_rpsa.audience import Audience, Seating
 from cachebench_rpsa.candidates import Candidates, Offer
 from cachebench_rpsa.clicks.model import Clicks
 from cachebench_rpsa.echoes import Echoes
+from cachebench_rpsa.mean_ratings import MeanRatings
 from cachebench_rpsa.settings import FmTensorSettings
 from cachebench_rpsa.tensor.ratings import Ratings
 
@@ -32,7 +33,9 @@ class FmTensor(Predictor):
         self._in_requests = settings.output == "requests"
         self._candidates = Candidates(settings.candidates, settings.popularity)
         self._audience = Audience(setup, settings.horizon, self._in_requests)
-        self._ratings = Ratings(settings.tensor, setup.rng) if settings.ratings and "rating" in setup.has else None
+        self._ratings: Ratings | MeanRatings | None = None
+        if settings.ratings and "rating" in setup.has:
+            self._ratings = Ratings(settings.tensor, setup.rng, setup.log) if settings.tensor.enabled else MeanRatings()
         self._clicks: Clicks | None = None
         self._offer: Offer | None = None
         self._seating: Seating | None = None
@@ -51,8 +54,8 @@ class FmTensor(Predictor):
         self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_A_REQUEST)
         clicks = self._clicks = self._clicks or self._start(seen.items.features.shape[1])
         clicks.learn(seen, before, self._seating)
-        if self._ratings and self._ratings.add(requests.user, requests.item, requests.rating):
-            self.setup.log("rating_noise", self._ratings.noise_sd)
+        if self._ratings:
+            self._ratings.add(requests.user, requests.item, requests.rating)
 
         offer = self._offer = self._candidates.update(seen, clicks.history.clock)
         most = min(self.settings.audience, offer.most_users)

@@ -32,6 +32,7 @@ class ClickSettings:
 
 @dataclass
 class TensorSettings:
+    enabled: bool
     rank: int = between(1, 64)
     spread: float = between(1e-4, 1e4)
     time_spread: float = between(1e-4, 1e4)
@@ -47,6 +48,7 @@ class TensorSettings:
 class FmTensorSettings:
     clicks: ClickSettings
     tensor: TensorSettings
+    fm: bool
     popularity: bool
     returns: bool
     ratings: bool

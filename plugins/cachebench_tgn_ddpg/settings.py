@@ -7,6 +7,7 @@ from cachebench.config import between, positive
 
 @dataclass
 class TgnSettings:
+    network: bool
     groups: bool
     handover: bool
     new_groups: bool

@@ -71,7 +71,7 @@ class Clicks:
         label[:, 0] = used[:, 0] = True
         if not self._settings.popularity:
             used[:, 1:] &= pairs.user[:, 1:] != pairs.user[:, :1]
-        if used.any():
+        if self._settings.fm and used.any():
             loss = self.machines.learn(Samples(pairs.user[used], x[pairs.column[used]], label[used]))
             self._setup.log("click_loss", loss)
             self._setup.log("repeat_decay", self._decay.omega)
@@ -79,17 +79,8 @@ class Clicks:
     def forecast(self, offer: Offer, seating: Seating) -> Array:
         """(users + 1, items), with a last row for strangers: click probabilities, or shares of the user's requests."""
         s, users = self._settings, seating.users
-        chance = self.machines.logits(users, offer.x)
-        # Without `popularity`, only some of the users who let an item pass were drawn.
-        drawn = min(1.0, s.clicks.negatives / max(len(seating.present) - 1, 1))
-        odds = (s.clicks.negatives * offer.share).astype(np.float32) if s.popularity else drawn
-        step = 1 + CHUNK // len(offer.item)
-        for first in range(0, len(chance), step):
-            rows = chance[first : first + step]
-            np.exp(rows.clip(-30, 30, out=rows), out=rows)
-            rows *= odds
-            rows /= 1 + rows
-
+        shares = offer.share.astype(np.float32)
+        chance: Array = self._chances(offer, seating) if s.fm else np.tile(shares, (len(users) + 1, 1))
         (again, times, age), flat = self.history.earlier(users, offer.item), chance.reshape(-1)
         if self._decay.omega < 1:
             flat[again] *= self._decay.omega**times
@@ -105,4 +96,18 @@ class Clicks:
             excess = float(activity @ chance.sum(axis=1) + 1e-9) / (self._coverage + 1e-9)
             chance /= excess
             self._not_returns = min(max(self._not_returns / excess, 0.01), 1.0)
+        return chance
+
+    def _chances(self, offer: Offer, seating: Seating) -> Array:
+        """The machines' click probabilities, corrected for how the negative samples were drawn."""
+        s, chance = self._settings, self.machines.logits(seating.users, offer.x)
+        # Without `popularity`, only some of the users who let an item pass were drawn.
+        drawn = min(1.0, s.clicks.negatives / max(len(seating.present) - 1, 1))
+        odds = (s.clicks.negatives * offer.share).astype(np.float32) if s.popularity else drawn
+        step = 1 + CHUNK // len(offer.item)
+        for first in range(0, len(chance), step):
+            rows = chance[first : first + step]
+            np.exp(rows.clip(-30, 30, out=rows), out=rows)
+            rows *= odds
+            rows /= 1 + rows
         return chance

@@ -1,5 +1,7 @@
 """Predicted ratings, from a tensor that is refitted on the ratings so far as they grow."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cachebench.arrays import Array, chunks, grown, record
@@ -13,24 +15,22 @@ _FEWEST = 64
 class Ratings:
     """A period is a fixed number of ratings, so that the chain suits any request rate and has no empty stretches."""
 
-    def __init__(self, settings: TensorSettings, rng: np.random.Generator) -> None:
+    def __init__(self, settings: TensorSettings, rng: np.random.Generator, log: Callable[[str, float], None]) -> None:
         self._settings, self._sampler = settings, Sampler(settings.rank, settings.spread, settings.time_spread, rng)
-        self._ratings, self._count, self._fitted = np.zeros(0, _RATING), 0, 0
+        self._ratings, self._count, self._fitted, self._log = np.zeros(0, _RATING), 0, 0, log
         self._posterior: Posterior | None = None
         self._mean, self._sd, self._range = 1.0, 0.0, (0.0, 1.0)
 
-    def add(self, user: Array, item: Array, rating: Array) -> bool:
-        """Says whether it refitted. A NaN is no rating."""
+    def add(self, user: Array, item: Array, rating: Array) -> None:
+        """A NaN is no rating."""
         rated = ~np.isnan(rating)
         first, self._count = self._count, self._count + int(rated.sum())
         self._ratings = grown(self._ratings, self._count)
         new = self._ratings[first : self._count]
         new["user"], new["item"], new["value"] = user[rated], item[rated], rating[rated]
         s = self._settings
-        if self._count - self._fitted < max(_FEWEST, s.refit_growth * min(self._fitted, s.window)):
-            return False
-        self._refit()
-        return True
+        if self._count - self._fitted >= max(_FEWEST, s.refit_growth * min(self._fitted, s.window)):
+            self._refit()
 
     def _refit(self) -> None:
         s, first = self._settings, max(0, self._count - self._settings.window)
@@ -42,10 +42,7 @@ class Ratings:
         self._sampler.observe(user, item, period, (value - self._mean) / max(self._sd, 1e-9))
         self._posterior = self._sampler.sample(s.burn_in if self._posterior else s.first_burn_in, s.samples)
         self._fitted = self._count
-
-    @property
-    def noise_sd(self) -> float:
-        return float(self._sd / np.sqrt(self._sampler.alpha))
+        self._log("rating_noise", self._sd / np.sqrt(self._sampler.alpha))
 
     def predict(self, users: Array, items: Array) -> Array:
         """(users + 1, items), with a last row for strangers. Before the first fit every rating is the top one."""

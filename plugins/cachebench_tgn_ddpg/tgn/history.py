@@ -44,3 +44,8 @@ class ItemHistory:
             [np.log(counts + 0.1) / 2, usage, ages, counts[:, -1] == 0, self._known_at[item] == 0]
         )
         return counts / self._requests.totals(clock), features
+
+    @staticmethod
+    def mean_usage(features: Array) -> Array:
+        """What the decoder would give, from decayed means instead: use time, use count, and no change to the count."""
+        return np.pad(features[:, len(HALF_LIVES) :][:, :2], ((0, 0), (0, 1))).astype(np.float32)

@@ -9,10 +9,11 @@ from torch import Tensor
 from cachebench.arrays import Array
 from cachebench.keys import positions
 from cachebench.stages import Setup
-from cachebench_tgn_ddpg.networks import Adam, restore, seeded, tensor
+from cachebench_tgn_ddpg.networks import Adam, restore, seeded, tensor, weights_of
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.encoder import Memory
 from cachebench_tgn_ddpg.tgn.graph import Edges, RequestGraph
+from cachebench_tgn_ddpg.tgn.history import ItemHistory
 from cachebench_tgn_ddpg.tgn.network import Batch, Links, Output, TemporalGraphNetwork
 
 
@@ -44,6 +45,9 @@ class Learner:
         self._memory = Memory(graph, settings.width, self._device)
         self._asked: tuple[Question, Output] | None = None
 
+    def weights(self) -> dict[str, Array]:
+        return weights_of(self.network, "tgn")
+
     def _tensor(self, values: Array) -> Tensor:
         return tensor(values, self._device)
 
@@ -67,7 +71,8 @@ class Learner:
             output: Output = self.network(batch)
         self._memory.write(batch.part, output.memory)
         self._asked = question, output
-        return Answer(*(part.detach().cpu().numpy().copy() for part in output[1:]))
+        choice, decoded = (part.detach().cpu().numpy().copy() for part in output[1:])
+        return Answer(choice, decoded if self._settings.decoder else ItemHistory.mean_usage(question.history))
 
     def learn(self, group: Array, item: Array, usage: Array, popularity: Array) -> None:
         """Compares the last prediction with the requests that followed it.

@@ -10,7 +10,6 @@ from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench.toolkit.presence import coming_cells
 from cachebench_tgn_ddpg.head.forecasting import Head
-from cachebench_tgn_ddpg.networks import weights_of
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.arrivals import Arrivals
 from cachebench_tgn_ddpg.tgn.demand import Demand
@@ -37,7 +36,7 @@ class Tgn(Predictor):
         if not self._parts:
             return {}
         _, stream, head = self._parts
-        return weights_of(stream.learner.network, "tgn") | (head.weights() if head else {})
+        return stream.learner.weights() | (head.weights() if head else {})
 
     def _build(self, first: Observation) -> tuple[Arrivals, Stream, Head | None]:
         arrivals = Arrivals(self.setup, first)
@@ -58,8 +57,6 @@ class Tgn(Predictor):
         self.min_requests = max(s.min_requests, (len(seen.contents.item) - _FREE_COPIES) // _COPIES_A_REQUEST)
         forecast = head.forecast(seen, new, cell) if head else self._forecast(seen, stream, before)
         assert stream.demand
-        if not s.decoder:
-            return forecast
         use_time, use_count, correction = stream.demand.decoded[stream.demand.column(forecast.item)].T
         if head:
             return replace(forecast, use_time=use_time, use_count=use_count)

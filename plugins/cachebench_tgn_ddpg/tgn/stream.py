@@ -9,6 +9,7 @@ from cachebench.toolkit.room import enough_candidates
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.arrivals import Arrivals
 from cachebench_tgn_ddpg.tgn.audience import Audience
+from cachebench_tgn_ddpg.tgn.decayed_counts import DecayedCounts
 from cachebench_tgn_ddpg.tgn.demand import Demand
 from cachebench_tgn_ddpg.tgn.graph import RequestGraph
 from cachebench_tgn_ddpg.tgn.groups import UserGroups
@@ -27,7 +28,9 @@ class Stream:
         self.audience = Audience(max(_LEAST_AUDIENCE, 2 * len(first.terminals.cell)), features)
         self._groups = UserGroups(settings, setup.edges, profile)
         self._graph = RequestGraph(settings, len(self._groups), setup.slot_s)
-        self.learner = Learner(settings, setup, self._graph, (features, profile))
+        self.learner = (
+            Learner(settings, setup, self._graph, (features, profile)) if settings.network else DecayedCounts()
+        )
         self._history = ItemHistory()
         self._enrolled = self.clock = self._turn = 0
         self._group = self._pool = np.zeros(0, np.int64)

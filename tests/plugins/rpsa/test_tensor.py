@@ -121,16 +121,19 @@ def test_cold_users_cold_items_and_future_periods():
 
 def test_ratings_are_refitted_as_they_grow_and_follow_a_change_of_taste():
     rng = np.random.default_rng(0)
-    ratings, both = Ratings(settings_of("tensor", window=3000), rng), np.arange(2)
-    assert not ratings.add(both, both, np.array([0.2, np.nan]))
+    noise_sd = []  # One is logged at each refit.
+    ratings, both = Ratings(settings_of("tensor", window=3000), rng, lambda _, sd: noise_sd.append(sd)), np.arange(2)
+    ratings.add(both, both, np.array([0.2, np.nan]))
     assert (ratings.predict(both, both) == 1).all()
-    refits = [ratings.add(*liked(rng, 50)) for _ in range(60)]
-    assert 15 < sum(refits) < 25
+    for _ in range(60):
+        ratings.add(*liked(rng, 50))
+    assert 15 < (refits := len(noise_sd)) < 25
     np.testing.assert_allclose(ratings.predict(both, both), [[0.8, 0.4], [0.4, 0.8], [0.6, 0.6]], atol=0.06)
-    assert ratings.noise_sd == approx(0.03, rel=0.5)
+    assert noise_sd[-1] == approx(0.03, rel=0.5)
     for _ in range(4):
         user, item, rating = liked(rng, 300)
-        assert ratings.add(user, item, 1.2 - rating)
+        ratings.add(user, item, 1.2 - rating)
+    assert len(noise_sd) == refits + 4
     np.testing.assert_allclose(ratings.predict(both, both)[:2], [[0.4, 0.8], [0.8, 0.4]], atol=0.06)
 
 
