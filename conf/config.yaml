@@ -8,7 +8,7 @@ defaults:
   - updater: lru
   - policy: lru
 
-capacity: 2%            # of each edge cache: objects (100), bytes (16MiB) or a share of all items' bytes
+capacity: 2%            # of each edge cache: objects (100), bytes (16MiB) or a share of the catalogue
 vehicle_capacity: 0.2%  # of each vehicle's cache, in the same forms
 object_size: 1MB        # of every object, where capacity counts objects or the trace has no sizes
 warmup: 20%             # requests that are replayed but not scored
@@ -16,6 +16,8 @@ slot: null              # time between plans; null is 10s for a generated worklo
 prefetch_budget: 1.0    # bytes that may be prefetched for each byte requested so far
 energy_weight: 0.5      # energy's share of utility
 offloading: policy      # `default` gives every policy the default offloading rule
+cooperation: all        # what nearby vehicles and neighbouring edge nodes supply: `all`, `downloads` or `none`
+size_change: miss       # a request larger than the cached copy: `miss` replaces the copy; `hit` is libCacheSim's rule
 task_share: null        # of the items; null is the scenario's share for a generated workload and 0 for a trace
 untimed_rate_hz: 10     # requests a second, where the trace has no times
 seed: 0

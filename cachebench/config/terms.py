@@ -20,6 +20,8 @@ class RunSettings:
     prefetch_budget: float = between(0, 1_000_000)
     energy_weight: float = between(0, 1)
     offloading: str = among("policy", "default")
+    cooperation: str = among("all", "downloads", "none")
+    size_change: str = among("miss", "hit")
     task_share: float | None = between(0, 1)
     untimed_rate_hz: float = between(1e-6, 1e9)
     seed: int = between(0, 2**63 - 1)
@@ -30,6 +32,14 @@ class RunSettings:
     train_seed: int | None = between(0, 2**62)
     weights: str | None
     frozen: bool
+
+    @property
+    def shares_downloads(self) -> bool:
+        return self.cooperation != "none"
+
+    @property
+    def shares_results(self) -> bool:
+        return self.cooperation == "all"
 
 
 def check_units(run: RunSettings) -> None:

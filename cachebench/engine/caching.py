@@ -6,6 +6,7 @@ from cachebench.arrays import Array
 from cachebench.engine import rows
 from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, find_pair, holder_bit, networked
 from cachebench.jit import call_address, inline, kernel, natural
+from cachebench.network.costs import Cost
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
 
@@ -81,6 +82,15 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
 
 
 @inline
+def _remove(s: State, row: int, cause_decision: int) -> None:
+    entry = s.rows[row]
+    _describe(s, natural(entry.cache) if networked(s) else 0, entry.item, entry.size)
+    _take_out(s, row, cause_decision)
+    _ask(s, REMOVE, row)
+    rows.release(s, row)
+
+
+@inline
 def _expire(s: State, cache: int) -> None:
     while _has(s, EXPIRE):
         ghost = _ask(s, EXPIRE, NO_ROW)
@@ -109,19 +119,23 @@ def _make_room(s: State, cache: int, row: int, size: int, decision: int) -> int:
 
 
 @inline
-def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, decision: int, prefetch: bool) -> int:
-    """An item passes through a cache, where it will have arrived at `ready_s`.
+def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, decision: int, prefetch: bool) -> bool:
+    """An item passes through a cache, where it will have arrived at `ready_s`. Returns whether a copy was there.
 
-    Returns the size of the copy that it met there, in the caches' unit, or 0.
+    With `size_change=miss` a smaller copy is removed first, and does not count.
     """
     row, size = rows.find(s, cache, item), size_bytes if s.run[0].unit_bytes == 1 else 1
-    _describe(s, cache, item, size)
     if s.rows[row].state == RESIDENT:
-        if networked(s):
-            s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
-        if _has(s, HIT):
-            _ask(s, HIT, row)
-        return int(s.rows[row].size)
+        if size <= s.rows[row].size or not s.run[0].larger_misses:
+            _describe(s, cache, item, size)
+            if networked(s) and size >= s.rows[row].size:
+                s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
+            if _has(s, HIT):
+                _ask(s, HIT, row)
+            return True
+        _remove(s, row, decision)
+        row = NO_ROW
+    _describe(s, cache, item, size)
     s.port[0].event.ghost = row != NO_ROW
     row = row or rows.allocate(s, cache, item)
     verdict = _ask(s, MISS, row) if _has(s, MISS) else ADMIT
@@ -143,7 +157,7 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
     elif verdict != REMEMBER:
         _refuse(s, MISS, verdict)
     _expire(s, cache)
-    return 0
+    return False
 
 
 @inline
@@ -152,6 +166,14 @@ def describe_request(s: State, w: Columns, request: int, is_task: bool) -> None:
     event.time_s, event.request, event.user, event.prefetch = w.time_s[request], request, w.user[request], False
     event.rating, event.use_time_s, event.use_count = w.rating[request], w.use_time_s[request], w.use_count[request]
     event.is_task = is_task
+
+
+@inline
+def describe_cost(s: State, uncached: Cost, mean: Cost) -> None:
+    """Weighs delay and energy as utility does, so that the `mean` request costs 1."""
+    weight = s.run[0].energy_weight
+    energy = uncached[1] / mean[1] if mean[1] else 0.0
+    s.port[0].event.cost = (1 - weight) * (uncached[0] / mean[0]) + weight * energy
 
 
 @inline
@@ -165,11 +187,7 @@ def describe_plan(s: State, now_s: float, prefetch: bool) -> None:
 
 @inline
 def drop(s: State, cache: int, item: int) -> None:
-    row = rows.find_resident(s, cache, item)
-    _describe(s, cache, item, s.rows[row].size)
-    _take_out(s, row, -1)
-    _ask(s, REMOVE, row)
-    rows.release(s, row)
+    _remove(s, rows.find_resident(s, cache, item), -1)
 
 
 @kernel

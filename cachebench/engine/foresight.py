@@ -83,11 +83,10 @@ def _rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
             at = transfers.place_of(s.results, cache, item)
             prefetch(s.results, at)
             prefetch(s.results, at + 2)
-    else:
-        search = links.peers.searches[natural(link.visit)]
-        for part in range(2):
-            prefetch(links.peers.candidates, search.first[part])
-            prefetch(links.peers.candidates, search.stop[part])
+    search = links.peers.searches[natural(link.visit)]
+    for part in range(2):
+        prefetch(links.peers.candidates, search.first[part])
+        prefetch(links.peers.candidates, search.stop[part])
 
 
 @inline
@@ -108,7 +107,7 @@ def _other_caches(s: State, links: Links, link: Record, item: int) -> None:
     _row(s, rows.first_row(s, cell - 1, item))
     _row(s, rows.first_row(s, cell + 1, item))
     missing = rows.first_row(s, cell, item) | rows.first_row(s, _vehicle_or_cell(link), item) == 0
-    if missing & (facts.vehicle_copies > 0) & (facts.cycles == 0):
+    if missing & (facts.vehicle_copies > 0):
         search, edges = links.peers.searches[natural(link.visit)], s.run[0].edges
         for part in range(2):
             for at in range(natural(search.first[part]), search.stop[part]):

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from cachebench.arrays import Array
 from cachebench.engine.lone import pass_through
-from cachebench.engine.state import Columns, State
+from cachebench.engine.state import Columns, Model, State
 from cachebench.jit import kernel
 
 WORTH_FUSING = 2_000_000
@@ -31,10 +31,10 @@ def fused(updater: Any, calls: int) -> Callable[..., None]:
     return kernel(_serve, _address=_address_of(updater), _CALLS=calls)
 
 
-def _serve(s: State, w: Columns, first: int, found: Array) -> None:
+def _serve(s: State, model: Model, w: Columns, first: int, found: Array) -> None:
     run, port, caches = _borrow(s.run), _borrow(s.port), _borrow(s.caches)
     local = State(None, _address(), _CALLS + 0, run, port, caches, *s[6:])
-    pass_through(local, w, first, found)
+    pass_through(local, model, w, first, found)
     _give_back(run, s.run)
     _give_back(caches, s.caches)
     s.port[0].last_row = port[0].last_row

@@ -1,6 +1,7 @@
-"""Serving where there is one cache, and no tasks, transfers or plans.
+"""Serving where there is one cache, and no radio, tasks, transfers or plans.
 
-What a request costs then has no effect on the cache, so it is worked out in a pass of its own, on any core.
+A request's delay and energy then follow from its size and whether it hit, so they are worked out in a pass of their
+own, on any core.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from cachebench.engine.routes import CLOUD, OWN_EDGE
 from cachebench.engine.serving import write_outcome
 from cachebench.engine.state import Columns, Model, State
 from cachebench.jit import array_at, claim, inline, kernel, natural, prefetch
-from cachebench.network.links import Links, link_of
+from cachebench.network import costs
 
 _AHEAD = 12
 # So many stay in the processor's cache.
@@ -20,9 +21,10 @@ _BYTE = np.dtype(np.uint8)
 
 
 @inline
-def pass_through(s: State, w: Columns, first: int, found: Array) -> None:
-    """Shows the cache the requests of `w`, which begin at `first`. `found` gets the size of each one's copy, or 0."""
-    large = s.run[0].rows_live > _FEW_ROWS
+def pass_through(s: State, model: Model, w: Columns, first: int, found: Array) -> None:
+    """Shows the cache the requests of `w`, which begin at `first`. `found` gets 1 for each hit and 0 for each miss."""
+    run, access_bps = s.run[0], model.costs.access_bps
+    large = run.rows_live > _FEW_ROWS
     for k in range(len(found)):
         k = natural(k)
         # Another core had these last.
@@ -36,6 +38,10 @@ def pass_through(s: State, w: Columns, first: int, found: Array) -> None:
                 prefetch(array_at(s.port[0].rows, 0, _BYTE), soon * s.port[0].row_bytes)
         caching.describe_request(s, w, k, False)
         s.port[0].event.request = first + k
+        # On one link the mean cost is that of the mean size. So only this sum is left if the updater reads no cost.
+        run.requested_bytes += w.size_bytes[k]
+        mean = routes.from_cloud(model, run.requested_bytes / (first + k + 1), access_bps)
+        caching.describe_cost(s, routes.from_cloud(model, w.size_bytes[k], access_bps), mean)
         found[k] = caching.offer(s, 0, w.item[k], w.size_bytes[k], 0.0, 0, False)
 
 
@@ -45,14 +51,11 @@ for_python = kernel(pass_through, nogil=False)
 
 
 @kernel
-def price(model: Model, w: Columns, links: Links, first: int, found: Array, unit_bytes: int, outcomes: Array) -> None:
+def price(model: Model, size_bytes: Array, found: Array, outcomes: Array) -> None:
     """Works out both answers and picks one, because a branch on a hit could not be predicted."""
     for k in range(len(found)):
-        request, copy_bytes = natural(first + k), found[natural(k)] * unit_bytes
-        link, size_bytes, hit = link_of(links, request), w.size_bytes[natural(k)], copy_bytes > 0
-        uncached = routes.from_cloud(model, size_bytes, link)
-        held = max(copy_bytes, size_bytes * (not hit))
-        cached, _, excess_bytes = routes.download(model, OWN_EDGE, size_bytes, held, link, 0.0, 0.0)
+        size, hit = size_bytes[natural(k)], found[natural(k)] > 0
+        uncached = routes.from_cloud(model, size, model.costs.access_bps)
+        cached = costs.from_edge(model.costs, size, model.costs.access_bps)
         cost = hit * cached[0] + (1 - hit) * uncached[0], hit * cached[1] + (1 - hit) * uncached[1]
-        served, backhaul_bytes = CLOUD + hit * (OWN_EDGE - CLOUD), excess_bytes + size_bytes * (not hit)
-        write_outcome(outcomes[natural(k)], served, False, backhaul_bytes, cost, uncached)
+        write_outcome(outcomes[natural(k)], CLOUD + hit * (OWN_EDGE - CLOUD), False, size * (not hit), cost, uncached)

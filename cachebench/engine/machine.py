@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array, grown, split_keys
+from cachebench.config.terms import RunSettings
 from cachebench.engine import caching, foresight, lone, rows, serving, transfers
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
@@ -30,13 +31,19 @@ BLOCK = 1 << 16
 
 class Machine:
     def __init__(
-        self, workload: Workload, network: Network, capacity_bytes: Array, updater: Adapter, **flags: bool
+        self,
+        workload: Workload,
+        network: Network,
+        capacity_bytes: Array,
+        updater: Adapter,
+        terms: RunSettings,
+        observed: bool,
     ) -> None:
         self._workload, self._updater, self._grid = workload, updater, st.empty_grid(network.edges)
         self.model = st.Model(network.costs, network.radio)
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
-        networked = len(caches) > 1 or "tasks" in workload.has or not network.instant_fetch or flags["observed"]
+        networked = network.one_link is None or "tasks" in workload.has or not network.instant_fetch or observed
         self._lone_loop = lone.for_compiled if updater.compiled else lone.for_python
         if updater.compiled and not networked and workload.requests >= WORTH_FUSING:
             self._lone_loop = fused(updater.compiled, updater.calls)
@@ -71,8 +78,14 @@ class Machine:
             "first_transfer": 1,
             "next_transfer": 1,
             "first_scored_decision": np.iinfo(np.int64).max,
+            "observed": observed,
+            "energy_weight": terms.energy_weight,
+            "policy_offloads": terms.offloading == "policy",
+            "larger_misses": terms.size_change == "miss",
+            "shares_downloads": terms.shares_downloads,
+            "shares_results": terms.shares_results,
         }
-        for name, value in (initial | flags).items():
+        for name, value in initial.items():
             self.run[name] = value
         self._outcomes = np.zeros(BLOCK, st.OUTCOME)
         self._details = np.zeros(BLOCK, st.DETAIL)
@@ -94,12 +107,12 @@ class Machine:
         return outcomes, details
 
     def pass_through(self, first: int, block: st.Columns) -> Array:
-        """Serves a state that is not networked. Returns the size of the copy that each request found, or 0."""
+        """Serves a state that is not networked. Returns 1 for each hit and 0 for each miss."""
         self._reserve(len(block.item))
         self.state = self.state._replace(buckets=grown(self.state.buckets, len(block.deadline_s)))
-        found = np.empty(len(block.item), np.int64)
+        found = np.empty(len(block.item), np.uint8)
         with self._updater.reporting():
-            self._lone_loop(self.state, block, first, found)
+            self._lone_loop(self.state, self.model, block, first, found)
         return found
 
     def holds(self, copies: Copies) -> Array:
@@ -128,11 +141,12 @@ class Machine:
             kept = (owner == ANY_CACHE) | ~leaving[owner]
             self.state = s._replace(score_keys=s.score_keys[kept], score_values=s.score_values[kept])
 
-    def prefetch(self, now_s: float, terminals: Array, copies: Copies, size_bytes: Array) -> tuple[int, float]:
+    def prefetch(self, now_s: float, links: Links, copies: Copies, size_bytes: Array) -> tuple[int, float]:
+        """Returns backhaul bytes and joules, and zeroes the size of each order that turns out to be void."""
         self._reserve_transfers(now_s, len(copies))
         with self._updater.reporting():
             return serving.prefetch_copies(
-                self.state, self.model, terminals, now_s, copies.cache, copies.item, size_bytes
+                self.state, self.model, self.columns, links, now_s, copies.cache, copies.item, size_bytes
             )
 
     def set_scores(self, seen: Observation, scores: Scores) -> None:
@@ -142,7 +156,6 @@ class Machine:
         self.state.caches["default_score"] = 0 if scores.default is None else scores.default
         self.state.caches["per_request"] = 0 if scores.per_request is None else scores.per_request
         self.run["has_scores"] = True
-        self.run["delay_price"], self.run["energy_price"] = seen.delay_price, seen.energy_price
         held = seen.contents
         with self._updater.reporting():
             caching.rescore(self.state, seen.time_s, held.cache, held.item, scores.of_all(held))

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cachebench.arrays import Array, chunks, grown, read_only
+from cachebench.config.terms import RunSettings
 from cachebench.engine.machine import Machine
 from cachebench.engine.state import DETAIL, OUTCOME, RESIDENT
 from cachebench.keys import firsts
-from cachebench.network.links import LINK
 from cachebench.network.network import Network
 from cachebench.stages import Contents, Evictions, Items, Observation, Requests, Served, Terminals, Users
 from cachebench.workload.prepare import Workload
@@ -44,18 +44,19 @@ class _Revealed:
 
 
 class Observer:
-    def __init__(self, workload: Workload, network: Network, machine: Machine, energy_weight: float) -> None:
-        self._workload, self._network, self._machine, self._energy_weight = workload, network, machine, energy_weight
+    def __init__(self, workload: Workload, network: Network, machine: Machine, terms: RunSettings) -> None:
+        self._workload, self._network, self._machine = workload, network, machine
+        self._energy_weight = terms.energy_weight
+        neighbours = network.neighbours[:, : None if terms.shares_results else 0]
+        self._result_sources = read_only(np.column_stack([np.arange(network.edges), neighbours]))
         self._items, self._users = _Revealed(), _Revealed()
         self._outcomes: list[Array] = []
         self._details: list[Array] = []
-        self._uncached = np.zeros(2)
         self.shown = 0
         """How many requests the policy has seen."""
         # The rules are checked against these, never against the policy's copies.
         self.size_bytes = workload.catalogue.size_bytes.astype(np.int64)
-        self.available_s = np.where(workload.catalogue.cycles > 0, np.inf, -np.inf)
-        self.links, self.present = np.zeros(0, LINK), np.zeros(0, np.bool_)
+        self.present = np.zeros(0, np.bool_)
         self._last_request = np.zeros(0, np.int64)
 
     @property
@@ -71,10 +72,9 @@ class Observer:
         requests = self._new_requests()
         self._reveal_items(now_s, requests)
         self._reveal_users(now_s, requests)
-        self.links, xy, velocity = self._network.snapshot(now_s)
+        links, xy, velocity = self._network.snapshot(now_s)
         ids, self.present = self._network.attendance(now_s)
-        links = self.links.copy()
-        mean_delay_s, mean_energy_j = self._uncached / self.shown
+        mean_delay_s, mean_energy_j = run["mean_uncached_s"], run["mean_uncached_j"]
         return Observation(
             time_s=now_s,
             requests=requests,
@@ -93,6 +93,7 @@ class Observer:
             contents=self._contents(),
             used_bytes=read_only(state.caches["used"] * run["unit_bytes"]),
             edge_backlog_s=read_only(np.maximum(state.cpu_free_s[: run["edges"]] - now_s, 0)),
+            result_sources=self._result_sources,
             allowance_bytes=allowance_bytes,
             next_decision=int(run["next_decision"]),
             delay_price=float((1 - self._energy_weight) / mean_delay_s),
@@ -118,7 +119,6 @@ class Observer:
         details = np.concatenate([np.zeros(0, DETAIL), *self._details])
         self._outcomes, self._details = [], []
         first, self.shown = self.shown, self.shown + len(outcomes)
-        self._uncached += outcomes["uncached_delay_s"].sum(), outcomes["uncached_energy_j"].sum()
         columns = {name: getattr(self._workload, name)[first : self.shown].copy() for name in _REQUEST_COLUMNS}
         due_s, usual_s = self._workload.due_s[first : self.shown], self._workload.catalogue.deadline_s[columns["item"]]
         return _frozen(Requests, outcomes, details, deadline_s=np.where(np.isnan(due_s), usual_s, due_s), **columns)
@@ -133,16 +133,15 @@ class Observer:
             new = slice(first, int(np.searchsorted(catalogue.published_s, now_s, "right")))
             known_s = catalogue.published_s[new]
         facts = {name: getattr(catalogue, name)[new] for name in ("input_bytes", "cycles", "deadline_s", "features")}
-        self._items.append(size_bytes=self.size_bytes[new], available_s=self.available_s[new], known_s=known_s, **facts)
+        available_s = np.where(facts["cycles"] > 0, np.inf, -np.inf)
+        self._items.append(size_bytes=self.size_bytes[new], available_s=available_s, known_s=known_s, **facts)
 
         last = len(requests) - 1 - firsts(requests.item[::-1])
         item = requests.item[last]
         self.size_bytes[item] = requests.size_bytes[last]
-        computed = requests.served >= Served.COMPUTED_LOCALLY
-        np.minimum.at(self.available_s, requests.item[computed], (requests.time_s + requests.delay_s)[computed])
-        shown = self._items.columns()
-        shown["size_bytes"][item], shown["available_s"][item] = self.size_bytes[item], self.available_s[item]
-        shown["deadline_s"][item] = requests.deadline_s[last]
+        shown, computed = self._items.columns(), requests.served >= Served.COMPUTED_LOCALLY
+        np.minimum.at(shown["available_s"], requests.item[computed], (requests.time_s + requests.delay_s)[computed])
+        shown["size_bytes"][item], shown["deadline_s"][item] = self.size_bytes[item], requests.deadline_s[last]
 
     def _reveal_users(self, now_s: float, requests: Requests) -> None:
         new = np.arange(self._users.count, requests.user.max(initial=-1) + 1)

@@ -75,6 +75,8 @@ class Replay:
             while turn := self.advance():
                 self.apply(turn, self._call("placer", "place", *turn) if "placer" in self.stages else Plan())
                 del turn  # Or two plans' tables would be in memory at once.
+        if void := self.simulation.void_results:
+            self.notes.append(f"{void:,} prefetches of results were void, because no cache within reach had them.")
         if self._frozen:
             for group, arrays in self.weights().items():
                 with self._judging(group):
@@ -206,6 +208,8 @@ class Replay:
             energy_weight=run.energy_weight,
             prefetch_budget=run.prefetch_budget,
             policy_offloads=run.offloading == "policy",
+            shares_downloads=run.shares_downloads,
+            shares_results=run.shares_results,
             has=self._workload.has,
             device=run.device,
             rng=self._dice.setdefault(dice, stream(run.seed, dice)),

@@ -1,4 +1,4 @@
-"""Where a download can come from, and what that costs."""
+"""Where an item can come from, and what that costs. Requests and prefetches both choose their source here."""
 
 from typing import NamedTuple
 
@@ -18,21 +18,64 @@ NOWHERE = -1
 _ROUNDING = 1e-15
 
 
-class Join(NamedTuple):
-    """A transfer that a request could join."""
+class Lookup(NamedTuple):
+    """What a request or a prefetch looks for, and whom it may ask."""
+
+    item: int
+    size_bytes: int
+    least_bytes: int
+    """A smaller copy or transfer does not answer."""
+    is_task: bool
+    now_s: float
+    fading_draw: int
+    """The number from which the fading between terminals is drawn."""
+    asks_neighbours: bool
+    asks_vehicles: bool
+
+
+class Source(NamedTuple):
+    """A copy, or a transfer to join. If there is neither, `via` is CLOUD."""
 
     via: int
     cache: int
+    row: int
+    """NO_ROW for a transfer that its cache has not kept."""
     ready_s: float
-    size_bytes: int
-    distance_m: float
-    due_s: float
-    """When it would reach the requester."""
+    """The time of the lookup, or the later one at which the transfer ends."""
+    v2v_bps: float
 
 
 @inline
-def wired_leg(model: Model, via: int, size_bytes: int) -> Cost:
-    """Up to the requester's own edge node."""
+def lookup(s: State, item: int, size_bytes: int, now_s: float, fading_draw: int, has_radio: bool) -> Lookup:
+    """Applies `cooperation` and `size_change`. Only a terminal has a radio with which to ask nearby vehicles."""
+    run, is_task = s.run[0], s.items[item].cycles > 0
+    shared = run.shares_results if is_task else run.shares_downloads
+    least_bytes = size_bytes * run.larger_misses
+    return Lookup(item, size_bytes, least_bytes, is_task, now_s, fading_draw, shared, shared & has_radio)
+
+
+@inline
+def find_source(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
+    """The first ready copy in serving order, or else the transfer within reach that would deliver soonest."""
+    source = _find_copy(s, model, link, peers, wanted)
+    if source.via != CLOUD or s.run[0].instant_fetch or s.items[wanted.item].chain.all_ready_s <= wanted.now_s:
+        return source
+    if wanted.is_task:
+        source = _find_result(s, model, link, peers, wanted)
+    else:
+        source = _find_download(s, model, link, peers, wanted)
+    row = _held(s, source.cache, wanted) if source.via != CLOUD else 0
+    return Source(source.via, source.cache, row, source.ready_s, source.v2v_bps)
+
+
+@inline
+def to_edge(model: Model, source: Source, wanted: Lookup) -> Cost:
+    """The wait for a joined transfer, and the wired leg up to the requester's own edge node if the route has one."""
+    return costs.chain((source.ready_s - wanted.now_s, 0.0), _wired_leg(model, source.via, wanted.size_bytes))
+
+
+@inline
+def _wired_leg(model: Model, via: int, size_bytes: int) -> Cost:
     if via == CLOUD:
         return costs.over_backhaul(model.costs, size_bytes)
     if via == NEIGHBOUR_EDGE:
@@ -41,54 +84,68 @@ def wired_leg(model: Model, via: int, size_bytes: int) -> Cost:
 
 
 @inline
-def radio_leg(model: Model, via: int, size_bytes: int, link: Record, v2v_bps: float) -> Cost:
-    if via == OWN_VEHICLE:
+def radio_leg(model: Model, source: Source, size_bytes: int, link: Record) -> Cost:
+    if source.via == OWN_VEHICLE:
         return 0.0, 0.0
-    if via == NEARBY_VEHICLE:
-        return costs.from_terminal(model.costs, size_bytes, v2v_bps)
+    if source.via == NEARBY_VEHICLE:
+        return costs.from_terminal(model.costs, size_bytes, source.v2v_bps)
     return costs.from_edge(model.costs, size_bytes, link.down_bps)
 
 
 @inline
-def download(
-    model: Model, via: int, size_bytes: int, copy_bytes: int, link: Record, v2v_bps: float, wait_s: float
-) -> tuple[Cost, float, int]:
-    """Its cost, the time until it is at the own edge node, and its backhaul bytes, given the size of the copy."""
-    wired = costs.chain((wait_s, 0.0), wired_leg(model, via, size_bytes))
-    cost = costs.chain(wired, radio_leg(model, via, size_bytes, link, v2v_bps))
-    backhaul_bytes = max(size_bytes - copy_bytes, 0)
-    if backhaul_bytes and via != CLOUD:
-        excess_j = costs.over_backhaul(model.costs, backhaul_bytes)[1] - costs.over_backhaul(model.costs, 0)[1]
-        cost = cost[0], cost[1] + excess_j
-    return cost, wired[0], backhaul_bytes
+def from_cloud(model: Model, size_bytes: float, down_bps: float) -> Cost:
+    return costs.chain(costs.over_backhaul(model.costs, size_bytes), costs.from_edge(model.costs, size_bytes, down_bps))
 
 
 @inline
-def from_cloud(model: Model, size_bytes: int, link: Record) -> Cost:
-    return download(model, CLOUD, size_bytes, 0, link, 0.0, 0.0)[0]
+def _no_source(wanted: Lookup) -> Source:
+    return Source(CLOUD, NOWHERE, 0, wanted.now_s, 0.0)
 
 
 @inline
-def neighbour_with(s: State, cell: int, item: int, now_s: float) -> tuple[int, int]:
-    """The first neighbouring edge node with a ready copy, and its row."""
-    for k in range(s.neighbours.shape[1]):
-        neighbour = s.neighbours[cell, k]
-        row = rows.find_ready(s, neighbour, item, now_s) if neighbour >= 0 else 0
+def _held(s: State, cache: int, wanted: Lookup) -> int:
+    """The row of the cache's copy, if it has one that is large enough."""
+    row = rows.find_resident(s, cache, wanted.item)
+    return row if s.rows[row].size * s.run[0].unit_bytes >= wanted.least_bytes else 0
+
+
+@inline
+def _ready(s: State, cache: int, wanted: Lookup) -> int:
+    """Like `_held`, for a copy that has arrived."""
+    row = _held(s, cache, wanted)
+    return 0 if s.rows[row].ready_s > wanted.now_s else row
+
+
+@inline
+def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
+    row = _ready(s, link.vehicle, wanted) if link.vehicle >= 0 else 0
+    if row:
+        return Source(OWN_VEHICLE, natural(link.vehicle), row, wanted.now_s, 0.0)
+    row = _ready(s, link.cell, wanted)
+    if row:
+        return Source(OWN_EDGE, natural(link.cell), row, wanted.now_s, 0.0)
+    if wanted.asks_vehicles and s.items[wanted.item].vehicle_copies:
+        cache, row, distance_m = _nearest_holder(s, link, peers, wanted)
         if row:
-            return neighbour, row
-    return NOWHERE, 0
+            return Source(NEARBY_VEHICLE, cache, row, wanted.now_s, _v2v_bps(model, wanted, cache, distance_m))
+    for k in range(s.neighbours.shape[1] * wanted.asks_neighbours):
+        neighbour = s.neighbours[link.cell, k]
+        row = _ready(s, neighbour, wanted) if neighbour >= 0 else 0
+        if row:
+            return Source(NEIGHBOUR_EDGE, natural(neighbour), row, wanted.now_s, 0.0)
+    return _no_source(wanted)
 
 
 @inline
-def _vehicle_with(s: State, link: Record, peers: Peers, item: int, now_s: float) -> tuple[int, int, float]:
+def _nearest_holder(s: State, link: Record, peers: Peers, wanted: Lookup) -> tuple[int, int, float]:
     """The nearest vehicle in range with a ready copy: its cache, the row and the distance."""
-    search, holders, edges = peers.searches[natural(link.visit)], s.items[natural(item)].holders, s.run[0].edges
+    search, holders, edges = peers.searches[natural(link.visit)], s.items[wanted.item].holders, s.run[0].edges
     nearest = NOWHERE, 0, np.inf
     for part in range(2):
         for at in range(natural(search.first[part]), search.stop[part]):
             cache = edges + peers.candidates[at]
             word, bit = holder_bit(cache)
-            row = rows.find_ready(s, cache, item, now_s) if holders[word] & bit else 0
+            row = _ready(s, cache, wanted) if holders[word] & bit else 0
             distance_m = distance_at(peers, search, at) if row else np.inf
             if distance_m < nearest[2]:
                 nearest = cache, row, distance_m
@@ -96,91 +153,80 @@ def _vehicle_with(s: State, link: Record, peers: Peers, item: int, now_s: float)
 
 
 @inline
-def find_copy(
-    s: State, link: Record, peers: Peers, item: int, now_s: float, shared: bool
-) -> tuple[int, int, int, float]:
-    """The first ready copy in serving order: (via, cache, row, distance to a vehicle). Tasks are not `shared`."""
-    row = rows.find_ready(s, link.vehicle, item, now_s) if link.vehicle >= 0 else 0
-    if row:
-        return OWN_VEHICLE, link.vehicle, row, 0.0
-    row = rows.find_ready(s, link.cell, item, now_s)
-    if row:
-        return OWN_EDGE, link.cell, row, 0.0
-    if not shared:
-        return CLOUD, NOWHERE, 0, 0.0
-    if s.items[natural(item)].vehicle_copies:
-        cache, row, distance_m = _vehicle_with(s, link, peers, item, now_s)
-        if row:
-            return NEARBY_VEHICLE, cache, row, distance_m
-    cache, row = neighbour_with(s, link.cell, item, now_s)
-    return NEIGHBOUR_EDGE if row else CLOUD, cache, row, 0.0
+def _v2v_bps(model: Model, wanted: Lookup, cache: int, distance_m: float) -> float:
+    return radio.v2v_rate_bps(model.radio, wanted.fading_draw, cache, distance_m)
 
 
 @inline
-def _relation(s: State, link: Record, peers: Peers, cache: int) -> tuple[int, float]:
+def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
+    """Looks through the item's chain of transfers."""
+    best, at = _no_source(wanted), transfers.first_of(s, s.items[wanted.item].chain, wanted.now_s)
+    while at != transfers.NONE:
+        transfer = s.transfers[natural(at)]
+        best = _sooner(s, model, link, peers, wanted, transfer, best)
+        at = transfers.first_of(s, transfer.earlier, wanted.now_s)
+    return best
+
+
+@inline
+def _find_result(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
+    """Looks in the table of results under each cache that may be within reach."""
+    search, best, wired = peers.searches[natural(link.visit)], _no_source(wanted), s.neighbours.shape[1]
+    first_lane = (search.stop[0] - search.first[0]) * wanted.asks_vehicles
+    both_lanes = first_lane + (search.stop[1] - search.first[1]) * wanted.asks_vehicles
+    for k in range(-2 - wired * wanted.asks_neighbours, both_lanes):
+        if k >= 0:
+            at = search.first[0] + k if k < first_lane else search.first[1] + k - first_lane
+            cache = s.run[0].edges + peers.candidates[natural(at)]
+        else:
+            cache = link.vehicle if k == -1 else link.cell if k == -2 else s.neighbours[link.cell, -3 - k]
+        at = transfers.place_of(s.results, cache, wanted.item)
+        while s.results[at].taken:
+            result, at = s.results[at], transfers.after(s.results, at)
+            if (result.item == wanted.item) & (result.cache == cache) & (result.ready_s > wanted.now_s):
+                best = _sooner(s, model, link, peers, wanted, result, best)
+    return best
+
+
+@inline
+def _sooner(
+    s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, transfer: Record, best: Source
+) -> Source:
+    """The transfer as a source, if it is within reach, is large enough and would deliver before the best so far."""
+    cache = natural(transfer.cache)
+    via, v2v_bps = _route_from(s, model, link, peers, wanted, cache)
+    if via == CLOUD or transfer.size_bytes < wanted.least_bytes:
+        return best
+    source = Source(via, cache, 0, transfer.ready_s, v2v_bps)
+    if best.via == CLOUD:
+        return source
+    due_s, best_s = _due_s(model, source, wanted, link), _due_s(model, best, wanted, link)
+    # One transfer often feeds another. The two tie but for rounding, and the earlier in serving order must win.
+    if abs(due_s - best_s) <= _ROUNDING * max(abs(due_s), 1e6):
+        return source if via < best.via or (via == best.via and cache < best.cache) else best
+    return source if due_s < best_s else best
+
+
+@inline
+def _due_s(model: Model, source: Source, wanted: Lookup, link: Record) -> float:
+    onward_s = (
+        _wired_leg(model, source.via, wanted.size_bytes)[0] + radio_leg(model, source, wanted.size_bytes, link)[0]
+    )
+    return float(source.ready_s + onward_s)
+
+
+@inline
+def _route_from(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, cache: int) -> tuple[int, float]:
+    """How the requester reaches a cache, or CLOUD if it cannot, and the rate from a nearby vehicle."""
     if cache == link.vehicle:
         return OWN_VEHICLE, 0.0
     if cache == link.cell:
         return OWN_EDGE, 0.0
-    if cache >= s.run[0].edges:
+    if cache >= s.run[0].edges and wanted.asks_vehicles:
         distance_m = distance_to(peers, peers.searches[natural(link.visit)], cache - s.run[0].edges)
-        return NEARBY_VEHICLE if distance_m < np.inf else CLOUD, distance_m
-    for k in range(s.neighbours.shape[1]):
+        if distance_m < np.inf:
+            return NEARBY_VEHICLE, _v2v_bps(model, wanted, cache, distance_m)
+    for k in range(s.neighbours.shape[1] * wanted.asks_neighbours):
         if s.neighbours[link.cell, k] == cache:
             return NEIGHBOUR_EDGE, 0.0
     return CLOUD, 0.0
-
-
-@inline
-def find_transfer(
-    s: State, model: Model, link: Record, peers: Peers, request: int, item: int, size_bytes: int, now_s: float
-) -> Join:
-    """The download within reach that would deliver soonest. If there is none, `via` is CLOUD."""
-    best, at = _nothing(), transfers.first_of(s, s.items[natural(item)].chain, now_s)
-    while at != transfers.NONE:
-        transfer = s.transfers[natural(at)]
-        via, distance_m = _relation(s, link, peers, transfer.cache)
-        if via != CLOUD:
-            v2v_bps = v2v_rate(model, via, request, transfer.cache, distance_m)
-            due_s = transfer.ready_s + _onward_s(model, via, size_bytes, link, v2v_bps)
-            if via < best.via if _tied(due_s, best.due_s) else due_s < best.due_s:
-                best = Join(via, natural(transfer.cache), transfer.ready_s, transfer.size_bytes, distance_m, due_s)
-        at = transfers.first_of(s, transfer.earlier, now_s)
-    return best
-
-
-@inline
-def find_result(s: State, model: Model, link: Record, item: int, size_bytes: int, now_s: float) -> Join:
-    """Like `find_transfer`, for a task. They are in no order, so it looks for the newer of two that tie."""
-    best, number = _nothing(), 0
-    for via in range(OWN_VEHICLE if link.vehicle >= 0 else OWN_EDGE, OWN_EDGE + 1):
-        cache = natural(link.vehicle if via == OWN_VEHICLE else link.cell)
-        at = transfers.place_of(s.results, cache, item)
-        while s.results[at].number:
-            result, at = s.results[at], transfers.after(s.results, at)
-            if (result.item == item) & (result.cache == cache) & (result.ready_s > now_s):
-                due_s = result.ready_s + _onward_s(model, via, size_bytes, link, 0.0)
-                if via == best.via and result.number > number if _tied(due_s, best.due_s) else due_s < best.due_s:
-                    best, number = Join(via, cache, result.ready_s, result.size_bytes, 0.0, due_s), result.number
-    return best
-
-
-@inline
-def _nothing() -> Join:
-    return Join(CLOUD, NOWHERE, 0.0, 0, 0.0, np.inf)
-
-
-@inline
-def _onward_s(model: Model, via: int, size_bytes: int, link: Record, v2v_bps: float) -> float:
-    return float(wired_leg(model, via, size_bytes)[0] + radio_leg(model, via, size_bytes, link, v2v_bps)[0])
-
-
-@inline
-def _tied(due_s: float, other_s: float) -> bool:
-    """One transfer often feeds another. They tie but for rounding, and the nearer must win."""
-    return abs(due_s - other_s) <= _ROUNDING * max(abs(due_s), 1e6)
-
-
-@inline
-def v2v_rate(model: Model, via: int, request: int, cache: int, distance_m: float) -> float:
-    return radio.v2v_rate_bps(model.radio, request, cache, distance_m) if via == NEARBY_VEHICLE else 0.0

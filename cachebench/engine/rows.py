@@ -54,12 +54,6 @@ def find_resident(s: State, cache: int, item: int) -> int:
 
 
 @inline
-def find_ready(s: State, cache: int, item: int, now_s: float) -> int:
-    row = find_resident(s, cache, item)
-    return NO_ROW if s.rows[row].ready_s > now_s else row
-
-
-@inline
 def _link(s: State, row: int) -> None:
     at = bucket_of(s, s.rows[row].cache, s.rows[row].item)
     s.rows[row].chain, s.buckets[at] = s.buckets[at], row

@@ -141,14 +141,7 @@ def check_drops(drop: Copies, held: Array) -> None:
         raise Illegal(f"dropped item {item} from cache {cache}, which does not hold it; drop only from seen.contents.")
 
 
-def check_prefetches(
-    prefetch: Copies, size_bytes: Array, exists: Array, capacity_bytes: Array, allowance: float
-) -> None:
-    if not exists.all():
-        raise Illegal(
-            f"prefetched the result of task {prefetch.item[exists.argmin()]}, which nobody has computed yet; "
-            "see seen.items.available_s."
-        )
+def check_prefetches(prefetch: Copies, size_bytes: Array, capacity_bytes: Array, allowance: float) -> None:
     ordered = np.zeros(len(capacity_bytes), np.int64)
     np.add.at(ordered, prefetch.cache, size_bytes)
     if (ordered > capacity_bytes).any():

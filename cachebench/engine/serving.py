@@ -1,7 +1,7 @@
 """The request loop, and the loop that carries out a plan."""
 
 from cachebench.arrays import Array, Record
-from cachebench.engine import caching, foresight, routes, rows, tasks, transfers
+from cachebench.engine import caching, foresight, routes, tasks, transfers
 from cachebench.engine.routes import (
     CLOUD,
     NEARBY_VEHICLE,
@@ -10,6 +10,8 @@ from cachebench.engine.routes import (
     OFFLOADED,
     OWN_EDGE,
     PENDING,
+    Lookup,
+    Source,
 )
 from cachebench.engine.state import Columns, Grid, Model, State
 from cachebench.jit import inline, kernel, natural
@@ -45,47 +47,38 @@ def _answer(
     out: Record,
     detail: Record,
 ) -> None:
-    run, now_s, item, size_bytes = s.run[0], w.time_s[request], natural(w.item[request]), w.size_bytes[request]
-    is_task = s.items[item].cycles > 0
-    uncached = _uncached(s, model, w, link, item, size_bytes, is_task)
-    caching.describe_request(s, w, request, is_task)
-    if run.has_scores:
-        s.port[0].event.cost = run.delay_price * uncached[0] + run.energy_price * uncached[1]
+    run, item, size_bytes = s.run[0], natural(w.item[request]), w.size_bytes[request]
+    wanted = routes.lookup(s, item, size_bytes, w.time_s[request], request, True)
+    uncached = _uncached(s, model, w, link, wanted)
+    run.mean_uncached_s += (uncached[0] - run.mean_uncached_s) / (request + 1)
+    run.mean_uncached_j += (uncached[1] - run.mean_uncached_j) / (request + 1)
+    caching.describe_request(s, w, request, wanted.is_task)
+    caching.describe_cost(s, uncached, (run.mean_uncached_s, run.mean_uncached_j))
 
-    via, source, row, distance_m = routes.find_copy(s, link, peers, item, now_s, not is_task)
-    served, wait_s, copy_bytes = via, 0.0, s.rows[row].size * run.unit_bytes
-    if via == CLOUD and not run.instant_fetch:
-        if is_task:
-            joined = routes.find_result(s, model, link, item, size_bytes, now_s)
-        else:
-            joined = routes.find_transfer(s, model, link, peers, request, item, size_bytes, now_s)
-        if joined.via != CLOUD:
-            via, source, distance_m = joined.via, joined.cache, joined.distance_m
-            served, wait_s, copy_bytes = PENDING, joined.ready_s - now_s, joined.size_bytes
-            row = rows.find_resident(s, source, item)
+    source = routes.find_source(s, model, link, peers, wanted)
+    via, wait_s = source.via, source.ready_s - wanted.now_s
     if run.observed:
         detail.decision, detail.cell, detail.vehicle = run.next_decision, link.cell, link.vehicle
         detail.local_s, detail.offload_s, detail.rule_index = 0.0, 0.0, -1
-        detail.copy_decision = _use_copy(s, row) if row else -1
+        detail.copy_decision = _use_copy(s, source.row) if source.row else -1
 
-    keep, backhaul_bytes = True, 0
-    if is_task and via == CLOUD:
+    keep = True
+    if wanted.is_task and via == CLOUD:
         via, cost, keep = tasks.compute(s, model, w, grid, link, request, detail)
-        served, at_edge_s = via, cost[0] - costs.from_edge(model.costs, size_bytes, link.down_bps)[0]
+        at_edge_s = cost[0] - costs.from_edge(model.costs, size_bytes, link.down_bps)[0]
     else:
-        v2v_bps = routes.v2v_rate(model, via, request, source, distance_m)
-        cost, at_edge_s, backhaul_bytes = routes.download(model, via, size_bytes, copy_bytes, link, v2v_bps, wait_s)
-    if is_task:
-        s.items[item].task_requests += 1
-    write_outcome(out, served, is_task, backhaul_bytes, cost, uncached)
+        wired = routes.to_edge(model, source, wanted)
+        cost, at_edge_s = costs.chain(wired, routes.radio_leg(model, source, size_bytes, link)), wired[0]
+    s.items[item].task_requests += wanted.is_task
+    write_outcome(out, PENDING if wait_s else via, wanted.is_task, size_bytes * (via == CLOUD), cost, uncached)
 
     # The item passes through up to three caches: another's that holds it, the own edge node and the own vehicle.
-    another = source if row and via in (NEARBY_VEHICLE, NEIGHBOUR_EDGE) else NOWHERE
+    another = source.cache if source.row and via in (NEARBY_VEHICLE, NEIGHBOUR_EDGE) else NOWHERE
     edge = link.cell if via in (OWN_EDGE, NEIGHBOUR_EDGE, CLOUD, OFFLOADED) else NOWHERE
     for stop in range(0 if another >= 0 else 1, 3 if link.vehicle >= 0 else 2):
         cache, after_s = (another, wait_s) if stop == 0 else (edge, at_edge_s) if stop == 1 else (link.vehicle, cost[0])
         if cache >= 0:
-            _deliver(s, cache, item, is_task, size_bytes, now_s, after_s, cache != source, keep, False)
+            _deliver(s, cache, wanted, source, after_s, keep, False)
 
 
 @inline
@@ -96,32 +89,21 @@ def write_outcome(out: Record, served: int, is_task: bool, backhaul_bytes: int, 
 
 
 @inline
-def _deliver(
-    s: State,
-    cache: int,
-    item: int,
-    is_task: bool,
-    size_bytes: int,
-    now_s: float,
-    after_s: float,
-    sent: bool,
-    keep: bool,
-    ahead: bool,
-) -> None:
-    run = s.run[0]
+def _deliver(s: State, cache: int, wanted: Lookup, source: Source, after_s: float, keep: bool, prefetch: bool) -> None:
+    run, now_s = s.run[0], wanted.now_s
     ready_s = now_s + after_s if not run.instant_fetch else now_s
-    if sent and ready_s > now_s:
-        transfers.start(s, cache, item, is_task, size_bytes, now_s, ready_s)
+    if cache != source.cache and ready_s > now_s:
+        transfers.start(s, cache, wanted.item, wanted.is_task, wanted.size_bytes, now_s, ready_s)
     if keep:
-        caching.offer(s, cache, item, size_bytes, ready_s, run.next_decision, ahead)
+        caching.offer(s, cache, wanted.item, wanted.size_bytes, ready_s, run.next_decision, prefetch)
 
 
 @inline
-def _uncached(s: State, model: Model, w: Columns, link: Record, item: int, size_bytes: int, is_task: bool) -> Cost:
-    if is_task:
-        local, offloaded = tasks.both_ways(s, model, w, link, item, size_bytes)
+def _uncached(s: State, model: Model, w: Columns, link: Record, wanted: Lookup) -> Cost:
+    if wanted.is_task:
+        local, offloaded = tasks.both_ways(s, model, w, link, wanted.item, wanted.size_bytes)
         return offloaded if tasks.offloads_by_default(local[0], offloaded[0]) else local
-    return routes.from_cloud(model, size_bytes, link)
+    return routes.from_cloud(model, wanted.size_bytes, link.down_bps)
 
 
 @inline
@@ -145,30 +127,29 @@ def drop_copies(s: State, now_s: float, cache: Array, item: Array) -> None:
 
 @kernel
 def prefetch_copies(
-    s: State, model: Model, terminals: Array, now_s: float, cache: Array, item: Array, size_bytes: Array
+    s: State, model: Model, w: Columns, links: Links, now_s: float, cache: Array, item: Array, size_bytes: Array
 ) -> tuple[int, float]:
-    """Fetches each from the nearest edge node that has it ready, or the cloud. Returns backhaul bytes and joules.
+    """Brings each copy as a request at its cache would bring it. Returns backhaul bytes and joules.
 
-    A size of 0 marks a copy to skip.
+    A size of 0 marks a copy to skip. It is also written for a task's result that no cache within reach has ready.
     """
     run, backhaul_bytes, energy_j = s.run[0], 0, 0.0
     caching.describe_plan(s, now_s, True)
     for k in range(len(item)):
         if size_bytes[k]:
-            to_vehicle = cache[k] >= run.edges
-            link = terminals[cache[k] - run.edges if to_vehicle else 0]
-            cell = link.cell if to_vehicle else cache[k]
-            via, row = OWN_EDGE, rows.find_ready(s, cell, item[k], now_s)
-            if not row:
-                row = routes.neighbour_with(s, cell, item[k], now_s)[1]
-                via = NEIGHBOUR_EDGE
-            # An outdated, smaller copy is no source: its excess would travel free.
-            via = via if s.rows[row].size * run.unit_bytes >= size_bytes[k] else CLOUD
-            cost = routes.wired_leg(model, via, size_bytes[k])
-            if to_vehicle:
-                cost = costs.chain(cost, routes.radio_leg(model, via, size_bytes[k], link, 0.0))
-            backhaul_bytes += size_bytes[k] * (via == CLOUD)
-            energy_j += cost[1]
-            _deliver(s, cache[k], item[k], s.items[item[k]].cycles > 0, size_bytes[k], now_s, cost[0], True, True, True)
+            link, to_vehicle = links.link[k], cache[k] >= run.edges
+            wanted = routes.lookup(s, natural(item[k]), size_bytes[k], now_s, links.first + link.terminal, to_vehicle)
+            source = routes.find_source(s, model, link, links.peers, wanted)
+            if wanted.is_task and (source.via == CLOUD or source.ready_s > now_s):
+                size_bytes[k] = 0
+            else:
+                cost = routes.to_edge(model, source, wanted)
+                if to_vehicle:
+                    cost = costs.chain(cost, routes.radio_leg(model, source, size_bytes[k], link))
+                backhaul_bytes += size_bytes[k] * (source.via == CLOUD)
+                energy_j += cost[1]
+                uncached = _uncached(s, model, w, link, wanted)
+                caching.describe_cost(s, uncached, (run.mean_uncached_s, run.mean_uncached_j))
+                _deliver(s, cache[k], wanted, source, cost[0], True, True)
         run.next_decision += 1
     return backhaul_bytes, energy_j

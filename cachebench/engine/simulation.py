@@ -17,7 +17,7 @@ from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.network.peers import NOBODY
 from cachebench.network.tracks.network import TrackedNetwork
-from cachebench.stages import Observation, Plan, Scores, slot_of
+from cachebench.stages import Copies, Observation, Plan, Scores, slot_of
 from cachebench.workload.prepare import Workload
 
 
@@ -35,20 +35,15 @@ class Simulation:
         """A policy that makes no plans is not `observed`, and one call of `advance` then serves every request."""
         self._workload, self._network, self._limits, self._progress = workload, network, limits, progress
         self._capacity_bytes, self._budget = limits.capacities(network.edges, network.vehicles), terms.prefetch_budget
-        self.machine = Machine(
-            workload,
-            network,
-            self._capacity_bytes,
-            updater,
-            observed=observed,
-            policy_offloads=terms.offloading == "policy",
-        )
+        self.machine = Machine(workload, network, self._capacity_bytes, updater, terms, observed)
         self.tally = Tally(limits.slot_s)
-        self._observer = Observer(workload, network, self.machine, terms.energy_weight) if observed else None
+        self._observer = Observer(workload, network, self.machine, terms) if observed else None
         self._links = self._links_from(0)
         self._turnover = Turnover(network, self.machine) if isinstance(network, TrackedNetwork) else None
         self._served = self._earned_bytes = self._spent_bytes = 0
         self._min_requests = 0
+        self.void_results = 0
+        """How many prefetches were of a result that no cache within reach had."""
         self._steps = self._run()
 
     def advance(self, min_requests: int = 0) -> Observation | None:
@@ -118,16 +113,20 @@ class Simulation:
             machine.drop(now_s, plan.drop)
         if scores is not None:
             machine.set_scores(seen, scores)
-        if len(wanted := plan.prefetch):
-            terminal = wanted.cache - self._network.edges
-            reachable = (terminal < 0) | observer.present[np.maximum(terminal, 0)]
-            size_bytes = np.where((held := machine.holds(wanted)) | ~reachable, 0, observer.size_bytes[wanted.item])
-            exists = held | (observer.available_s[wanted.item] <= now_s)
-            rules.check_prefetches(wanted, size_bytes, exists, self._capacity_bytes, self._allowance_bytes)
-            self._spent_bytes += (spent := int(size_bytes.sum()))
-            if self._turnover:
-                self._turnover.stock(now_s, terminal[reachable & (terminal >= 0)])
-            backhaul_bytes, energy_j = machine.prefetch(now_s, observer.links, wanted, size_bytes)
-            self.tally.add_prefetches(spent, backhaul_bytes, energy_j, self._served > self._limits.warmup_requests)
+        if len(plan.prefetch):
+            self._prefetch(now_s, plan.prefetch, observer)
         machine.set_task_rule(plan.tasks)
         machine.set_task_table(now_s, plan.task_table)
+
+    def _prefetch(self, now_s: float, wanted: Copies, observer: Observer) -> None:
+        terminal = wanted.cache - self._network.edges
+        present = (terminal < 0) | observer.present[np.maximum(terminal, 0)]
+        size_bytes = np.where(self.machine.holds(wanted) | ~present, 0, observer.size_bytes[wanted.item])
+        rules.check_prefetches(wanted, size_bytes, self._capacity_bytes, self._allowance_bytes)
+        if self._turnover:
+            self._turnover.stock(now_s, terminal[present & (terminal >= 0)])
+        ordered, links = np.count_nonzero(size_bytes), self._network.prefetch_links(now_s, wanted.cache)
+        backhaul_bytes, energy_j = self.machine.prefetch(now_s, links, wanted, size_bytes)
+        self.void_results += int(ordered - np.count_nonzero(size_bytes))
+        self._spent_bytes += (spent := int(size_bytes.sum()))
+        self.tally.add_prefetches(spent, backhaul_bytes, energy_j, self._served > self._limits.warmup_requests)

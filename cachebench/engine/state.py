@@ -25,13 +25,17 @@ RUN = record(
     evictions=np.int64,
     first_transfer=np.int64,
     next_transfer=np.int64,
-    results=np.int64,
     result_places=np.int64,  # that have ever been taken
     first_scored_decision=np.int64,
     used_prefetch_bytes=np.int64,
-    delay_price=np.float64,
-    energy_price=np.float64,
+    energy_weight=np.float64,
+    mean_uncached_s=np.float64,  # over the requests so far, in a network
+    mean_uncached_j=np.float64,
+    requested_bytes=np.float64,  # so far, in a lone cache
     instant_fetch=np.bool_,
+    larger_misses=np.bool_,  # size_change=miss
+    shares_downloads=np.bool_,
+    shares_results=np.bool_,
     has_scores=np.bool_,
     has_task_rule=np.bool_,
     policy_offloads=np.bool_,
@@ -53,7 +57,7 @@ _FIELDS = ROW.names or ()
 LONE_ROW = np.dtype(
     {"names": _FIELDS, "formats": [ROW[name] for name in _FIELDS], "offsets": [0, 0, 0, 8, 12, 16, 20, 21]}, align=True
 )
-# The start of a chain of transfers, and a time by which they have all arrived.
+# The start of a chain of transfers, and a time by which they have all arrived. A task has the time and no chain.
 CHAIN = record(newest=np.int64, all_ready_s=np.float64)
 ITEM = record(
     chain=CHAIN,
@@ -69,8 +73,8 @@ TRANSFER = record(
     cache=np.int32,
     item=np.int32,
 )
-# The transfer of a task's result. They are numbered from 1.
-RESULT = record(ready_s=np.float64, number=np.int64, size_bytes=np.int64, cache=np.int32, item=np.int32)
+# The transfer of a task's result. `taken` is 0 in a place that has never held one.
+RESULT = record(ready_s=np.float64, taken=np.int64, size_bytes=np.int64, cache=np.int32, item=np.int32)
 EVICTION = record(copy_decision=np.int64, cause_decision=np.int64, cache=np.int32, item=np.int32)
 OUTCOME = record(
     delay_s=np.float64,
@@ -110,7 +114,7 @@ LANE = record(cpu_share=np.float64, free_s=np.float64, keep=np.bool_)
 @bundle
 class State(NamedTuple):
     network: bool | None
-    """None for one cache with no tasks, vehicles, transfers or plans. See `networked`."""
+    """None for one cache with no radio, tasks, transfers or plans. See `networked`."""
     updater: int
     """The address of its C function."""
     calls: int

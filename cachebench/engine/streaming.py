@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cachebench.arrays import Array
+from cachebench.arrays import Array, read_only
 from cachebench.background import ahead, behind
 from cachebench.engine import lone
 from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.state import OUTCOME, Columns
 from cachebench.engine.tally import Tally
 from cachebench.network.links import Links
-from cachebench.workload.demand import constant
 from cachebench.workload.prepare import Workload
 
-_MISS_AND_HIT = np.arange(2)
+_MISS_AND_HIT = np.arange(2, dtype=np.uint8)
 _READY = ("user", "rating", "use_time_s", "use_count", "due_s")
 
 
@@ -31,14 +30,12 @@ class Span(NamedTuple):
 def stream(
     workload: Workload, machine: Machine, tally: Tally, spans: Iterator[Span], progress: Callable[[int], object]
 ) -> None:
-    outcomes, unit_bytes = np.zeros(BLOCK, OUTCOME), workload.unit_bytes
+    outcomes, alike = np.zeros(BLOCK, OUTCOME), workload.equal_sizes
 
     def count(span: Span, block: Columns, found: Array) -> None:
-        # With one size and one link, all the misses cost the same, and so do all the hits.
-        alike = workload.equal_sizes and not span.links.step
-        cases = _MISS_AND_HIT if alike else found
-        sizes = block._replace(size_bytes=constant(block.size_bytes[0], 2)) if alike else block
-        lone.price(machine.model, sizes, span.links, span.first, cases, unit_bytes, outcomes)
+        # With one size, all the misses cost the same, and so do all the hits.
+        sizes, cases = (np.full(2, workload.unit_bytes), _MISS_AND_HIT) if alike else (block.size_bytes, found)
+        lone.price(machine.model, read_only(sizes), cases, outcomes)
         tally.add(block, 0, outcomes[: len(cases)], span.scored, found if alike else None)
 
     with ahead(workload.requests, _blocks(workload, spans)) as blocks, behind(workload.requests) as later:

@@ -1,8 +1,8 @@
 """The transfers under way, which later requests can join.
 
-Those of downloads are logged in order, and chained by item. A task's result is of use only in the requester's own two
-caches, and behind an overloaded CPU it can be under way to every cache for hours. So results are in a hash table of
-their own, by cache and item, where a finished one leaves its place to the next.
+Those of downloads are logged in order, and chained by item. Behind an overloaded CPU a task's result can be under way
+to every cache for hours, which would make its chain too long to search. So results are in a hash table of their own, by
+cache and item, where a finished one leaves its place to the next.
 """
 
 from concurrent.futures import Future
@@ -50,11 +50,10 @@ def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s
     if not is_task:
         _log(s, cache, item, size_bytes, ready_s)
         return
-    run, result = s.run[0], s.results[_vacancy(s.results, cache, item, now_s)]
-    run.result_places += result.number == 0
-    run.results += 1
-    result.cache, result.item, result.number = cache, item, run.results
-    result.size_bytes, result.ready_s = size_bytes, ready_s
+    result, chain = s.results[_vacancy(s.results, cache, item, now_s)], s.items[natural(item)].chain
+    s.run[0].result_places += result.taken == 0
+    result.cache, result.item, result.taken, result.size_bytes, result.ready_s = cache, item, 1, size_bytes, ready_s
+    chain.all_ready_s = max(chain.all_ready_s, ready_s)
 
 
 @inline
@@ -70,7 +69,7 @@ def _log(s: State, cache: int, item: int, size_bytes: int, ready_s: float) -> No
 @inline
 def _vacancy(results: Array, cache: int, item: int, now_s: float) -> int:
     at = place_of(results, cache, item)
-    while results[at].number and results[at].ready_s > now_s:
+    while results[at].taken and results[at].ready_s > now_s:
         at = after(results, at)
     return at
 
@@ -154,12 +153,12 @@ def _log_again(s: State, log: Array) -> None:
 def _count_unfinished(results: Array, now_s: float) -> int:
     count = 0
     for at in range(len(results)):
-        count += (results[at].number > 0) & (results[at].ready_s > now_s)
+        count += (results[at].taken > 0) & (results[at].ready_s > now_s)
     return count
 
 
 @kernel
 def _move_unfinished(old: Array, new: Array, now_s: float) -> None:
     for at in range(len(old)):
-        if old[at].number and old[at].ready_s > now_s:
+        if old[at].taken and old[at].ready_s > now_s:
             new[_vacancy(new, old[at].cache, old[at].item, now_s)] = old[at]

@@ -1,5 +1,6 @@
 """A scenario's network, ready to be asked about any moment."""
 
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict
@@ -9,7 +10,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.background import meanwhile
-from cachebench.config.scenario import ScenarioSettings
+from cachebench.config.scenario import MAX_TERMINALS, ScenarioSettings
 from cachebench.dice import stream
 from cachebench.network.costs import Costs
 from cachebench.network.links import LINK, Links, connect, find_visits, nearest_edges, with_peer_counts
@@ -22,6 +23,8 @@ from cachebench.network.ring import RingRoad
 # Bounds on one batch of links, which keep it in the processor's caches.
 MAX_REQUESTS = 1 << 15
 _MAX_POSITIONS = 1 << 18
+# The numbers from which prefetches draw their fading begin here, beyond any request's.
+_PLAN_DRAWS = 1 << 32
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
 
 
@@ -99,19 +102,30 @@ class Network:
         return self._links(xy, None, frame, self.terminal_of(user[first : first + len(frame)]), first)
 
     def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
-        """Every terminal's `MEAN_LINK`, its position, and its velocity over the last tick."""
+        """Every terminal's `MEAN_LINK`, its position, and its velocity."""
+        links = self._everyones_links(time_s, -1)
+        return with_peer_counts(links.link, links.peers), *self._motion(time_s)
+
+    def prefetch_links(self, time_s: float, cache: Array) -> Links:
+        """The link of each cache that a plan prefetches to. An edge node's is a fixed one.
+
+        A vehicle's fading is drawn as a request's is, from a number that only the time and the vehicle decide.
+        """
+        first = _PLAN_DRAWS + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
+        link, peers, terminal = self._fixed.take(cache, mode="clip"), NOBODY, cache - self.edges
+        if (to_vehicle := terminal >= 0).any():
+            everyone = self._everyones_links(time_s, first)
+            link[to_vehicle], peers = everyone.link[terminal[to_vehicle]], everyone.peers
+        return Links(link, peers, first, first + len(link), 1)
+
+    def _motion(self, time_s: float) -> tuple[Array, Array]:
+        """Positions, and velocities over the last tick."""
         if self._mobility is None:
-            return with_peer_counts(self._fixed, NOBODY), np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
+            return np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
         # A change of region is a jump, and says nothing of where anyone is heading.
         ago_s = [0] if isinstance(self._mobility, Regions) else [0, self._tick_s]
-        tick = self.ticks(np.array([time_s]))
-        xy = self._mobility.positions(tick * self._tick_s - ago_s)
-        if isinstance(self._mobility, RingRoad):
-            links = self._on_ring(self._mobility, tick.repeat(self.terminals), np.arange(self.terminals), -1)
-            link = with_peer_counts(links.link, links.peers)
-        else:
-            link = self._everyones_links(xy, None)
-        return link, xy[0], (xy[0] - xy[-1]) / self._tick_s
+        xy = self._mobility.positions(self.ticks(np.array([time_s])) * self._tick_s - ago_s)
+        return xy[0], (xy[0] - xy[-1]) / self._tick_s
 
     def attendance(self, time_s: float) -> tuple[Array, Array]:
         """Each terminal's id, and whether it is present."""
@@ -152,7 +166,12 @@ class Network:
         link = connect(self.radio, self.edge_xy, self.vehicles, terminal, xy, cell, visit, first)
         return Links(link, peers, first, first + len(link), 1)
 
-    def _everyones_links(self, xy: Array, present: Array | None) -> Array:
-        everyone = np.arange(self.terminals)
-        links = self._links(xy, present, np.zeros_like(everyone), everyone, -1)
-        return with_peer_counts(links.link, links.peers)
+    def _everyones_links(self, time_s: float, first: int) -> Links:
+        """In the order of the terminals, as if each made a request from number `first`. -1 leaves out fast fading."""
+        tick, everyone = self.ticks(np.array([time_s])), np.arange(self.terminals)
+        if self._mobility is None:
+            return Links(self._fixed, NOBODY, first, first + self.edges, 1)
+        if isinstance(self._mobility, RingRoad):
+            return self._on_ring(self._mobility, tick.repeat(self.terminals), everyone, first)
+        xy = self._mobility.positions(tick * self._tick_s)
+        return self._links(xy, None, np.zeros_like(everyone), everyone, first)

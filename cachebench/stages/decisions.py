@@ -120,7 +120,10 @@ class Plan:
 
     drop: Copies = field(default_factory=Copies)
     prefetch: Copies = field(default_factory=Copies)
-    """Each is offered to the cache's updater, and is paid for even if declined. A copy already held is skipped."""
+    """Each is offered to the cache's updater, and is paid for even if declined.
+
+    A copy already held is skipped, and so is a task's result that no cache within reach has ready.
+    """
     tasks: TaskRule | None = None
     """It holds until the next plan. None is the default: offload if that is sooner, and keep every result."""
     task_table: TaskTable | None = None

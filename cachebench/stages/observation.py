@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.keys import picked
 from cachebench.network.costs import Cost
 from cachebench.stages.pairs import Pairs
 from cachebench.stages.slots import slot_of
@@ -91,7 +92,7 @@ class Items:
     known_s: Array
     """When it was published, or else first requested."""
     available_s: Array
-    """It can be prefetched from this time, which is infinite for a task that nobody has computed."""
+    """When a task's result first existed, or infinity; minus infinity for a download. See also `can_prefetch`."""
     features: Array
     """(items, d), where d may be 0."""
 
@@ -166,6 +167,8 @@ class Observation:
     """(caches,)"""
     edge_backlog_s: Array
     """(edges,): the work queued at each edge CPU."""
+    result_sources: Array
+    """(edges, k): the edge nodes from which a task's result can reach each cell, padded with -1."""
     allowance_bytes: float
     """What this plan may spend on prefetches."""
     next_decision: int
@@ -174,6 +177,18 @@ class Observation:
     """(1 - energy_weight) over the mean uncached delay so far."""
     energy_price: float
     """energy_weight over the mean uncached energy so far."""
+
+    def can_prefetch(self, cache: Array, item: Array) -> Array:
+        """Whether each item has a source: a download has the cloud, and a result needs a ready copy at an edge node.
+
+        A vehicle may also get a result from another that is passing, which this does not count on.
+        """
+        found: Array = self.items.cycles[item] == 0
+        if len(task := np.flatnonzero(~found)):
+            cell = np.concatenate([np.arange(len(self.result_sources)), self.terminals.cell])[cache[task]]
+            row = self.contents.rows(self.result_sources[cell], item[task, None])
+            found[task] = (picked(self.contents.ready_s, row, np.inf) <= self.time_s).any(axis=1)
+        return found
 
     def price(self, cost: Cost) -> Array:
         """(delay, energy) as lost utility, in units where an average uncached request costs 1."""

@@ -68,6 +68,10 @@ class Setup:
     prefetch_budget: float
     policy_offloads: bool
     """False where the run gives every policy the default offloading rule."""
+    shares_downloads: bool
+    """Whether nearby vehicles and neighbouring edge nodes supply downloads, as `cooperation` says."""
+    shares_results: bool
+    """Likewise for the results of tasks."""
     has: frozenset[str]
     """What the workload really has, of: time, size, user, rating, use_time, use_count, location, deadline, tasks."""
     device: str
@@ -91,6 +95,10 @@ class Setup:
     def capacity(self, cache: int) -> int:
         """In the updaters' unit."""
         return int(self.capacity_bytes[cache]) // self.unit_bytes
+
+    def shares(self, is_task: Array) -> Array:
+        """Whether nearby vehicles and neighbouring edge nodes supply each of these items."""
+        return np.where(is_task, self.shares_results, self.shares_downloads)
 
     def torch_device(self) -> torch.device:
         import torch

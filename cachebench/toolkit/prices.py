@@ -16,7 +16,7 @@ def typical_rates(seen: Observation) -> tuple[float, float]:
 
 
 class Prices:
-    """Each array is indexed like `item`. A task's result comes only from the own vehicle or edge node."""
+    """Each array is indexed like `item`."""
 
     def __init__(self, seen: Observation, setup: Setup, item: Array) -> None:
         self._seen, self._setup, self._item = seen, setup, item
@@ -24,6 +24,8 @@ class Prices:
         size_bytes, cycles = items.size_bytes[item], items.cycles[item]
         down_bps, up_bps = typical_rates(seen)
         self.is_task = cycles > 0
+        self.shared = setup.shares(self.is_task)
+        """Whether nearby vehicles and neighbouring edge nodes supply it."""
         self.radio, self.wire = costs.from_edge(c, size_bytes, down_bps), costs.over_wire(c, size_bytes)
         self.backhaul = costs.over_backhaul(c, size_bytes)
 
@@ -40,16 +42,18 @@ class Prices:
     def loading(self, cache: Array) -> tuple[Array, Array, Array]:
         """The delay and energy of prefetching each item to `cache`, whose last axis is indexed like `item`.
 
-        Third is the price that the prefetch's source already saves a request: 0 if that is the cloud.
+        Third is the price that the prefetch's source already saves a request: 0 if that is the cloud. The figures
+        mean nothing for a result that fails `Observation.can_prefetch`.
         """
         contents, cell = self._seen.contents, cells_of_caches(self._seen, self._setup)[cache]
         at_edge = positions(contents.keys, pair_keys(cell, self._item)) >= 0
         next_door = np.zeros_like(at_edge)
         for neighbour in self._setup.neighbours.T:
             next_door |= positions(contents.keys, pair_keys(neighbour[cell], self._item)) >= 0
+        next_door &= self.shared
         delay, energy = (
             np.where(at_edge, 0, np.where(next_door, wire, backhaul)) + radio * (cache >= self._setup.edges)
             for wire, backhaul, radio in zip(self.wire, self.backhaul, self.radio, strict=True)
         )
-        cheapest = np.where(at_edge, self.edge, np.where(next_door & ~self.is_task, self.neighbour, self.miss))
+        cheapest = np.where(at_edge, self.edge, np.where(next_door, self.neighbour, self.miss))
         return delay, energy, self.miss - cheapest

@@ -57,7 +57,8 @@ class Room:
             wanted[scores.rows_at(positions(scores.keys, seen.contents.keys[part]))] = False
         reachable[seen.terminals.cache[~seen.terminals.present]] = reachable[ANY_CACHE] = False
         rows = np.flatnonzero(wanted[:-1])
-        return rows.compress(reachable[scores.cache[rows]] & (seen.items.available_s[scores.item[rows]] <= seen.time_s))
+        rows = rows.compress(reachable[scores.cache[rows]])
+        return rows.compress(seen.can_prefetch(scores.cache[rows], scores.item[rows]))
 
     def surplus_of(self, rows: Array) -> Array:
         """For these rows of the scores, the value less what it would displace."""

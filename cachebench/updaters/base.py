@@ -59,7 +59,7 @@ class Updater(ABC):
 
     @abstractmethod
     def remove(self, row: int, event: Event) -> None:
-        """The engine takes a resident item away, as when a placer drops it."""
+        """The engine takes a resident item away, as when a placer drops it or a larger request replaces it."""
 
     def rescore(self, row: int, event: Event) -> None:  # noqa: B027
         """There are new scores. It is called for every resident and ghost row."""

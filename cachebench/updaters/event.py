@@ -16,7 +16,7 @@ class Event(ctypes.Structure):
     request: int
     """The number of the request, from 0 and over all caches. In a plan it is that of the last request served."""
     size: int
-    """Of this request. A cached copy keeps the size that it came with."""
+    """Of this request. A cached copy keeps the size that it came with, until a larger request replaces it."""
     capacity: int
     used: int
     """What the cache holds now, without the newcomer."""
@@ -25,11 +25,14 @@ class Event(ctypes.Structure):
     use_time_s: float
     use_count: float
     score: float
-    """The scorer's latest value for this item in this cache. This and the next two are 0 without a scorer."""
+    """The scorer's latest value for this item in this cache. This and the next are 0 without a scorer."""
     per_request: float
     """`Scores.per_request` for this cache."""
     cost: float
-    """What this request would cost with no caches, where an average one costs 1."""
+    """What a miss costs: this request's delay and energy with no caches or queues, where the mean so far costs 1.
+
+    For a prefetch it is what a request for the item would cost there.
+    """
     item: int
     user: int
     """-1 for a prefetch."""

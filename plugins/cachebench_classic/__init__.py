@@ -39,6 +39,7 @@ def cachebench_updaters() -> list[Component]:
         _updater("s3fifo", "S3Fifo", "Tries newcomers in a small queue before the main one", settings=S3FifoSettings),
         _updater("arc", "Arc", "Balances recency against frequency as its ghosts return"),
         _updater("gdsf", "Gdsf", "Evicts the least requested for its size, with ageing"),
+        _updater("gdsf_cost", "GdsfCost", "Like gdsf, with each request weighed by what a miss costs"),
         _updater("wtinylfu", "WTinyLfu", "Admits from an LRU window by recent frequency", settings=WTinyLfuSettings),
         _updater("belady", "Belady", "Evicts the one whose next use is furthest away", oracle=True),
         _updater("belady_bypass", "BeladyBypass", "Like belady, and may turn the newcomer away", oracle=True),

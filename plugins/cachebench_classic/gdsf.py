@@ -1,37 +1,38 @@
 """GDSF: evicts the item with the fewest requests for its size, above a floor that rises so that idle items age out.
 
 From Cherkasova, "Improving WWW Proxies Performance with Greedy-Dual-Size-Frequency Caching Policy", HP Labs, 1998, with
-one cost for all items. The newcomer competes with the residents, so it can be its own victim.
+one cost for all items; `gdsf_cost` has the paper's cost term. The newcomer competes with the residents, so it can be
+its own victim.
 """
 
 import numpy as np
 
 from cachebench.updaters import ADMIT, Array, CompiledUpdater, Event, Record, checked, heaps, record
 
-# Any cost gives the same policy but for rounding. This one rounds as libCacheSim does, so that ties fall alike.
-_COST = 1e6
+# Any scale gives the same policy but for rounding. This one rounds as libCacheSim does, so that ties fall alike.
+_SCALE = 1e6
 
 
 @checked
-def _count_request(cache: Record, entry: Record) -> float:
+def count_request(cache: Record, entry: Record, cost: float) -> float:
     """Returns the item's new priority."""
-    entry.count += 1
-    return float(cache.floor + entry.count * _COST / entry.size)
+    entry.total_cost += cost
+    return float(cache.floor + entry.total_cost * _SCALE / entry.size)
 
 
 class Gdsf(CompiledUpdater):
-    row_type = record(count=np.int64, size=np.int64, **heaps.HEAP_LINKS)
+    row_type = record(total_cost=np.float64, size=np.int64, **heaps.HEAP_LINKS)
     cache_type = record(priorities=heaps.HEAP, floor=np.float64)
 
     @staticmethod
     def hit(cache: Record, rows: Array, row: int, event: Event) -> None:
-        heaps.update(cache.priorities, rows, row, _count_request(cache, rows[row]))
+        heaps.update(cache.priorities, rows, row, count_request(cache, rows[row], 1.0))
 
     @staticmethod
     def miss(cache: Record, rows: Array, row: int, event: Event) -> int:
         # The priority is fixed now, before evictions raise the floor.
         rows[row].size = event.size
-        rows[row].key = _count_request(cache, rows[row])
+        rows[row].key = count_request(cache, rows[row], 1.0)
         return ADMIT
 
     @staticmethod

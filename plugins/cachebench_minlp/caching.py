@@ -46,7 +46,7 @@ class Caching:
         self._edge_copy = np.full((setup.edges + 1, len(item)), -1)
         self._edge_copy[copies.cache[self._at_edge], self._column[self._at_edge]] = np.flatnonzero(self._at_edge)
         # Who passes whom is not known slots ahead, so the other vehicles count by the chance of meeting one.
-        self._meeting = ~prices.is_task * chance_of_meeting(seen, setup)
+        self._meeting = prices.shared * chance_of_meeting(seen, setup)
         self._on_the_road = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
 
     def options(self) -> Array:
@@ -66,7 +66,7 @@ class Caching:
         own_copy[a.rides] = self._copies.rows(a.cache[a.rides], self._item[column[a.rides]])
         others = self._on_the_road[column] - np.append(self._held, False)[own_copy]
         alone, miss = np.exp(-self._meeting[column] * others), miss + self._settings.popularity_weight
-        by_wire = np.where(prices.is_task[column], miss, prices.neighbour[column])
+        by_wire = np.where(prices.shared[column], prices.neighbour[column], miss)
         next_door = a.in_region * alone * (miss - by_wire)
         at_edge = next_door + a.in_cell * (alone * by_wire + (1 - alone) * prices.nearby[column] - prices.edge[column])
 

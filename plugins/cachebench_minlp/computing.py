@@ -36,10 +36,11 @@ class CommonLoad:
 
 
 def considered_tasks(seen: Observation, setup: Setup, forecast: Forecast, most: int) -> Copies:
-    """In each cell, those with the most cycles expected, of the tasks whose result its edge node lacks."""
+    """In each cell, those with the most cycles expected, of the tasks whose result no edge node can supply."""
     cycles = forecast.requests * seen.items.cycles[forecast.item]
     rows = np.flatnonzero((cycles > 0) & (forecast.cache < setup.edges) & setup.policy_offloads)
-    rows = rows[seen.contents.rows(forecast.cache[rows], forecast.item[rows]) < 0]
+    sources = seen.result_sources[forecast.cache[rows]]
+    rows = rows[(seen.contents.rows(sources, forecast.item[rows, None]) < 0).all(axis=1)]
     rows = rows[order_by(forecast.cache[rows], -cycles[rows])]
     rows = rows[np.arange(len(rows)) - np.searchsorted(forecast.cache[rows], forecast.cache[rows]) < most]
     return Copies(forecast.cache[rows], forecast.item[rows])

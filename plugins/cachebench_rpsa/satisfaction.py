@@ -16,8 +16,8 @@ class Rpsa(Scorer):
         rating = np.ones(len(forecast)) if forecast.rating is None else forecast.rating
         value = rating * (forecast.requests if s.clicks else 1)
         if s.neighbour_weight and self.setup.neighbours.size:
-            # A task's result does not travel between edge nodes.
-            row = np.flatnonzero((forecast.cache < self.setup.edges) & (seen.items.cycles[forecast.item] == 0))
+            shared = self.setup.shares(seen.items.cycles[forecast.item] > 0)
+            row = np.flatnonzero((forecast.cache < self.setup.edges) & shared)
             alone = self._kept_from_cloud(seen, forecast.cache[row], forecast.item[row], value[row])
             value[row] += s.neighbour_weight * (alone - value[row])
 

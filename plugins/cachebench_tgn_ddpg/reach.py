@@ -63,7 +63,7 @@ class Reach:
                 np.add.at(copies, items.of(split_keys(contents.keys[split:][part])[1]), 1)
 
         prices, meeting = Prices(seen, setup, items.values), chance_of_meeting(seen, setup)
-        self.is_task, shared = prices.is_task, ~prices.is_task
+        self.is_task, shared = prices.is_task, prices.shared
         # The chance that no other vehicle can answer, for a vehicle that lacks the item and for one that has it.
         alone = np.exp(-meeting * np.maximum(copies - np.arange(2)[:, None], 0) * shared)
         facts = np.stack([prices.miss, prices.edge, prices.neighbour, prices.nearby, alone[0], shared])

@@ -71,11 +71,12 @@ def total(*legs):
 
 
 class Model:
-    def __init__(self, costs, capacities, neighbours, instant, policy_offloads):
+    def __init__(self, costs, capacities, neighbours, instant, run):
         self.c, self.capacities, self.neighbours, self.instant = costs, capacities, neighbours, instant
         self.caches = [{} for _ in capacities]  # least recently used first
         self.transfers = {}  # by item, newest first
-        self.rule, self.policy_offloads, self.requests_for = None, policy_offloads, Counter()
+        self.rule, self.policy_offloads, self.requests_for = None, run.offloading == "policy", Counter()
+        self.cooperation, self.larger_misses = run.cooperation, run.size_change == "miss"
         self.cpu_free_s = {}
         self.table, self.shares = {}, {}  # (share, keep) by (cell, item), and the share of each queue at a divided CPU
         self.answers, self.prefetches, self.departures = [], [], []
@@ -109,19 +110,29 @@ class Model:
         remote = total(self.send(r.input_bytes, r.link.up_bps), edge, self.down(r.size, r.link))
         return remote if remote[0] < local[0] else local
 
-    def ready(self, cache, item, now_s):
-        copy = self.caches[cache].get(item)
-        return copy if copy and copy.ready_s <= now_s else None
+    def enough(self, copy, size):
+        """Whether a copy or a transfer can answer a request of this size."""
+        if copy and copy.size < size:
+            self.reached["smaller copy"] += 1
+            return not self.larger_misses
+        return bool(copy)
+
+    def ready(self, cache, r):
+        copy = self.caches[cache].get(r.item)
+        return self.enough(copy, r.size) and copy.ready_s <= r.time_s
 
     def arrival_s(self, now_s, delay_s):
         return now_s if self.instant else now_s + delay_s
 
     def offer(self, cache, item, copy):
         held = self.caches[cache]
+        if item in held and not self.enough(held[item], copy.size):
+            self.drop(cache, item, "replaced")
         if item in held:
-            self.reached["overtaken"] += copy.ready_s < held[item].ready_s - TIE_S
             held[item] = held.pop(item)
-            held[item].ready_s = min(held[item].ready_s, copy.ready_s)
+            if copy.size >= held[item].size:
+                self.reached["overtaken"] += copy.ready_s < held[item].ready_s - TIE_S
+                held[item].ready_s = min(held[item].ready_s, copy.ready_s)
         elif copy.size <= self.capacities[cache]:
             while copy.size + sum(other.size for other in held.values()) > self.capacities[cache]:
                 self.drop(cache, next(iter(held)), "evicted")
@@ -143,48 +154,45 @@ class Model:
         link, down = r.link, self.down(r.size, r.link)
         routes = {} if link.vehicle is None else {link.vehicle: Route("own_vehicle", None, FREE)}
         routes[link.cell] = Route("own_edge", FREE, down)
-        if not r.cycles:
+        if self.cooperation == "all" or (self.cooperation == "downloads" and not r.cycles):
             routes |= {peer: Route("nearby_vehicle", None, self.send(r.size, bps)) for peer, bps in link.peers.items()}
             routes |= {edge: Route("neighbour_edge", self.wire(r.size), down) for edge in self.neighbours[link.cell]}
         return routes
 
-    def excess_j(self, size):
-        return self.leg(8 * max(0, size) / self.c.backhaul_bps, self.c.backhaul_power_w)[1]
-
-    def soonest(self, r, routes, engine_j):
-        """The transfer to join, if any. Of several that would deliver together, any is right: take the engine's."""
+    def find(self, r):
+        """(way, cache, route, wait) of the first ready copy, or else of the transfer to join; or None."""
+        routes = self.routes(r)
+        for cache, route in routes.items():
+            if self.ready(cache, r):
+                return route.name, cache, route, 0.0
         joins = [one for one in self.transfers.get(r.item, ()) if one.cache in routes and one.ready_s > r.time_s]
-        due_s = {one: one.ready_s + routes[one.cache].cost[0] for one in joins}
-        tied = [one for one in joins if due_s[one] <= min(due_s.values()) + TIE_S]
-        energy_j = {one: routes[one.cache].cost[1] + self.excess_j(r.size - one.size) for one in tied}
-        return min(tied, key=lambda one: abs(energy_j[one] - engine_j), default=None)
+        due_s = {one: one.ready_s + routes[one.cache].cost[0] for one in joins if self.enough(one, r.size)}
+        if tied := [one for one in due_s if due_s[one] <= min(due_s.values()) + TIE_S]:
+            join = min(tied, key=lambda one: (WAYS.index(routes[one.cache].name), one.cache))
+            return "pending", join.cache, routes[join.cache], join.ready_s - r.time_s
+        return None
 
-    def serve(self, r, engine_j):
-        link, routes, wait_s, keep, backhaul_bytes = r.link, self.routes(r), 0.0, True, 0
-        source = next((cache for cache in routes if self.ready(cache, r.item, r.time_s)), None)
-        if source is not None:
-            route, copy = routes[source], self.caches[source][r.item]
-            way = route.name
-        elif copy := self.soonest(r, routes, engine_j):
-            way, source, route, wait_s = "pending", copy.cache, routes[copy.cache], copy.ready_s - r.time_s
-            self.reached.update({f"joined {route.name}": 1, "joined, not held": r.item not in self.caches[source]})
-        elif r.cycles:
-            route, wait_s, keep = self.compute(r)
-            way = route.name
+    def from_cloud(self, r):
+        return "cloud", None, Route("cloud", self.backhaul(r.size), self.down(r.size, r.link)), 0.0
+
+    def serve(self, r):
+        link, found, keep = r.link, self.find(r), True
+        if found or not r.cycles:
+            way, source, route, wait_s = found or self.from_cloud(r)
         else:
-            way, route = "cloud", Route("cloud", self.backhaul(r.size), self.down(r.size, link))
-            backhaul_bytes = r.size
+            route, wait_s, keep = self.compute(r)
+            way, source = route.name, None
+        if way == "pending":
+            self.reached.update({f"joined {route.name}": 1, "joined, not held": r.item not in self.caches[source]})
+        if found and r.cycles:
+            self.reached[f"{'pending ' * (way == 'pending')}result from {route.name}"] += 1
         delay_s, energy_j = total((wait_s, 0.0), route.to_edge or FREE, route.last)
 
         stops = {} if link.vehicle is None else {link.vehicle: delay_s}
         stops = ({link.cell: wait_s + route.to_edge[0]} if route.to_edge else {}) | stops
-        if source is not None:
-            backhaul_bytes = max(0, r.size - copy.size)
-            energy_j += self.excess_j(backhaul_bytes)
-            self.reached["excess"] += backhaul_bytes > 0
-            if r.item in self.caches[source]:
-                self.caches[source][r.item].used = True
-                stops = {source: wait_s} | stops
+        if source is not None and self.enough(self.caches[source].get(r.item), r.size):
+            self.caches[source][r.item].used = True
+            stops = {source: wait_s} | stops
         for cache, after_s in stops.items():
             if cache != source:
                 self.start(cache, r.item, r.size, r.time_s, after_s)
@@ -192,7 +200,7 @@ class Model:
                 self.offer(cache, r.item, Copy(r.size, self.arrival_s(r.time_s, after_s)))
         self.requests_for[r.item] += 1
         self.reached[way] += 1
-        self.answers.append(Answer(way, delay_s, energy_j, backhaul_bytes))
+        self.answers.append(Answer(way, delay_s, energy_j, r.size * (way == "cloud")))
 
     def backlog_s(self, cpu, now_s):
         return max(0.0, self.cpu_free_s.get(cpu, -math.inf) - now_s)
@@ -243,20 +251,21 @@ class Model:
         self.reached.update({f"{cpu[0]} queue": wait_s > 0, "result not kept": not keep})
         return route, wait_s, keep
 
-    def prefetch(self, now_s, cache, item, size, link):
-        """`link` is the vehicle's, or None for an edge node."""
-        edge = link.cell if link else cache
-        sources = [("its edge", edge, FREE)] if link else []
-        sources += [("a neighbour", other, self.wire(size)) for other in self.neighbours[edge]]
-        found = next((source for source in sources if self.ready(source[1], item, now_s)), None)
-        outdated = found is not None and self.caches[found[1]][item].size < size
-        name, source, wired = ("the cloud", None, self.backhaul(size)) if outdated or not found else found
-        delay_s, energy_j = total(wired, self.down(size, link) if link else FREE)
-        self.reached.update({f"{'vehicle' if link else 'edge'} prefetch from {name}": 1, "outdated source": outdated})
-        copy = Copy(size, self.arrival_s(now_s, delay_s))
-        self.start(cache, item, size, now_s, delay_s)
-        self.offer(cache, item, copy)
-        self.prefetches.append((len(self.answers), copy, energy_j, size if source is None else 0))
+    def prefetch(self, cache, r):
+        """`r` is what a request at that cache would be. Returns the bytes sent."""
+        way, source, route, wait_s = self.find(r) or self.from_cloud(r)
+        if r.cycles and way in ("pending", "cloud"):
+            self.reached["void"] += 1
+            return 0
+        to_vehicle = r.link.vehicle is not None
+        delay_s, energy_j = total((wait_s, 0.0), route.to_edge or FREE, route.last if to_vehicle else FREE)
+        self.reached[f"{'vehicle' if to_vehicle else 'edge'} prefetch from {way}"] += 1
+        copy = Copy(r.size, self.arrival_s(r.time_s, delay_s))
+        if source != cache:
+            self.start(cache, r.item, r.size, r.time_s, delay_s)
+        self.offer(cache, r.item, copy)
+        self.prefetches.append((len(self.answers), copy, energy_j, r.size * (way == "cloud")))
+        return r.size
 
     def metrics(self, requests, warmup, energy_weight):
         scored = list(zip(requests, self.answers, strict=True))[warmup:]

@@ -34,13 +34,13 @@ from tests.engine.support import PlainLru, configured, copies, nearby, replay
 KB = 1000
 CUTS = dict(zip(TASK_FEATURES, ([0.7, 3.0], [2.0], [0.2], [300 * KB], [0, 2]), strict=True))
 ROAD = {"scenario": "vehicular", "scenario.edge_spacing_m": 300, "scenario.radio.bandwidth_hz": 4e5}
-ALWAYS = {"own_edge", "cloud", "evicted", "too large", "excess", "dropped", "edge prefetch from the cloud"}
+ALWAYS = {"own_edge", "cloud", "evicted", "too large", "replaced", "dropped", "edge prefetch from cloud"}
 ON_THE_ROAD = {
     *ALWAYS,
     *model.WAYS,
-    *(f"joined {way}" for way in model.WAYS[:4]),
-    *(f"vehicle prefetch from {source}" for source in ("its edge", "a neighbour", "the cloud")),
-    *("edge prefetch from a neighbour", "outdated source", "joined, not held", "overtaken"),
+    *(f"{what} {way}" for what in ("joined", "result from", "pending result from") for way in model.WAYS[:4]),
+    *(f"vehicle prefetch from {way}" for way in model.WAYS[1:6]),
+    *("edge prefetch from neighbour_edge", "edge prefetch from pending", "void", "joined, not held", "overtaken"),
     *("edge queue", "terminal queue", "result not kept"),
 }
 WITH_TABLES = {"lane queue", "lane outlasts its plan", "listed as local", "no CPU left", "on the rest of a CPU"}
@@ -55,7 +55,7 @@ class Restless(Placer):
         room, left, wanted = self.setup.capacity_bytes.copy(), seen.allowance_bytes, {}
         for cache, item in rng.integers([self.setup.caches, len(seen.items)], size=(rng.integers(6), 2)).tolist():
             size = seen.items.size_bytes[item]
-            if size <= min(room[cache], left) and seen.items.available_s[item] <= seen.time_s:
+            if size <= min(room[cache], left):
                 wanted[cache, item], room[cache], left = None, room[cache] - size, left - size
         cuts = {str(name): CUTS[name] for name in rng.permutation(TASK_FEATURES)[: rng.integers(6)]}
         offload, keep = rng.random((2, *(len(values) + 1 for values in cuts.values()))) < 0.6
@@ -104,22 +104,25 @@ def as_link(record, peers=None):
     return model.Link(int(record["terminal"]), int(record["cell"]), vehicle, *rates, peers or {})
 
 
+def rates_from_peers(network, links, link, draw):
+    near = sorted(nearby(network, links, link), key=lambda peer: peer[::-1])
+    return {cache: v2v_rate_bps(network.radio, draw, cache, distance_m) for cache, distance_m in near}
+
+
 def requests_of(workload, network):
     w, facts, requests = workload, workload.catalogue, []
     while len(requests) < len(w.item):
         links = network.links(w.time_s, w.user, len(requests))
         for i in range(links.first, links.stop):
             link, item = links.link[(i - links.first) * links.step], int(w.item[i])
-            near = sorted(nearby(network, links, link), key=lambda peer: peer[::-1])
-            peers = {cache: v2v_rate_bps(network.radio, i, cache, distance_m) for cache, distance_m in near}
             about = int(facts.input_bytes[item]), float(facts.cycles[item]), float(facts.deadline_s[item])
             given = float(w.time_s[i]), item, int(w.size_bytes[i]), float(w.rating[i])
-            requests.append(model.Request(*given, *about, as_link(link, peers)))
+            requests.append(model.Request(*given, *about, as_link(link, rates_from_peers(network, links, link, i))))
     return requests
 
 
 def follow_plan(twin, network, seen, plan, latest_bytes):
-    """Checks what the placer saw, carries out its plan in the model, and returns the bytes ordered."""
+    """Checks what the placer saw, carries out its plan in the model, and returns the bytes sent."""
     shown = seen.contents
     shown = sorted(zip(shown.cache, shown.item, shown.size_bytes, shown.ready_s, strict=True))
     held = sorted((c, item, copy.size, copy.ready_s) for c, one in enumerate(twin.caches) for item, copy in one.items())
@@ -136,11 +139,15 @@ def follow_plan(twin, network, seen, plan, latest_bytes):
         twin.drop(cache, item)
     pairs = zip(plan.prefetch.cache.tolist(), plan.prefetch.item.tolist(), strict=True)
     wanted = [(cache, item) for cache, item in pairs if item not in twin.caches[cache]]
-    links = network.snapshot(seen.time_s)[0]
-    for cache, item in wanted:
-        link = as_link(links[cache - network.edges]) if cache >= network.edges else None
-        twin.prefetch(seen.time_s, cache, item, latest_bytes[item], link)
-    return sum(latest_bytes[item] for _, item in wanted)
+    links, sent_bytes = network.prefetch_links(seen.time_s, np.array([cache for cache, _ in wanted], int)), 0
+    for (cache, item), link in zip(wanted, links.link, strict=True):
+        draw = links.first + int(link["terminal"])
+        peers = rates_from_peers(network, links, link, draw) if cache >= network.edges else {}
+        assert cache == (link["vehicle"] if cache >= network.edges else link["cell"])
+        about = seen.items.input_bytes[item], seen.items.cycles[item], seen.items.deadline_s[item]
+        request = model.Request(seen.time_s, item, latest_bytes[item], np.nan, *about, as_link(link, peers))
+        sent_bytes += twin.prefetch(cache, request)
+    return sent_bytes
 
 
 def compare(case, **stages):
@@ -148,9 +155,7 @@ def compare(case, **stages):
     engine = case.run(**stages)
     network, limits, run = case.network, case.limits, case.config.run
     capacities = [limits.capacity_bytes] * network.edges + [limits.vehicle_capacity_bytes] * network.vehicles
-    twin = model.Model(
-        network.costs, capacities, network.neighbours.tolist(), network.instant_fetch, run.offloading == "policy"
-    )
+    twin = model.Model(network.costs, capacities, network.neighbours.tolist(), network.instant_fetch, run)
     requests, plans = requests_of(case.workload, network), engine.plans[::-1]
     latest_bytes, allowance_bytes = {}, 0
     for i, (request, answer) in enumerate(zip(requests, engine.answers, strict=True)):
@@ -158,7 +163,7 @@ def compare(case, **stages):
             seen, plan, _ = plans.pop()
             assert seen.allowance_bytes == approx(allowance_bytes)
             allowance_bytes -= follow_plan(twin, network, seen, plan, latest_bytes)
-        twin.serve(request, engine_j=answer[2])
+        twin.serve(request)
         expected = twin.answers[-1]
         assert (answer[0], answer[3]) == (expected.way, expected.backhaul_bytes), f"request {i}"
         assert abs(answer[1] - expected.delay_s) + abs(answer[2] - expected.energy_j) < 1e-8, f"request {i}"
@@ -205,6 +210,7 @@ def cases(draw, scenarios):
 
 
 SINGLE = [{"scenario": "single"}, {"scenario": "single", "prefetch_budget": 0.3, "energy_weight": 0.9}]
+SINGLE += [{"scenario": "single", "size_change": "hit"}]
 VEHICULAR = [
     ROAD | {"edges": 4, "vehicles": 8, "pedestrians": 2, "task_share": 0.3},
     ROAD | {"edges": 3, "vehicles": 4, "pedestrians": 1, "prefetch_budget": 3, "scenario.costs.beta": 2},
@@ -212,6 +218,10 @@ VEHICULAR = [
     ROAD | {"edges": 2, "vehicles": 1, "pedestrians": 1, "task_share": 1, "scenario.costs.edge_cpu_hz": 1.5e9},
     ROAD | {"edges": 1, "vehicles": 3, "pedestrians": 0, "task_share": 0.5, "offloading": "default"},
     ROAD | {"edges": 4, "vehicles": 5, "pedestrians": 2, "task_share": 0.3, "scenario.instant_fetch": True},
+    ROAD | {"edges": 3, "vehicles": 6, "pedestrians": 1, "task_share": 0.5, "cooperation": "downloads"},
+    ROAD | {"edges": 3, "vehicles": 6, "pedestrians": 1, "task_share": 0.5, "cooperation": "none"},
+    ROAD | {"edges": 3, "vehicles": 6, "pedestrians": 1, "task_share": 0.3, "size_change": "hit"},
+    {"scenario": "fog", "edges": 4, "pedestrians": 130, "task_share": 0.3},
 ]
 
 
@@ -249,7 +259,8 @@ def test_a_long_run_on_the_road_in_which_all_storage_grows(monkeypatch):
         return serve(machine, *block)
 
     monkeypatch.setattr(Machine, "serve", serving)
-    assert compare(long_case(VEHICULAR[0], 20_000, 5.0)).keys() >= ON_THE_ROAD - {"too large", "outdated source"}
+    rare = {"too large", "edge prefetch from pending", "vehicle prefetch from pending"}
+    assert compare(long_case(VEHICULAR[0], 20_000, 5.0)).keys() >= ON_THE_ROAD - rare
     assert all(len(set(column)) > 2 for column in zip(*lengths, strict=True))
 
 

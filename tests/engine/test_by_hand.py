@@ -78,11 +78,29 @@ class TestDownloads:
         run = on_street([(0, 0, 0), (300, 0, 0), (300, 1, 0)], [lambda time_s: (10 * time_s, 0), (2900, 0)])
         assert run.answers == these(CLOUD, OWN_VEHICLE, ("nearby_vehicle", 4, 0.8, 0))
 
-    def test_a_larger_request_is_a_hit_whose_excess_is_backhaul_each_time(self):
-        run = on_street([(0, 0, 0), (5, 0, 0, 3 * MB), (9, 0, 0, 3 * MB), (9, 0, 0, MB // 2)], [], [CELL_0])
-        larger = ("own_edge", 24 / 8, 3 + 10 * 16 / 10, 2 * MB)
-        assert run.answers == these(CLOUD, larger, larger, ("own_edge", 0.5, 0.5, 0))
-        assert run.metrics["byte_hit_ratio"] == approx(6.5 / 7.5)
+    @pytest.mark.parametrize(
+        ("size_change", "first_larger", "byte_hit_ratio"),
+        [("miss", ("cloud", 2.45 + 3, 24.5 + 3, 3 * MB), 3.5 / 7.5), ("hit", ("own_edge", 3, 3, 0), 6.5 / 7.5)],
+    )
+    def test_a_request_larger_than_the_copy(self, size_change, first_larger, byte_hit_ratio):
+        requests = [(0, 0, 0), (5, 0, 0, 3 * MB), (9, 0, 0, 3 * MB), (9, 0, 0, MB // 2)]
+        run = on_street(requests, [], [CELL_0], size_change=size_change)
+        assert run.answers == these(CLOUD, first_larger, ("own_edge", 3, 3, 0), ("own_edge", 0.5, 0.5, 0))
+        assert run.metrics["byte_hit_ratio"] == approx(byte_hit_ratio)
+
+    def test_an_item_that_outgrows_the_cache_leaves_it(self):
+        run = on_street([(0, 0, 0), (5, 0, 0, 3 * MB), (9, 0, 0)], [], [CELL_0], capacity=2 * MB)
+        assert run.metrics["hits"] == 0
+
+    def test_a_neighbours_larger_copy_replaces_the_own(self):
+        requests = [(0, 0, 0), (1, 1, 0, 3 * MB), (9, 0, 0, 3 * MB), (19, 0, 0, 3 * MB)]
+        run = on_street(requests, [], [CELL_0, CELL_1])
+        assert [way for way, *_ in run.answers] == ["cloud", "cloud", "neighbour_edge", "own_edge"]
+
+    @pytest.mark.parametrize("later_s", [0.1, 5])
+    def test_without_cooperation_only_the_own_caches_answer(self, later_s):
+        run = on_street([(0, 0, 0), (later_s, 1, 0)], [(450, 0), (550, 0)], cooperation="none")
+        assert run.answers == these(CLOUD, CLOUD)
 
     def test_beta_multiplies_every_energy(self):
         run = on_street([(0, 0, 0), (5, 0, 1)], [CELL_0], items=[Item(), HEAVY], **{"scenario.costs.beta": 3})
@@ -141,9 +159,9 @@ class TestPending:
         run = on_street([(0, 0, 0), (0.1, 0, 1), (0.25, 0, 0), (5, 0, 0), (5, 0, 1)], [], [CELL_0], capacity=MB)
         assert run.answers == these(CLOUD, CLOUD, ("pending", 0.6 + 1, 1, 0), OWN_EDGE, CLOUD)
 
-    def test_a_larger_request_pays_for_its_excess(self):
-        run = on_street([(0, 0, 0), (0.25, 0, 0, 2 * MB)], [], [CELL_0])
-        assert run.answers[1] == approx(("pending", 0.6 + 2, 2 + 10 * 0.8, MB))
+    def test_a_larger_request_does_not_join_a_smaller_transfer(self):
+        run = on_street([(0, 0, 0), (0.25, 0, 0, 2 * MB), (1, 0, 0, 2 * MB)], [], [CELL_0])
+        assert run.answers[1:] == these(("cloud", 1.65 + 2, 16.5 + 2, 2 * MB), ("pending", 0.9 + 2, 2, 0))
 
     def test_a_copy_arrives_by_the_sooner_of_two_transfers(self):
         # The vehicle's first transfer is due at 5 + 4 s. The pedestrian brings the item to its edge node by 5.6 s.
@@ -158,7 +176,7 @@ def always(offload, keep):
 
 class TestTasks:
     def test_a_light_task_is_computed_locally_and_its_result_stays_in_the_vehicle(self):
-        run = on_street([(0, 0, 0), (0.25, 0, 0), (5, 0, 0), (5, 1, 0)], [CELL_0, (100, 0)], items=[LIGHT])
+        run = on_street([(0, 0, 0), (0.25, 0, 0), (5, 0, 0), (5, 1, 0)], [CELL_0, (300, 0)], items=[LIGHT])
         assert run.answers == these(LIGHT_LOCAL, ("pending", 0.75, 0, 0), OWN_VEHICLE, LIGHT_LOCAL)
 
     def test_a_heavy_task_is_offloaded_and_its_result_reaches_the_edge_one_down_leg_early(self):
@@ -167,10 +185,19 @@ class TestTasks:
             HEAVY_OFFLOADED, ("pending", 0.1 + 0.1, 0.1, 0), ("own_edge", 0.1, 0.1, 0), OWN_VEHICLE
         )
 
-    @pytest.mark.parametrize("later_s", [1, 9])
-    def test_results_are_not_shared_by_vehicles_or_neighbours(self, later_s):
-        run = on_street([(0, 0, 0), (later_s, 1, 0)], [(450, 0), (550, 0)], items=[HEAVY])
-        assert run.answers == these(HEAVY_OFFLOADED, HEAVY_OFFLOADED)
+    @pytest.mark.parametrize(
+        ("cooperation", "later_s", "place", "answer"),
+        [
+            ("all", 9, (550, 0), ("nearby_vehicle", 0.4, 0.08, 0)),
+            ("all", 9, CELL_1, ("neighbour_edge", 0.8 / 15 + 0.1, 1.6 / 15 + 0.1, 0)),
+            ("all", 1, CELL_1, ("pending", 1.1 + 0.8 / 15 + 0.1, 1.6 / 15 + 0.1, 0)),
+            ("all", 9, CELL_2, HEAVY_OFFLOADED),
+            *((kind, at_s, (550, 0), HEAVY_OFFLOADED) for kind in ("downloads", "none") for at_s in (1, 9)),
+        ],
+    )
+    def test_cooperation_says_who_supplies_a_result(self, cooperation, later_s, place, answer):
+        run = on_street([(0, 0, 0), (later_s, 1, 0)], [(450, 0), place], items=[HEAVY], cooperation=cooperation)
+        assert run.answers == these(HEAVY_OFFLOADED, answer)
 
     def test_the_local_queue_grows_until_offloading_is_sooner(self):
         requests = [(0, 0, 0), (0.25, 0, 1), (0.5, 0, 2), (0.5, 1, 3)]
@@ -219,19 +246,19 @@ class TestTasks:
 
 
 class TestPrefetches:
-    """Pedestrians stand in cells 0 to 2 and the vehicle in cell 1. Item 0 is prefetched at 10 s."""
+    """Pedestrians stand in cells 0 to 3 and the vehicle in cell 1. Item 0 is prefetched at 10 s."""
 
     @staticmethod
     def run(first, cache, *later, **more):
         plans = {10: Plan(prefetch=copies((cache, 0)))}
-        return on_street([*first, *later], [CELL_1], [CELL_0, CELL_1, CELL_2], plans=plans, **more)
+        return on_street([*first, *later], [CELL_1], [CELL_0, CELL_1, CELL_2, (3000, 0)], plans=plans, **more)
 
     @pytest.mark.parametrize(
         ("first", "cache", "delay_s", "energy_j", "backhaul_bytes"),
         [
             pytest.param((0, 1, 1), 1, 0.85, 8.5, MB, id="edge from cloud"),
             pytest.param((0, 1, 0), 1, 8 / 15, 16 / 15, 0, id="edge from neighbour"),
-            pytest.param((9.5, 1, 0), 1, 0.85, 8.5, MB, id="edge from cloud, as the neighbour's is not ready"),
+            pytest.param((9.5, 1, 0), 1, 0.35 + 8 / 15, 16 / 15, 0, id="edge from a neighbour's transfer"),
             pytest.param((0, 1, 1), 4, 0.85 + 1, 8.5 + 1, MB, id="vehicle from cloud"),
             pytest.param((0, 1, 0), 4, 8 / 15 + 1, 16 / 15 + 1, 0, id="vehicle from neighbour"),
             pytest.param((0, 2, 0), 4, 1, 1, 0, id="vehicle from its edge"),
@@ -257,9 +284,31 @@ class TestPrefetches:
         assert self.run([(0, 1, 1)], 1, (15, 2, 0)).metrics["energy_j"] == approx(2 * 9.5)
 
     def test_an_outdated_copy_is_no_source(self):
-        run = self.run([(0, 1, 0), (5, 1, 0, 2 * MB)], 1, (15, 2, 0, 2 * MB))
+        run = self.run([(0, 1, 0), (5, 4, 0, 2 * MB)], 1, (15, 2, 0, 2 * MB))
         assert run.answers[2] == approx(("own_edge", 2, 2, 0))
         assert (run.metrics["prefetch_bytes"], run.metrics["prefetch_energy_j"]) == (2 * MB, approx(10 * (0.05 + 1.6)))
+
+    def test_a_vehicle_gets_it_from_a_nearby_one(self):
+        plans = {10: Plan(prefetch=copies((5, 0)))}
+        run = on_street([(0, 0, 0), (15, 1, 0)], [(450, 0), (550, 0)], plans=plans)
+        assert (run.answers[1], run.metrics["prefetch_energy_j"]) == (OWN_VEHICLE, approx(0.2 * 4))
+
+    @pytest.mark.parametrize(
+        ("first", "cooperation", "sent_bytes"),
+        [
+            pytest.param((0, 1, 0), "all", MB // 10, id="next door"),
+            pytest.param((0, 1, 0), "downloads", 0, id="next door, which does not share it"),
+            pytest.param((9, 1, 0), "all", 0, id="still being computed"),
+            pytest.param((0, 4, 0), "all", 0, id="two cells away"),
+            pytest.param((0, 1, 1), "all", 0, id="never computed"),
+        ],
+    )
+    def test_a_result_comes_from_a_cache_within_reach_or_not_at_all(self, first, cooperation, sent_bytes):
+        run = self.run([first], 1, (15, 2, 0), items=[HEAVY] * 2, cooperation=cooperation)
+        assert (run.metrics["prefetch_bytes"], run.metrics["backhaul_bytes"]) == (sent_bytes, 0)
+        assert run.metrics["prefetch_energy_j"] == approx(2 * 8 * sent_bytes / 15e6)
+        assert run.plans[0][0].can_prefetch(np.array([1]), np.array([0])).item() == bool(sent_bytes)
+        assert (run.answers[1][0] == "own_edge") == bool(sent_bytes)
 
     def test_a_declined_one_is_paid_for(self):
         run = self.run([(0, 1, 1)], 1, (15, 2, 0), updater=Declines)

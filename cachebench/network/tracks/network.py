@@ -53,11 +53,14 @@ class TrackedNetwork(Network):
         terminal = self._terminals(ticks, present := row >= 0, frame, user[first : first + len(frame)])
         return self._links(xy, present, frame, terminal, first)
 
-    def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
+    def _everyones_links(self, time_s: float, first: int) -> Links:
+        (row, xy), everyone = self._look(self.ticks(np.array([time_s]))), np.arange(self.terminals)
+        return self._links(xy, row >= 0, np.zeros_like(everyone), everyone, first)
+
+    def _motion(self, time_s: float) -> tuple[Array, Array]:
         """A velocity is that between the last two fixes."""
         row, xy = self._look(self.ticks(np.array([time_s])))
-        velocity = np.where(row[0, :, None] >= 0, self._timetable.velocity[row[0]], 0)
-        return self._everyones_links(xy, row >= 0), xy[0], velocity
+        return xy[0], np.where(row[0, :, None] >= 0, self._timetable.velocity[row[0]], 0)
 
     def attendance(self, time_s: float) -> tuple[Array, Array]:
         ticks, timetable = self.ticks(np.array([time_s])), self._timetable

@@ -42,7 +42,7 @@ def find_candidates(
     else:
         cell = cells_of_caches(seen, setup)[offers.cache]
         # Scores take the other copies as fixed, so an item is offered in one cell, unless its copies cannot overlap.
-        apart = np.where(offers.is_task | (offers.chance > _SURE), cell, -1)
+        apart = np.where(~offers.shared | (offers.chance > _SURE), cell, -1)
         lead = best[np.sort(firsts(pair_keys(apart, offers.item)[best]))[: settings.candidates]]
     lead = lead[np.argsort(-gain[lead] / np.maximum(offers.size_bytes[lead], 1), kind="stable")]
     if settings.net_gain:
@@ -97,10 +97,8 @@ def _places(offers: Offers, keys: Array, lead: Array, best: Array, gain: Array, 
     cell, item = split_keys(keys[lead])
     near = np.column_stack([cell, np.full(len(cell), -1), setup.neighbours[cell]])
     theirs = picked(at_edge, positions(keys[at_edge], pair_keys(near, item[:, None])), -1)
-    # A result serves no other cell, and another candidate may be about that copy.
-    next_door = np.where((positions(np.sort(keys[lead]), keys[theirs]) < 0) & ~offers.is_task[theirs], theirs, -1)[
-        :, 1:
-    ]
+    # An item that is not shared serves no other cell, and another candidate may be about that copy.
+    next_door = np.where((positions(np.sort(keys[lead]), keys[theirs]) < 0) & offers.shared[theirs], theirs, -1)[:, 1:]
     choice = np.append(gain, -np.inf)[next_door].argmax(axis=1)
     vehicle = picked(in_vehicle, positions(keys[in_vehicle], keys[lead]), -1)
     return np.column_stack([vehicle, theirs[:, 0], next_door[np.arange(len(cell)), choice]])

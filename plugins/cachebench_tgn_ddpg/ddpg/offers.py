@@ -37,7 +37,7 @@ class Offers:
 
         prices = Prices(seen, setup, self.item)
         self.delay_s, energy_j, self.discount = prices.loading(self.cache)
-        self.miss, self.is_task = prices.miss + 1e-9, prices.is_task
+        self.miss, self.is_task, self.shared = prices.miss + 1e-9, prices.is_task, prices.shared
         self.load = seen.energy_price * energy_j + byte_price * self.size_bytes
         saving = np.maximum(self.miss - self.discount - prices.edge * (self.cache < setup.edges), 1e-9)
         saving += settings.hit_reward * (self.discount == 0)

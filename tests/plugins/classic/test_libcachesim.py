@@ -59,7 +59,7 @@ def cases(draw, policy, sizing):
 @given(draws=st.data())
 def test_every_request_has_the_same_outcome(policy, sizing, draws):
     case = draws.draw(cases(policy, sizing))
-    assert hits(policy, *case) == peer_hits(PEERS[policy], *case)
+    assert hits(policy, *case, size_change="hit" if sizing == "changing" else "miss") == peer_hits(PEERS[policy], *case)
 
 
 @pytest.mark.parametrize("capacity", [200, 1000])

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /updater: gdsf_cost
+
+policy:
+  description: Evicts the item whose misses would cost least for its size, with ageing
+  kind: classic
