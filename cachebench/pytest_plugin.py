@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cachebench.results.result import Result
 
 _RECORDED = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j", "utility")
+_RECORDED_WITH_TASKS = ("download_delay_mean_s", "task_delay_mean_s")
 _LINES = pytest.StashKey[list[str]]()
 
 
@@ -33,11 +34,12 @@ def cachebench_run(request: pytest.FixtureRequest) -> Callable[..., Result]:
             if out is not None or not benchmark.disabled:
                 run(policy, **settings, out=out)
             result = benchmark.pedantic(run, (policy,), settings, rounds=rounds)
-        figures = {name: result.metrics[name] for name in _RECORDED}
+        names = _RECORDED + (_RECORDED_WITH_TASKS if result.metrics["task_requests"] else ())
+        figures = {name: result.metrics[name] for name in names if result.metrics[name] is not None}
         request.node.user_properties += figures.items()
         if benchmark is not None:
             benchmark.extra_info |= {"policy": result.policy, "kind": result.kind, "scenario": result.scenario}
-            benchmark.extra_info |= figures | {"timing": result.timing}
+            benchmark.extra_info |= figures | {"timing": result.timing, "model": result.model, "commit": result.commit}
         line = "  ".join(f"{name} {value:.4g}" for name, value in figures.items())
         oracle = " [oracle]" if result.kind == "oracle" else ""
         request.config.stash.setdefault(_LINES, []).append(f"{request.node.name}{oracle}: {line}")

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import cachebench
+from cachebench.results.version import MODEL
 
 TEST = """
 def test_lfu(cachebench_run):
@@ -23,8 +24,9 @@ def test_the_fixture_records_metrics_beside_the_time(tmp_path, monkeypatch, flag
     if "json" in flag:
         (saved,) = json.loads((tmp_path / "saved.json").read_text())["benchmarks"]
         assert saved["stats"]["rounds"] == 2
-        for name in ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j"):
+        for name in ("hit_ratio", "backhaul_bytes", "delay_mean_s", "task_delay_mean_s", "energy_j"):
             assert saved["extra_info"][name] == metrics[name]
+        assert saved["extra_info"]["model"] == MODEL
 
 
 def test_it_is_light_to_import():

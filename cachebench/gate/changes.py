@@ -10,7 +10,19 @@ from cachebench.results.result import Result
 _UNSET = "unset"
 
 
+def model_change(before: int, after: int) -> str:
+    """The explanation and the remedy for a check that fails across two models."""
+    remedy = "store a new baseline" if before < after else "upgrade cachebench or store a new baseline"
+    return (
+        f"the model has changed since the baseline, from {before} to {after}. The engine's rules or default scenarios "
+        f"differ, so the policies may not be the cause. See cachebench's CHANGELOG.md, and {remedy}."
+    )
+
+
 def changes(old: Result, new: Result) -> Iterator[str]:
+    yield from _differences("model", old.model, new.model)
+    if old.commit and new.commit:
+        yield from _differences("commit", old.commit, new.commit)
     for key, before in old.config.items():
         after = json.loads(json.dumps(new.config.get(key), default=str))
         if key in STAGES and _name(before) != _name(after):

@@ -9,14 +9,16 @@ from statistics import fmean
 from cachebench.analysis import METRICS, value_of
 from cachebench.analysis.formats import one_line
 from cachebench.analysis.metrics import RUNTIME
-from cachebench.gate.changes import changes
+from cachebench.gate.changes import changes, model_change
 from cachebench.gate.matching import counterparts
 from cachebench.gate.tolerances import Tolerance, Tolerances
 from cachebench.results.machine import same_machine
-from cachebench.results.result import Result
+from cachebench.results.result import Result, model_of
 from cachebench.sweep.running import title
 
 FAILED = "FAILED"
+MOVED = "moved"
+"""A metric is worse by more than its tolerance, but under another model. The check fails, and no policy is blamed."""
 _ROUNDING = 1e-9
 
 Pair = tuple[Result, Result]
@@ -28,6 +30,10 @@ class Finding:
     subject: str
     text: str
     metric: str | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.kind in (FAILED, MOVED)
 
     def __str__(self) -> str:
         return one_line(": ".join(filter(None, (self.kind, self.subject, self.text))))
@@ -41,6 +47,8 @@ def judge(
     baseline: Sequence[Result], new: Sequence[Result], tolerances: Tolerances, absent: Mapping[str, str]
 ) -> list[Finding]:
     """`absent` has the reason for each subject that could not be run. The failures come last."""
+    old_model, new_model = model_of(baseline), model_of(new)
+    worse = FAILED if old_model == new_model else MOVED
     groups: dict[str, list[tuple[Result, Result | None]]] = defaultdict(list)
     for old, match in zip(baseline, counterparts(baseline, new), strict=True):
         groups[subject_of(old)].append((old, match))
@@ -61,11 +69,13 @@ def judge(
         elif any(run.kind == "oracle" != old.kind for old, run in pairs):
             findings.append(Finding(FAILED, subject, "it is now an oracle, and its baseline did not see the future"))
         else:
-            findings += _metrics(subject, pairs, tolerances.of(pairs[0][0].label))
+            findings += _metrics(subject, pairs, tolerances.of(pairs[0][0].label), worse)
         measured += pairs
     if not all(same_machine(old.machine, run.machine) for old, run in measured):
         findings.insert(0, Finding("note", "", "times from another machine are not compared"))
-    return [*_changes(measured), *sorted(findings, key=lambda finding: finding.kind == FAILED)]
+    if old_model != new_model and any(finding.fails for finding in findings):
+        findings.append(Finding(FAILED, "", model_change(old_model, new_model)))
+    return [*_changes(measured), *sorted(findings, key=lambda finding: finding.fails)]
 
 
 def _changes(pairs: Sequence[Pair]) -> Iterator[Finding]:
@@ -80,7 +90,8 @@ def _changes(pairs: Sequence[Pair]) -> Iterator[Finding]:
         )
 
 
-def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Tolerance]) -> Iterator[Finding]:
+def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Tolerance], worse: str) -> Iterator[Finding]:
+    """`worse` is the kind of finding for a metric that is beyond its tolerance."""
     for name, tolerance in tolerances.items():
         if name == RUNTIME and not all(same_machine(old.machine, new.machine) for old, new in pairs):
             continue
@@ -89,14 +100,14 @@ def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Toler
             continue
         before = fmean(value for value, _ in values)
         if any(value is None for _, value in values):
-            yield Finding(FAILED, subject, f"{name} was {before:.6g}, and now there is none", name)
+            yield Finding(worse, subject, f"{name} was {before:.6g}, and now there is none", name)
             continue
         after = fmean(value for _, value in values if value is not None)
         loss, rounding = METRICS[name].better * (before - after), _ROUNDING * abs(before)
         text = f"{name} {'rose' if after > before else 'fell'} from {before:.6g} to {after:.6g}"
         text += f", on average over {len(values)} seeds" if len(values) > 1 else ""
         if math.isnan(loss) or loss > tolerance.allows(before) + rounding:
-            yield Finding(FAILED, subject, f"{text} (tolerance {tolerance})", name)
+            yield Finding(worse, subject, f"{text} (tolerance {tolerance})", name)
         elif abs(loss) > rounding and name != RUNTIME:
             yield Finding("tolerated" if loss > 0 else "better", subject, text, name)
 

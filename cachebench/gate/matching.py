@@ -9,6 +9,7 @@ import numpy as np
 from cachebench.config.keys import SHORT_NAMES
 from cachebench.config.schema import GROUPS
 from cachebench.errors import InputError
+from cachebench.gate.changes import model_change
 from cachebench.results.machine import same_machine
 from cachebench.results.result import Result
 from cachebench.sweep.grid import is_term
@@ -74,7 +75,8 @@ def other_input(old: Result, new: Result) -> InputError:
         cause = ", ".join(_workload_changes(old, new)) or "the generator has changed"
         if may_round_differently(old, new) and "requested_bytes" not in old.columns:
             cause = "perhaps only in rounding, which the baseline's series.parquet would show"
-        reason = f"the generated requests differ ({cause}). Make a new baseline."
+        reason = f"the generated requests differ ({cause})"
+        reason += ". Make a new baseline." if old.model == new.model else f", and {model_change(old.model, new.model)}"
     elif name in ours and name in theirs:
         reason = f"the {name} {new.files[name]['path'] or 'in memory'} has hash {theirs[name]}, not {ours[name]}."
     else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from cachebench.analysis.metrics import RUNTIME
 from cachebench.config.compose import compose
 from cachebench.errors import InputError
-from cachebench.gate.judging import FAILED, Finding, judge, measure, subject_of
+from cachebench.gate.judging import Finding, judge, measure, subject_of
 from cachebench.gate.matching import may_round_differently, other_input, same_input
 from cachebench.gate.tolerances import Tolerances
 from cachebench.inputs import Inputs
@@ -46,7 +46,7 @@ def rerun(
 
     new = results(jobs, means)
     findings = judge(baseline, [*new.values()], tolerances, absent)
-    if slow := {finding.subject for finding in findings if finding.kind == FAILED and finding.metric == RUNTIME}:
+    if slow := {finding.subject for finding in findings if finding.fails and finding.metric == RUNTIME}:
         # The machine may have been busy, not least with the other runs, so these get another go alone.
         again = results([job for job in jobs if title(job.cell.label, job.cell.swept) in slow], replace(means, jobs=1))
         for key in again.keys() & new.keys():

@@ -44,7 +44,8 @@ def provenance_tables(runs: Sequence[Result]) -> list[Table]:
         for run in runs
         if run.machine
     )
-    software = _merged(run.versions for run in runs) | {"machine": "; ".join(machines) or "not recorded"}
+    software = _merged({"model": run.model, "commit": run.commit or "not recorded"} | run.versions for run in runs)
+    software["machine"] = "; ".join(machines) or "not recorded"
     inputs = [Table("Inputs", ("input", "path", "hash"), list(files), numeric=False)] if files else []
     return [*inputs, Table("Versions and machine", ("name", "version"), list(software.items()), numeric=False)]
 

@@ -12,7 +12,7 @@ from cachebench.results.result import Result
 _FIELDS = [one for one in fields(Result) if one.name != "columns"]
 _TYPES = get_type_hints(Result)
 _BREAKDOWNS = ("served_by", "energy_by_cause_j", "delay_percentiles_s")
-_ALWAYS = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j")
+_ALWAYS = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j", "utility")
 
 
 def parse_run(entry: Any, where: str) -> Result:
@@ -24,8 +24,9 @@ def parse_run(entry: Any, where: str) -> Result:
             raise InputError(f"{where} has no '{one.name}'.")
         if one.name in entry and not _fits(entry[one.name], _TYPES[one.name]):
             raise InputError(f"{where} has a bad '{one.name}'.")
-    stored: dict[str, Any] = {"machine": {}} | {one.name: entry[one.name] for one in _FIELDS if one.name in entry}
-    result = Result(**stored)
+    # The defaults of these fields describe the present process, which did not make the stored run.
+    unrecorded: dict[str, Any] = {"machine": {}, "model": 1, "commit": None}
+    result = Result(**unrecorded | {one.name: entry[one.name] for one in _FIELDS if one.name in entry})
     if fault := next(_faults(result), None):
         raise InputError(f"{where} has a missing or bad '{fault}'.")
     return result

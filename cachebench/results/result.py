@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cachebench.arrays import Array
+from cachebench.errors import InputError
 from cachebench.results.machine import describe_machine
 from cachebench.results.table import format_result
+from cachebench.results.version import MODEL, source_commit
 
 if TYPE_CHECKING:
     import polars
@@ -54,6 +57,10 @@ class Result:
     metrics: dict[str, Any] = field(default_factory=dict)
     timing: dict[str, float] = field(default_factory=dict)
     logs: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    model: int = MODEL
+    """The version of the engine's rules and default scenarios. Runs of different models cannot be compared."""
+    commit: str | None = field(default_factory=source_commit)
+    """The commit of cachebench itself, which ends in `-dirty` if it had uncommitted changes. None if unknown."""
     columns: dict[str, Array] = field(default_factory=_no_series, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -87,3 +94,15 @@ class Result:
 
     def as_json(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "columns"}
+
+
+def model_of(runs: Iterable[Result]) -> int:
+    """The model that the runs share, or today's if there are none. Raises `InputError` if they differ in it."""
+    labels = {run.model: run.label for run in runs}
+    if len(labels) > 1:
+        found = " and ".join(f"'{label}' is of model {model}" for model, label in sorted(labels.items()))
+        raise InputError(
+            f"runs of different models cannot be compared, because the engine's rules differ between them: {found}. "
+            "Run them all with one version of cachebench."
+        )
+    return next(iter(labels), MODEL)

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 from dataclasses import replace
@@ -14,6 +15,7 @@ from cachebench.gate import rerun
 from cachebench.gate.judging import FAILED, judge
 from cachebench.gate.tolerances import DEFAULTS, Tolerances
 from cachebench.results import store
+from cachebench.results.version import MODEL
 from tests.sweep.support import POLICY, SMALL, compared, edit, metrics, stored, write_trace
 
 ROOT = Path(__file__).parents[2]
@@ -116,10 +118,10 @@ def test_a_folder_of_the_first_release_is_checked(run, check):
     def as_released(entry):
         for key in ("label", "swept", "seed_matters", "against", "command", "machine", "training", "fingerprint"):
             del entry[key]
-        del entry["input"]["files"], entry["config"]["train_episodes"]
+        del entry["model"], entry["commit"], entry["input"]["files"], entry["config"]["train_episodes"]
 
     rewrite("o", as_released)
-    assert "changed" not in check("o", status=0)
+    assert re.findall("changed: .*", check("o", status=0)) == [f"changed: lru: model 1 -> {MODEL}"]
     rewrite("o", lambda entry: entry["metrics"].update(hit_ratio=0.99))
     assert "hit_ratio fell from 0.99 to" in check("o", status=1)
 
@@ -216,3 +218,48 @@ def test_a_new_sweep_is_judged_at_the_baselines_setting(trace, check):
     usual = old["config"]["updater"]["small_share"]
     compared("s3fifo", "capacity=10", f"updater.small_share=0.9,{usual}", *trace, out="new")
     assert check("o", "new", status=0).startswith("The check passed")
+
+
+def test_a_failure_under_another_model_names_the_model_and_blames_no_policy(run, check):
+    rewrite("o", lambda entry: entry.pop("model"))
+    said = check("o", status=0)
+    assert f"changed: lru: model 1 -> {MODEL}" in said and "CHANGELOG" not in said
+
+    rewrite("o", lambda entry: entry["metrics"].update(hit_ratio=0.99))
+    store.save([run], Path("new"))
+    for words in (["o"], ["o", "--json"], ["o", "new"]):
+        said = check(*words, status=1)
+        (failure,) = (line for line in said.splitlines() if line.startswith(FAILED))
+        assert failure.startswith(f"FAILED: the model has changed since the baseline, from 1 to {MODEL}.")
+        assert failure.endswith("See cachebench's CHANGELOG.md, and store a new baseline.")
+        assert "moved: lru: hit_ratio fell from 0.99 to" in said
+
+    rewrite("o", lambda entry: entry.update(model=MODEL + 1))
+    assert "upgrade cachebench or store a new baseline" in check("o", status=1)
+    rewrite("o", lambda entry: entry.update(model=MODEL))
+    said = check("o", status=1)
+    assert "FAILED: lru: hit_ratio fell" in said and "model" not in said
+
+
+def test_requests_that_another_model_generated_are_put_down_to_the_model(check):
+    compared("lru", "seed=0", *SMALL)
+    rewrite("o", lambda run: run.update(model=1, input=run["input"] | {"hash": "xxh3:0"}))
+    assert f"the model has changed since the baseline, from 1 to {MODEL}" in check("o", status=2)
+
+
+def test_a_baseline_of_two_models_is_refused(run, check):
+    store.save([run, replace(run, label="old", model=1)], Path("mixed"))
+    for words in (["mixed", "o"], ["o", "mixed"]):
+        assert f"'old' is of model 1 and 'lru' is of model {MODEL}" in check(*words, status=2)
+
+
+def test_another_commit_is_named_and_is_no_failure(run):
+    findings = judge([replace(run, commit="abc")], [replace(run, commit="def-dirty")], Tolerances([], ["lru"]), {})
+    assert list(map(str, findings)) == ["changed: lru: commit abc -> def-dirty"]
+
+
+@pytest.mark.parametrize("name", ["download_delay_mean_s", "task_delay_mean_s"])
+def test_download_and_task_delay_are_gated_apart_when_given_a_tolerance(run, name):
+    old, slower = (replace(run, metrics=run.metrics | {name: delay_s}) for delay_s in (1.0, 1.02))
+    assert [failures(old, slower, *words) for words in ([], [f"{name}=3%"], [f"{name}=1%"])] == [[], [], [name]]
+    assert not failures(slower, old, f"{name}=0")

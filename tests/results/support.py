@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cachebench.results import store
 from cachebench.results.machine import describe_machine
+from cachebench.results.version import MODEL
 
 # Written by version 0.1.0: run policy=minlp requests=1500 items=60 vehicles=10 pedestrians=10
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -32,6 +33,7 @@ def fake(label, hit_ratio, seed=0, *, kind="classic", swept=None, exact=False, e
         seed=seed,
         swept=swept or {},
         seed_matters=not exact,
+        model=MODEL,
         machine=describe_machine(),
         metrics=_template().metrics | {"hit_ratio": hit_ratio} | metrics,
     )

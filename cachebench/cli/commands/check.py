@@ -24,6 +24,7 @@ default tolerances:
 examples:
   cachebench check baseline
   cachebench check baseline --tolerance hit_ratio=0.005 --tolerance tgn_ddpg.all=3%
+  cachebench check baseline --tolerance download_delay_mean_s=1% --tolerance task_delay_mean_s=1%
 """
 _FOR_RUNNING = ("trace", "mobility", "features", "out", "jobs", "cluster")
 
@@ -46,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
-    from cachebench.gate.judging import FAILED, judge
+    from cachebench.gate.judging import judge
     from cachebench.gate.rerun import rerun
     from cachebench.gate.tolerances import Tolerances
     from cachebench.results import store
@@ -76,14 +77,14 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     except OSError as error:
         status = 1
         say(f"error: cannot write results to {args.out}: {error}")
-    failed = {finding.subject for finding in findings if finding.kind == FAILED}
+    failed = any(finding.fails for finding in findings)
     runs = f"{len(baseline):,} run{'s' * (len(baseline) != 1)}"
     verdict = "The check failed." if failed else f"The check passed: nothing is worse than in the baseline's {runs}."
     text = "\n".join([*map(str, findings), verdict])
     if args.json:
         say(text)
     show(store.to_json(new) if args.json else f"{text}\n")
-    return int(status or bool(failed))
+    return int(status or failed)
 
 
 def _load(folder: Path) -> list["Result"]:
