@@ -15,7 +15,7 @@ from cachebench.analysis.metrics import HEADLINE
 from cachebench.analysis.tables import Table, describe_setting, legend, point_tables, shown_metrics
 from cachebench.errors import InputError, unknown
 from cachebench.results import store
-from cachebench.results.result import Result
+from cachebench.results.result import Result, model_of
 
 if TYPE_CHECKING:
     import polars
@@ -24,12 +24,16 @@ FILES = "comparison.csv", "comparison.md", "comparison.tex", "runs.csv"
 
 
 class Comparison:
-    """Printing it gives the table. Differences are taken against the label `against`, or the best classic policy."""
+    """A comparison of runs of one model, which prints as its tables.
+
+    Differences are taken against the label `against`, or else the classic policy with the highest utility.
+    """
 
     def __init__(self, results: Iterable[Result], against: str | None = None) -> None:
         self.runs = list(results)
         if not self.runs:
             raise InputError("there are no runs to compare.")
+        self.model = model_of(self.runs)
         self.labels = list(dict.fromkeys(run.label for run in self.runs))
         if against is not None and against not in self.labels:
             raise unknown("policy to compare against:", against, self.labels)
@@ -64,7 +68,7 @@ class Comparison:
     @cached_property
     def _tables(self) -> tuple[list[Table], list[str]]:
         tables = point_tables(self.points, shown_metrics(self.points))
-        return [*chain(*tables)], [f"Run in {describe_setting(self.runs)}.", *legend(self.points)]
+        return [*chain(*tables)], [f"Run in {describe_setting(self.runs)}.", *legend(self.points, self.model)]
 
     def __repr__(self) -> str:
         # A terminal is narrow. Satisfaction gives way first, and then the difference in utility.

@@ -50,7 +50,11 @@ def runs_frame(results: Sequence[Result]) -> polars.DataFrame:
     about = ("label", "policy", "kind", "seed", "status", "error")
     return frame_of(
         [
-            keys | run.swept | {key: getattr(run, key) for key in about} | {n: value_of(run, n) for n in METRICS}
+            keys
+            | run.swept
+            | {key: getattr(run, key) for key in about}
+            | {name: value_of(run, name) for name in METRICS}
+            | {"capacity_bytes": run.limits.get("capacity_bytes"), "model": run.model, "commit": run.commit}
             for run in results
         ]
     )
@@ -66,7 +70,7 @@ def _column(name: str, values: list[Any]) -> polars.Series:
     kinds = {type(value) for value in values if value is not None}
     if kinds in ({bool}, {int}):
         return polars.Series(name, values)
-    wordy = name in ("error", "against", "reference") or name.endswith("_verdict")
+    wordy = name in ("error", "against", "reference", "commit") or name.endswith("_verdict")
     if not wordy and all(issubclass(kind, float) or kind is int for kind in kinds):
         return polars.Series(name, values, polars.Float64)
     return polars.Series(name, [None if value is None else show_value(value) for value in values], polars.String)

@@ -104,17 +104,18 @@ class Point:
         self.swept, self.groups = dict(swept), {group.label: group for group in groups}
         self.title = " ".join(f"{key}={show_value(value)}" for key, value in swept.items())
         whole = [group for group in groups if not group.failed]
-        best = sorted(whole, key=lambda group: -group.mean("hit_ratio"))
+        by_hit_ratio = sorted(whole, key=lambda group: -group.mean("hit_ratio"))
+        by_utility = sorted(by_hit_ratio, key=lambda group: -group.mean("utility"))
         self.baseline: Group | None
-        self._classic = [group for group in best if group.kind == "classic" and against is None]
+        self._classic = [group for group in by_utility if group.kind == "classic" and against is None]
         if against is not None:
             self.baseline, self.reason = self.groups.get(against), "as asked"
         elif self._classic:
-            self.baseline, self.reason = self._classic[0], "the classic policy with the highest hit ratio"
+            self.baseline, self.reason = self._classic[0], "the classic policy with the highest utility"
         else:
             self.baseline = min(whole, key=lambda group: group.kind == "oracle", default=None)
             self.reason = "as no classic policy finished" if len(whole) < len(groups) else "as no policy is classic"
-        self.reference = next((group for group in best if group.kind == "oracle" and self._ahead(group)), None)
+        self.reference = next((group for group in by_hit_ratio if group.kind == "oracle" and self._ahead(group)), None)
         """The oracle with the highest hit ratio, if it is ahead of the baseline."""
 
     def _ahead(self, group: Group) -> bool:

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from cachebench.analysis.grouping import NO_CLEAR_DIFFERENCE, Group, Point, verdict
 from cachebench.analysis.metrics import HEADLINE, METRICS, RUNTIME, Metric
 from cachebench.analysis.statistics import Estimate
+from cachebench.config.units import show_bytes
 from cachebench.results.result import Result
+from cachebench.results.version import MODEL
 
 MISSING = "-"
+
+Units = Mapping[Metric, tuple[str, float]]
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,25 @@ def shown_metrics(points: Sequence[Point]) -> list[Metric]:
     return [*HEADLINE[:-1], *[METRICS["satisfaction"]] * rated, HEADLINE[-1]]
 
 
+def delays_by_kind(points: Sequence[Point]) -> list[Metric]:
+    """The mean delays of downloads and of tasks if there are tasks. Without tasks, the mean delay says it all."""
+    tasks = any(group.sample("task_delay_mean_s") for point in points for group in point.groups.values())
+    return [METRICS["download_delay_mean_s"], METRICS["task_delay_mean_s"]] if tasks else []
+
+
 def point_tables(
     points: Sequence[Point], metrics: Sequence[Metric], uncompared: Sequence[str] = ()
 ) -> list[list[Table]]:
-    """For each point, the values and then the differences if there are any. A metric has one unit throughout."""
+    """For each point: the values, any differences, and any delays by kind. A metric has one unit throughout."""
     groups = [group for point in points for group in point.groups.values()]
-    units = {one: ("s", 1.0) if one.name == RUNTIME else one.unit_for(_largest(groups, one)) for one in metrics}
+    units, delay_units = _units(groups, metrics), _units(groups, delays_by_kind(points))
     compared = [metric for metric in metrics if metric.name not in (RUNTIME, *uncompared)]
-    return [[_values(point, units), *filter(None, [_differences(point, compared)])] for point in points]
+    tables = ((_values(point, units), _differences(point, compared), _delays(point, delay_units)) for point in points)
+    return [[table for table in theirs if table] for theirs in tables]
+
+
+def _units(groups: Sequence[Group], metrics: Sequence[Metric]) -> Units:
+    return {one: ("s", 1.0) if one.name == RUNTIME else one.unit_for(_largest(groups, one)) for one in metrics}
 
 
 def _largest(groups: Sequence[Group], metric: Metric) -> float:
@@ -50,10 +65,18 @@ def describe_setting(runs: Sequence[Result]) -> str:
     return f"scenario {scenarios}, workload {' and '.join(dict.fromkeys(map(str, workloads)))}"
 
 
-def legend(points: Sequence[Point]) -> list[str]:
+def legend(points: Sequence[Point], model: int) -> list[str]:
     """What holds for all the tables."""
     groups = [group for point in points for group in point.groups.values() if group.finished]
-    notes = ["* Modelled, not measured."]
+    notes = [
+        "* Modelled, not measured.",
+        "Utility is 0 for a network with no caches and no queues, so a policy, even 'none', can score below 0.",
+    ]
+    if model != MODEL:
+        notes.append(
+            f"These runs are of model {model}, and this version of cachebench has model {MODEL}. The engine's rules or "
+            "default scenarios differ, so the same command may now give other numbers."
+        )
     if any(len(group.finished) > 1 and not group.exact for group in groups):
         notes.append("± is the half-width of a 95% t interval over the seeds. Differences are paired by seed.")
     if any(group.exact for group in groups):
@@ -71,16 +94,52 @@ def _heading(metric: Metric, unit: str) -> str:
     return metric.title + "*" * metric.modelled + (f" ({unit})" if unit else "")
 
 
-def _values(point: Point, units: Mapping[Metric, tuple[str, float]]) -> Table:
+def _values(point: Point, units: Units) -> Table:
     groups = list(point.groups.values())
-    columns = [["policy", *(group.name for group in groups)], ["seeds", *map(_seeds, groups)]]
+    columns = [_names(groups), ["seeds", *map(_seeds, groups)], *_value_columns(groups, units)]
+    notes = [*_capacities(groups), *(line for group in groups for line in _remarks(group))]
+    return Table(point.title, *_transposed(columns), notes=notes)
+
+
+def _delays(point: Point, units: Units) -> Table | None:
+    """Download and task delay have a table of their own, because a terminal has no room for them in the others."""
+    if not delays_by_kind([point]):
+        return None
+    groups = [group for group in point.groups.values() if group.finished]
+    title = f"{point.title}: download and task delay" if point.title else "Download and task delay"
+    baseline = point.baseline if any(group is not point.baseline for group in groups) else None
+    title += f", against {baseline.name}" if baseline else ""
+    columns = [_names(groups)]
+    for metric, values in zip(units, _value_columns(groups, units), strict=True):
+        columns.append(values)
+        if baseline:
+            unit, cells = _difference_cells(point, baseline, groups, metric)
+            columns.append([f"difference ({unit})", *cells])
+    return Table(title, *_transposed(columns), notes=list(_unbeaten(point, groups, list(units))))
+
+
+def _names(groups: Sequence[Group]) -> list[str]:
+    return ["policy", *(group.name for group in groups)]
+
+
+def _value_columns(groups: Sequence[Group], units: Units) -> Iterator[list[str]]:
     for metric, (unit, size) in units.items():
         estimates, largest = [group.estimate(metric.name) for group in groups], _largest(groups, metric)
         # Four figures for the largest value.
         decimals = max(0, 3 - math.floor(math.log10(largest / size))) if unit and largest else 4
         decimals = 2 if metric.name == RUNTIME else decimals
-        columns.append([_heading(metric, unit), *(_figure(one, size, decimals) for one in estimates)])
-    return Table(point.title, *_transposed(columns), notes=[line for group in groups for line in _remarks(group)])
+        yield [_heading(metric, unit), *(_figure(one, size, decimals) for one in estimates)]
+
+
+def _capacities(groups: Sequence[Group]) -> Iterator[str]:
+    """The capacities as they were resolved, since a percentage or a count of objects does not show them."""
+    for key, cache in (("capacity_bytes", "edge node"), ("vehicle_capacity_bytes", "vehicle")):
+        sizes = {size for group in groups for run in group.runs if isinstance(size := run.limits.get(key), int)}
+        if any(sizes):
+            ends = sorted({min(sizes), max(sizes)})
+            exact, rounded = " to ".join(f"{end:,}" for end in ends), " to ".join(map(show_bytes, ends))
+            varying = ", varying from run to run" if len(ends) > 1 else ""
+            yield f"Capacity of each {cache}: {exact} bytes ({rounded}){varying}."
 
 
 def _seeds(group: Group) -> str:
@@ -121,10 +180,9 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
     if baseline is None or not groups:
         return None
     title = f"{point.title}: against" if point.title else "Against"
-    columns = [["policy", *(group.name for group in groups)]]
+    columns = [_names(groups)]
     for metric in metrics:
-        unit, size = difference_unit(metric, baseline)
-        cells = [_judged(point.difference(group, metric.name), metric, size) for group in groups]
+        unit, cells = _difference_cells(point, baseline, groups, metric)
         columns.append([_heading(metric, unit), *cells])
     shares = [_closed(point, group) for group in groups]
     columns.append(["closed", *shares])
@@ -134,15 +192,26 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
         goal = "to its bound of 1, as no oracle here is ahead"
     notes = [f"Closed: the share of the distance in hit ratio {goal}."]
     notes += ["A share in brackets comes from no clear difference."] * any("(" in share for share in shares)
+    notes += _unbeaten(point, groups, metrics)
     for group in groups:
-        unbeaten = [(one, metric) for metric in metrics if (one := point.unbeaten(group, metric.name))]
-        if rivals := " or ".join(f"{metric.title} ({one.name})" for one, metric in unbeaten):
-            notes.append(f"{group.name} is not clearly better than the best classic policy in {rivals}.")
-        elif group.failed or baseline.failed:
+        if group.failed or baseline.failed:
             notes.append(f"{group.name} is not compared, because a run failed.")
         elif not group.same_requests(baseline):
             notes.append(f"{group.name} is not compared, because it met other requests than {baseline.name}.")
     return Table(f"{title} {baseline.name}, {point.reason}", *_transposed(columns), notes=notes)
+
+
+def _difference_cells(point: Point, baseline: Group, groups: Sequence[Group], metric: Metric) -> tuple[str, list[str]]:
+    """The unit of the differences from the baseline, and a cell for each group."""
+    unit, size = difference_unit(metric, baseline)
+    return unit, [_judged(point.difference(group, metric.name), metric, size) for group in groups]
+
+
+def _unbeaten(point: Point, groups: Sequence[Group], metrics: Sequence[Metric]) -> Iterator[str]:
+    for group in groups:
+        unbeaten = [(one, metric) for metric in metrics if (one := point.unbeaten(group, metric.name))]
+        if rivals := " or ".join(f"{metric.title} ({one.name})" for one, metric in unbeaten):
+            yield f"{group.name} is not clearly better than the best classic policy in {rivals}."
 
 
 def _closed(point: Point, group: Group) -> str:

@@ -11,7 +11,7 @@ from cachebench.analysis.frames import interval_columns
 from cachebench.analysis.grouping import Point, show_value
 from cachebench.analysis.metrics import HEADLINE, METRICS, RUNTIME, Metric
 from cachebench.analysis.statistics import Estimate
-from cachebench.analysis.tables import difference_unit, shown_metrics
+from cachebench.analysis.tables import delays_by_kind, difference_unit, shown_metrics
 from cachebench.reporting import chart
 from cachebench.reporting.chart import Chart
 from cachebench.reporting.style import GREY, Look
@@ -21,11 +21,15 @@ from cachebench.reporting.view import View, drawn
 Lines = dict[str, list[Estimate | None]]
 
 
+def _drawn_metrics(points: Sequence[Point]) -> list[Metric]:
+    return [*shown_metrics(points), *delays_by_kind(points)]
+
+
 def against_key(view: View, key: str) -> Iterator[Chart]:
     points = view.along(key)
     axis = SweptAxis(key, [point.swept[key] for point in points])
     points, x = [points[index] for index in axis.order], axis.positions[axis.order]
-    for metric in shown_metrics(points):
+    for metric in _drawn_metrics(points):
         if not (lines := _lines(view, points, metric)):
             continue
         figure, axes = chart.canvas()
@@ -47,8 +51,8 @@ def against_key(view: View, key: str) -> Iterator[Chart]:
         yield chart.finish(f"{metric.name}_by_{key}", caption, figure, _rows(view, points, [metric]))
 
 
-def by_policy(view: View, metrics: Sequence[Metric]) -> Iterator[Chart]:
-    for metric in metrics:
+def by_policy(view: View) -> Iterator[Chart]:
+    for metric in _drawn_metrics(view.points):
         if not (lines := _lines(view, [view.point], metric)):
             continue
         figure, axes = chart.canvas(chart.rows_height_in(len(lines)))

@@ -44,7 +44,7 @@ def render(title: str, comparison: Comparison, view: View, sections: Sequence[Se
         failed=comparison.failed,
         view=view,
         tables=list(zip(view.points, point_tables(view.points, metrics), strict=True)),
-        legend=legend(view.points),
+        legend=legend(view.points, comparison.model),
         intervals=any(len(group.runs) > 1 for point in view.points for group in point.groups.values()),
         sections=sections,
         commands=commands(runs),

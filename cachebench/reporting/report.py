@@ -11,7 +11,6 @@ import matplotlib.style
 
 from cachebench.analysis import Comparison
 from cachebench.analysis.formats import as_latex
-from cachebench.analysis.tables import shown_metrics
 from cachebench.errors import InputError
 from cachebench.reporting import breakdowns, delays, headlines, style
 from cachebench.reporting.chart import Chart
@@ -72,7 +71,7 @@ def _sections(folder: Path, comparison: Comparison, view: View) -> Iterator[Sect
     for key in view.keys:
         yield Section(f"By {key}", list(headlines.against_key(view, key)))
     if len(view.groups) > 1 and not view.keys:
-        yield Section("By policy", list(headlines.by_policy(view, shown_metrics(view.points))))
+        yield Section("By policy", list(headlines.by_policy(view)))
     if len(view.groups) > 1 or view.keys:
         yield Section("Trade-offs", [*headlines.hits_against_backhaul(view), *headlines.differences(view)])
     yield Section("Over time", list(timelines.traffic()), at)

@@ -29,14 +29,20 @@ def format_result(result: Result) -> str:
     ]
     prefetched = show_bytes(m["prefetch_bytes"])
     prefetched += f", {m['prefetch_unused_ratio']:.1%} of it unused" if m["prefetch_bytes"] else ""
+    delays_by_kind = [
+        (f"  of {name}s*", f"{m[f'{name}_delay_mean_s']:.4g} s  ({m[f'{name}_requests']:,} requests)")
+        for name in ("download", "task")
+        if m["task_requests"] and m[f"{name}_requests"]
+    ]
     figures = [
         ("hit ratio", f"{m['hit_ratio']:.4f}  (local {m['local_hit_ratio']:.4f}, by bytes {m['byte_hit_ratio']:.4f})"),
         ("backhaul", f"{show_bytes(m['backhaul_bytes'])} for {show_bytes(m['requested_bytes'])} requested"),
         ("prefetched", prefetched),
         ("mean delay*", f"{m['delay_mean_s']:.4g} s  (p95 {m['delay_p95_s']:.4g} s, p99 {m['delay_p99_s']:.4g} s)"),
+        *delays_by_kind,
         ("late*", f"{m['deadline_miss_ratio']:.2%} of requests"),
         ("energy*", f"{m['energy_j']:,.1f} J  ({m['energy_j'] / m['requests']:.4g} J a request)"),
-        ("utility*", f"{m['utility']:.4f}"),
+        ("utility*", f"{m['utility']:.4f}  (0 is a network with no caches and no queues)"),
         *([] if m["satisfaction"] is None else [("satisfaction", f"{m['satisfaction']:.4f}")]),
         (
             "runtime",

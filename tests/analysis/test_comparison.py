@@ -13,6 +13,7 @@ from pytest import approx
 import cachebench
 from cachebench import InputError
 from cachebench.analysis import METRICS, Comparison
+from cachebench.results.version import MODEL
 from tests.results.support import HOSTILE, fake, seeds
 
 # Over the seeds the workload varies far more than the policies do, so only pairing can tell them apart.
@@ -40,7 +41,7 @@ def test_differences_are_paired_against_the_best_classic_policy():
     # The differences are 0.09, 0.10 and 0.11, and t is 4.3027 with two degrees of freedom.
     assert (new["hit_ratio_diff"], new["hit_ratio_diff_high"]) == approx((0.1, 0.1 + 4.3027 * 0.01 / 3**0.5), abs=1e-6)
     assert (new["hit_ratio_verdict"], new["backhaul_bytes_verdict"]) == ("better", "worse")
-    values, differences = lines_of(comparison, "new")
+    values, differences, _ = lines_of(comparison, "new")
     assert values[:4] == ["new", "3", "0.5000 ±0.5217", "300.0 ±0.0"]
     assert (differences[1], differences[2], differences[-1]) == ("+10.00 ±2.48 better", "+44.5 ±0.0 worse", "25%")
     assert lines_of(comparison, "noisy")[1][1] == "no clear difference"
@@ -214,13 +215,77 @@ def test_policies_swept_over_settings_of_their_own_meet_at_every_combination():
     ]
 
 
-@pytest.mark.parametrize(("utility", "warned"), [(0.1, False), (0.3, True), (0.5, False)])
-def test_a_win_over_the_baseline_alone_is_not_a_win_over_every_classic_policy(utility, warned):
+@pytest.mark.parametrize(("hit_ratio", "warned"), [(0.1, False), (0.3, True), (0.5, False)])
+def test_a_win_over_the_baseline_alone_is_not_a_win_over_every_classic_policy(hit_ratio, warned):
+    runs = [
+        fake("gdsf", 0.2, exact=True, utility=0.6),
+        fake("lru", 0.4, exact=True, utility=0.5),
+        fake("new", hit_ratio, exact=True, utility=0.7, kind="predictive"),
+    ]
+    assert ("better than the best classic policy in hit ratio (lru)" in Comparison(runs).markdown()) == warned
+    assert Comparison(runs).markdown().count("not clearly better") == warned
+    assert "not clearly better" not in Comparison(runs, "gdsf").markdown()
+
+
+def test_the_default_baseline_is_the_classic_policy_with_the_highest_utility():
     runs = [
         fake("gdsf", 0.6, exact=True, utility=0.2),
         fake("lru", 0.5, exact=True, utility=0.4),
-        fake("new", 0.7, exact=True, utility=utility, kind="predictive"),
+        fake("new", 0.55, exact=True, utility=0.5, kind="predictive"),
+        fake("hits", 0.9, exact=True, utility=0.6, kind="oracle"),
+        fake("savings", 0.7, exact=True, utility=0.8, kind="oracle"),
     ]
-    assert ("better than the best classic policy in utility (lru)" in Comparison(runs).markdown()) == warned
-    assert Comparison(runs).markdown().count("not clearly better") == warned
-    assert "not clearly better" not in Comparison(runs, "gdsf").markdown()
+    comparison = Comparison(runs)
+    new = rows(comparison)["new"]
+    assert (new["against"], new["reference"], new["utility_diff"]) == ("lru", "hits", approx(0.1))
+    assert "Against lru, the classic policy with the highest utility" in str(comparison)
+    assert "new is not clearly better than the best classic policy in hit ratio (gdsf)." in str(comparison)
+
+
+def every_format(comparison):
+    return str(comparison), comparison.markdown(), comparison.latex(), comparison._repr_html_()
+
+
+def test_each_point_states_its_capacity_in_bytes():
+    sizes = {"1%": (2_000_000, 2_000_000), "5%": (9_500_000, 10_250_001)}
+    runs = [
+        replace(
+            fake("lru", 0.5, seed, swept={"capacity": share}),
+            limits={"capacity_bytes": size, "vehicle_capacity_bytes": 500 if share == "1%" else 0},
+        )
+        for share, both in sizes.items()
+        for seed, size in enumerate(both)
+    ]
+    comparison = Comparison(runs)
+    for text in every_format(comparison):
+        assert re.findall(r"Capacity of each ([^<\n]*)", text) == [
+            "edge node: 2,000,000 bytes (2 MB).",
+            "vehicle: 500 bytes (500 B).",
+            "edge node: 9,500,000 to 10,250,001 bytes (9.5 MB to 10.25 MB), varying from run to run.",
+        ]
+    assert comparison.runs_frame["capacity_bytes"].to_list() == [*sizes["1%"], *sizes["5%"]]
+
+
+def test_download_and_task_delay_are_apart_where_there_are_tasks():
+    def compared(lru_task_s, new_task_s):
+        lru = fake("lru", 0.5, exact=True, download_delay_mean_s=0.2, task_delay_mean_s=lru_task_s)
+        return Comparison([lru, fake("new", 0.4, exact=True, download_delay_mean_s=0.25, task_delay_mean_s=new_task_s)])
+
+    comparison = compared(4.0, 1.0)
+    assert lines_of(comparison, "policy")[-1][1::2] == ["mean delay of downloads* (ms)", "mean delay of tasks* (s)"]
+    assert lines_of(comparison, "lru")[-1] == ["lru", "200.0", "-", "4.000", "-"]
+    assert lines_of(comparison, "new")[-1] == ["new", "250.0", "+25.0 worse", "1.000", "-75.0 better"]
+    for text in every_format(comparison):
+        assert "Download and task delay, against lru" in text and "75.0 better" in text
+        assert "no caches and no queues" in text
+    assert lines_of(Comparison(comparison.runs[:1]), "lru")[-1] == ["lru", "200.0", "4.000"]
+    assert not any("task" in text for text in every_format(compared(None, None)))
+
+
+def test_runs_of_different_models_are_never_compared():
+    old, new = replace(fake("lru", 0.1), model=1, commit=None), replace(fake("new", 0.9), commit="abc")
+    with pytest.raises(InputError, match=f"'lru' is of model 1 and 'new' is of model {MODEL}"):
+        Comparison([old, new])
+    assert "These runs are of model 1" in str(Comparison([old]))
+    assert "These runs are of model" not in str(Comparison([new]))
+    assert Comparison([new]).runs_frame.select("model", "commit").rows() == [(MODEL, "abc")]

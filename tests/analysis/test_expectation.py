@@ -121,3 +121,12 @@ def test_runs_that_cannot_be_compared_fail_it(change, reason):
     (verdict,) = judge(text, [replace(quick, **change), fake("b", 0.5)])
     assert not verdict.passed
     assert reason in verdict.reason
+
+
+def test_download_and_task_delay_are_judged_apart():
+    runs = [
+        fake("a", 0.5, exact=True, download_delay_mean_s=0.3, task_delay_mean_s=0.1),
+        fake("b", 0.5, exact=True, download_delay_mean_s=0.2, task_delay_mean_s=0.4),
+    ]
+    claims = [f"a.{kind}_delay_mean_s < b.{kind}_delay_mean_s - 50ms" for kind in ("download", "task")]
+    assert [verdict.passed for claim in claims for verdict in judge(claim, runs)] == [False, True]

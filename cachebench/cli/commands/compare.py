@@ -41,7 +41,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="POLICY | KEY=VALUES")
     add_inputs(parser)
     add_outputs(parser)
-    parser.add_argument("--against", metavar="LABEL", help="take differences from this (default: the best classic one)")
+    parser.add_argument(
+        "--against",
+        metavar="LABEL",
+        help="take differences from this (default: the classic policy with the highest utility)",
+    )
     parser.add_argument(
         "--expect", action="append", default=[], metavar="CLAIM", help="exit with 1 unless 'A.metric > B.metric' holds"
     )
@@ -51,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.analysis import Expectation
     from cachebench.config.overrides import parse_sweeps
+    from cachebench.results.version import MODEL
     from cachebench.sweep.comparing import Sweep, save
     from cachebench.sweep.folder import Folder
     from cachebench.sweep.running import Means
@@ -66,6 +71,8 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
         expectations = [Expectation.parse(text, sweep.labels) for text in args.expect]
         with Folder(args.out or new_folder(), sweep.jobs, fresh=not args.out) as folder:
             resume = f"To go on, repeat the command with --out {shlex.quote(str(folder.path))}"
+            if any(run.model != MODEL for run in folder.saved.values()):
+                say(f"note: the runs in {folder.path} that are not of model {MODEL} are run again.")
             try:
                 comparison = sweep.run(means, folder)
                 save(comparison, folder)
