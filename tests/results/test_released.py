@@ -1,0 +1,89 @@
+"""Files that released commits wrote must open whole. Each folder of `released` is named after its commit.
+
+In 1f2aeb2:
+    cachebench compare lru s3fifo decay seed=0,1 capacity=2%,5% requests=4000 items=200 --out comparison
+    cachebench run POLICY train_episodes=1 frozen=true requests=4000 items=200 --save-weights POLICY.safetensors
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars
+import pytest
+from safetensors.numpy import load_file
+
+import cachebench
+from cachebench.analysis import Comparison
+from cachebench.cli import main
+from cachebench.results import store
+from cachebench.results.version import MODEL
+from tests.sweep.support import stored
+
+RELEASED = Path(__file__).parent / "released/1f2aeb2"
+COMPARISON = RELEASED / "comparison"
+
+
+def runs_of(folder):
+    return [(run.label, run.swept, run.seed, run.status, run.model) for run in store.load(folder)]
+
+
+def expected_runs(model):
+    return [
+        (label, {"capacity": capacity}, seed, "ok", model)
+        for capacity in ("2%", "5%")
+        for label in ("lru", "s3fifo", "decay")
+        for seed in (0, 1)
+    ]
+
+
+def test_the_comparison_loads_whole():
+    runs, series = Comparison.load(COMPARISON).runs, polars.read_parquet(COMPARISON / "series.parquet")
+    assert runs_of(COMPARISON) == expected_runs(1)
+    for number, (run, entry) in enumerate(zip(runs, stored(COMPARISON), strict=True)):
+        assert run.as_json() == entry | {"model": 1, "commit": None}
+        assert run.series.equals(series.filter(run=number).drop("run"))
+    assert "of tasks*         0.3311 s  (888 requests)" in str(runs[-1])
+
+
+def test_the_comparison_gives_a_report_that_names_its_model(tmp_path):
+    folder = shutil.copytree(COMPARISON, tmp_path / "old")
+    assert main(["report", str(folder)]) == 0
+    page = (folder / "report.html").read_text("utf-8")
+    assert f"These runs are of model 1, and this version of cachebench has model {MODEL}." in page
+    assert '<th scope="row">model</th><td>1</td>' in page
+    assert '<th scope="row">commit</th><td>not recorded</td>' in page
+    assert "Capacity of each edge node: 3,384,180 to 3,733,909 bytes" in page
+    assert "capacity=5%: download and task delay, against s3fifo" in page
+    assert "no caches and no queues" in page
+    for metric in ("download_delay_mean_s", "task_delay_mean_s"):
+        drawn = polars.read_csv(folder / f"figures/{metric}_by_capacity.csv").filter(label="decay", capacity="5%")
+        assert drawn[metric].item() == pytest.approx(np.mean([run["metrics"][metric] for run in stored(folder)[-2:]]))
+
+
+def test_the_comparison_is_checked_without_blaming_a_policy(tmp_path, capsys):
+    status = main(["check", str(COMPARISON), "--jobs", "1", "--out", str(tmp_path)])
+    lines = capsys.readouterr().out.splitlines()
+    assert runs_of(tmp_path) == expected_runs(MODEL)
+    assert f"changed: model 1 -> {MODEL}" in lines
+    failures = [line.partition(",")[0] for line in lines if line.startswith("FAILED")]
+    assert (status, failures) in [(0, []), (1, ["FAILED: the model has changed since the baseline"])]
+
+
+def test_extending_the_comparison_runs_it_all_again_and_keeps_the_old_runs_apart(tmp_path, capsys):
+    folder = shutil.copytree(COMPARISON, tmp_path / "old")
+    command = stored(folder)[0]["command"]
+    assert main([*command, "fifo", "--jobs", "1", "--out", str(folder)]) == 0
+    assert f"that are not of model {MODEL} are run again" in capsys.readouterr().err
+    assert [run.model for run in store.load(folder)] == [MODEL] * 16
+    assert store.load(folder / "earlier/runs") == store.load(COMPARISON)
+
+
+@pytest.mark.parametrize("policy", ["decay", "tgn_ddpg"])
+def test_the_weights_load_whole_and_run(policy, tmp_path):
+    weights, again = RELEASED / f"{policy}.safetensors", tmp_path / "again"
+    result = cachebench.run(policy, weights=weights, frozen=True, save_weights=again, requests=4000, items=200)
+    assert (result.status, result.metrics["requests"]) == ("ok", 3200)
+    assert result.training["weights"]["path"] == str(weights)
+    released, kept = load_file(weights), load_file(again)
+    np.testing.assert_equal({name: kept[name] for name in released}, released)
