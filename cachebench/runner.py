@@ -19,6 +19,7 @@ from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.results.result import Result
 from cachebench.results.series import series_columns, summarise_logs
+from cachebench.results.version import source_commit
 from cachebench.source import Source, World
 from cachebench.training import SavedWeights, Training, check_training, read_weights
 
@@ -58,6 +59,7 @@ def perform(
     With `say`, which is given lines for the user, a long run also shows a progress bar on a terminal. `weights` stands
     for the file that the setting of that name gives, which this machine may not have.
     """
+    commit = source_commit()  # Asking git is no part of the run's time.
     clock, tell, failure = Clock(), say or (lambda line: None), None
     bar = partial(tqdm, delay=2, leave=False, disable=None if say else True)
     with clock.watching_compiler(lambda: tell(COMPILING)):
@@ -97,6 +99,7 @@ def perform(
         seed_matters=world.seed_matters or replay.drew_dice or training.drew_dice,
         training=training.record(),
         logs=summarise_logs(replay.logs),
+        commit=commit,
     )
     if failure:
         result.status, result.error = "failed", str(failure)
