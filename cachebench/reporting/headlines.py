@@ -21,7 +21,7 @@ from cachebench.reporting.view import View, drawn
 Lines = dict[str, list[Estimate | None]]
 
 
-def _drawn_metrics(points: Sequence[Point]) -> list[Metric]:
+def drawn_metrics(points: Sequence[Point]) -> list[Metric]:
     return [*shown_metrics(points), *delays_by_kind(points)]
 
 
@@ -29,7 +29,7 @@ def against_key(view: View, key: str) -> Iterator[Chart]:
     points = view.along(key)
     axis = SweptAxis(key, [point.swept[key] for point in points])
     points, x = [points[index] for index in axis.order], axis.positions[axis.order]
-    for metric in _drawn_metrics(points):
+    for metric in drawn_metrics(points):
         if not (lines := _lines(view, points, metric)):
             continue
         figure, axes = chart.canvas()
@@ -51,8 +51,8 @@ def against_key(view: View, key: str) -> Iterator[Chart]:
         yield chart.finish(f"{metric.name}_by_{key}", caption, figure, _rows(view, points, [metric]))
 
 
-def by_policy(view: View) -> Iterator[Chart]:
-    for metric in _drawn_metrics(view.points):
+def by_policy(view: View, metrics: Sequence[Metric]) -> Iterator[Chart]:
+    for metric in metrics:
         if not (lines := _lines(view, [view.point], metric)):
             continue
         figure, axes = chart.canvas(chart.rows_height_in(len(lines)))

@@ -71,7 +71,7 @@ def _sections(folder: Path, comparison: Comparison, view: View) -> Iterator[Sect
     for key in view.keys:
         yield Section(f"By {key}", list(headlines.against_key(view, key)))
     if len(view.groups) > 1 and not view.keys:
-        yield Section("By policy", list(headlines.by_policy(view)))
+        yield Section("By policy", list(headlines.by_policy(view, headlines.drawn_metrics(view.points))))
     if len(view.groups) > 1 or view.keys:
         yield Section("Trade-offs", [*headlines.hits_against_backhaul(view), *headlines.differences(view)])
     yield Section("Over time", list(timelines.traffic()), at)

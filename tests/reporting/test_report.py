@@ -215,3 +215,10 @@ def test_a_key_that_only_some_points_have():
     view = View(comparison, ["placer.x=2"])
     assert (view.keys, len(view.along("placer.x"))) == (["placer", "placer.x"], 2)
     assert View(Comparison(comparison.runs[1:]), ["placer=c"]).keys == ["placer"]
+
+
+def test_without_a_sweep_download_and_task_delay_are_drawn_by_policy(tmp_path):
+    runs = [fake(label, 0.5, download_delay_mean_s=0.25, task_delay_mean_s=s) for label, s in (("a", 1.0), ("b", 3.0))]
+    assert main(["report", str(store.save(runs, tmp_path))]) == 0
+    for metric, delays_s in {"download_delay_mean_s": [0.25, 0.25], "task_delay_mean_s": [1, 3]}.items():
+        assert polars.read_csv(tmp_path / f"figures/{metric}.csv")[metric].to_list() == delays_s
