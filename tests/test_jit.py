@@ -1,15 +1,19 @@
-"""numba's disk cache serves unchanged code, and never code whose helpers or constants have been edited."""
+"""numba's disk cache serves unchanged code, and never code whose helpers, constants or options have been edited."""
 
 import json
 import os
+import resource
+import shutil
 import subprocess
 import sys
 from textwrap import dedent
 
+import numba
 import numpy as np
 import pytest
+from numba.extending import register_jitable
 
-from cachebench.jit import allocating_kernel, checked, inline, kernel
+from cachebench.jit import BARE, allocating_kernel, c_function, checked, inline, kernel, keyed
 
 PARTS = """
 import numba
@@ -163,3 +167,105 @@ def test_an_allocating_kernel_returns_arrays():
         return np.arange(stop)
 
     assert count_to(3).tolist() == [0, 1, 2]
+
+
+@pytest.fixture
+def cache_dir(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+def add(first, second, third):
+    return first + second + third
+
+
+def loaded_from_disk(entry):
+    """Builds `add` anew, as another process would, and checks its answer."""
+    built = kernel(add) if entry == "kernel" else c_function(keyed(add))
+    assert (built if entry == "kernel" else built.ctypes)(1, 2, 3) == 6
+    return bool(built.compiled.stats.cache_hits if entry == "kernel" else built.cache_hits)
+
+
+def zeroed_in_the_machine_code(content):
+    """The file is still a valid pickle, so only a checksum can tell."""
+    start = content.index(b"\x7fELF" if sys.platform == "linux" else b"__text")
+    return content[:start] + bytes(256) + content[start + 256 :]
+
+
+DAMAGE = {
+    "empty": lambda content: b"",
+    "cut_short": lambda content: content[: len(content) // 2],
+    "zeroed": lambda content: bytes(len(content)),
+    "zeroed_in_the_middle": zeroed_in_the_machine_code,
+}
+
+
+@pytest.mark.parametrize("entry", ["kernel", "c_function"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_is_compiled_again_and_repaired(cache_dir, entry, damage):
+    assert not loaded_from_disk(entry)
+    (file,) = (path for path in cache_dir.rglob("*") if path.is_file())
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    assert [loaded_from_disk(entry), loaded_from_disk(entry)] == [False, True]
+
+
+@pytest.mark.parametrize("entry", ["kernel", "c_function"])
+def test_a_cache_that_cannot_be_written_or_read_is_done_without(cache_dir, entry):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, usual[1]))
+    try:
+        assert not loaded_from_disk(entry)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not any(path.is_file() for path in cache_dir.rglob("*"))
+    assert not loaded_from_disk(entry)
+    # Permissions do not bind root, so a folder takes the file's place.
+    (file,) = cache_dir.rglob("*.nbc")
+    file.unlink()
+    file.mkdir()
+    assert not loaded_from_disk(entry)
+
+
+def test_a_cache_folder_that_is_lost_in_mid_run_is_done_without(cache_dir):
+    built = kernel(add)
+    assert built(1, 2, 3) == 6
+    shutil.rmtree(folder := next(cache_dir.iterdir()))
+    folder.touch()
+    assert built(1.0, 2.0, 3.5) == 6.5
+
+
+helper = None
+
+
+def call_helper(array, index):
+    return helper(array, index)
+
+
+@pytest.mark.parametrize(
+    ("unchecked", "checking"),
+    [
+        (inline, checked),
+        (register_jitable(**BARE), register_jitable(boundscheck=True, **BARE)),
+        (numba.njit(**BARE), numba.njit(boundscheck=True, **BARE)),
+    ],
+)
+def test_a_helper_with_other_options_is_compiled_again(cache_dir, unchecked, checking):
+    def read_past_the_end(decorator):
+        return kernel(call_helper, helper=decorator(lambda array, index: array[index]))(np.arange(4)[:2], 3)
+
+    assert read_past_the_end(unchecked) == 3
+    with pytest.raises(IndexError):
+        read_past_the_end(checking)
+
+
+def test_a_kernel_with_other_options_is_compiled_again(cache_dir, monkeypatch):
+    def hits(built):
+        built(1, 2, 3)
+        return len(built.compiled.stats.cache_hits)
+
+    assert [hits(kernel(add)), hits(kernel(add, nogil=False)), hits(allocating_kernel(add))] == [0, 0, 0]
+    assert [hits(kernel(add)), loaded_from_disk("c_function")] == [1, False]
+    monkeypatch.setitem(BARE, "error_model", "python")
+    assert [hits(kernel(add)), loaded_from_disk("c_function")] == [0, False]
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    assert [hits(kernel(add)), loaded_from_disk("c_function")] == [0, False]

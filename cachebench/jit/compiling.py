@@ -73,10 +73,13 @@ def allocating_kernel(function: F) -> F:
 
 def c_function(function: Any) -> Any:
     """Compiles, now, a `keyed` function of three int64 that returns one. The result has an `address`."""
-    signature = (numba.int64,) * 3, numba.int64
-    compiled = on_disk(CFunc(function, signature, locals={}, options=dict(BARE)))
+    compiled = on_disk(_c_compiler, function, BARE)
     compiled.compile()
     return compiled
+
+
+def _c_compiler(function: Any, **options: Any) -> Any:
+    return CFunc(function, ((numba.int64,) * 3, numba.int64), locals={}, options=options)
 
 
 class _Kernel:
@@ -86,9 +89,7 @@ class _Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        function = keyed(self.function, **self.bound)
-        function.__qualname__ += "" if self.options["nogil"] else "_locked"
-        return on_disk(numba.njit(no_cfunc_wrapper=True, **self.options)(function))
+        return on_disk(numba.njit, keyed(self.function, **self.bound), self.options | {"no_cfunc_wrapper": True})
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled(*args)

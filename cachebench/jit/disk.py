@@ -1,22 +1,32 @@
-"""A disk cache of compiled code that is never stale."""
+"""A disk cache of compiled code that is never stale, and that no run depends on being able to read or write."""
 
 import hashlib
+import pickle
 import types
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numba.core import caching
+from numba.core import caching, config
 from numba.core.dispatcher import Dispatcher
-from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+from numba.core.typing.templates import builtin_registry
 
+# The NUMBA_* environment variables that change the code. numba's own key has those that name the processor.
+_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _digests: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
-def on_disk(compiled: Any) -> Any:
+def on_disk(compiler: Callable[..., Any], function: Any, options: dict[str, Any]) -> Any:
+    """Gives a `keyed` function to `compiler`, under a name that also depends on the options, and caches the result."""
+    settings = [getattr(config, name) for name in _SETTINGS]
+    compiled = compiler(_copy(function, _digest((function.__qualname__, options, settings), set())), **options)
     # Where no folder can be written to, as in a locked-down container, each process compiles for itself.
     with suppress(RuntimeError):
         compiled.enable_caching()
@@ -30,26 +40,42 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         import numba.cpython.hashing  # noqa: F401
 
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
+        # Loading imports the module of each function inside, and one made by `exec` or `runpy` cannot be imported.
+        with suppress(OSError, ImportError):
             return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """A failed write, as on a full disk, only means that the next process compiles the code too."""
+        with suppress(OSError):
+            self._save_overload(sig, data)
 
 
 class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]
-    """Names each compiled version after its argument types and processor.
+    """Keeps each compiled version in one file, which is named after its argument types and processor.
 
-    numba numbers them, so two processes that compile different versions at once can leave one's code under the other's
-    entry.
+    numba's index is not used: two processes that compile different versions at once can leave one's code under the
+    other's entry. A file opens with a checksum, because damaged machine code would crash the process that loads it.
     """
 
     def save(self, key: Any, data: Any) -> None:
-        name = self._data_name(int(hashlib.sha256(repr(key).encode()).hexdigest()[:12], 16))
-        self._save_data(name, data)
-        self._save_index(self._load_index() | {key: name})
+        content = self._dump((key, data))
+        with self._open_for_write(self._path(key)) as file:
+            file.write(self._checksum(content) + content)
 
     def load(self, key: Any) -> Any:
-        """Loading imports the module of each function inside, and one made by `exec` or `runpy` cannot be."""
-        with suppress(ImportError):
-            return super().load(key)
+        stored = Path(self._path(key)).read_bytes()
+        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum != self._checksum(content):
+            return None
+        stored_key, data = pickle.loads(content)
+        return data if stored_key == key else None
+
+    def _path(self, key: Any) -> str:
+        return str(self._data_path(self._data_name(int(hashlib.sha256(repr(key).encode()).hexdigest()[:12], 16))))
+
+    def _checksum(self, content: bytes) -> bytes:
+        """A file from another version of numba, or of the source file, fails the check as a damaged one does."""
+        return hashlib.sha256(repr((self._version, self._source_stamp)).encode() + content).digest()
 
 
 def keyed(function: Any, **bound: Any) -> Any:
@@ -58,7 +84,12 @@ def keyed(function: Any, **bound: Any) -> Any:
     numba notices edits only to the function's own file, so a changed helper or constant elsewhere would run stale.
     """
     copy = types.FunctionType(function.__code__, function.__globals__ | bound, function.__name__)
-    copy.__qualname__ = f"{function.__name__}_{_digest(copy, set())}"
+    return _copy(copy, _digest(copy, set()))
+
+
+def _copy(function: Any, digest: str) -> Any:
+    copy = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    copy.__qualname__ = f"{function.__name__}_{digest}"
     return copy
 
 
@@ -81,20 +112,32 @@ def refresh(function: Any) -> None:
 def _forget(helper: Any) -> None:
     if isinstance(helper, Dispatcher):
         helper._reset_overloads()
-    elif hasattr(helper, "jitable"):
-        for template in cpu_target.typing_context.resolve_value_type(helper).templates:
-            template._impl_cache.clear()
+    for overload in _overloads(helper):
+        overload._impl_cache.clear()
 
 
-def _digest(function: Any, seen: set[Any]) -> str:
-    return hashlib.sha256("\n".join(_contents(function, (), seen)).encode()).hexdigest()[:16]
+def _overloads(function: Any) -> list[Any]:
+    """numba's records of how to compile a plain function. `inline`, `checked` and numba's `overload` each add one."""
+    return _overloads_by_id(len(builtin_registry.globals)).get(id(function), [])
+
+
+@lru_cache(1)
+def _overloads_by_id(registered: int) -> dict[int, list[Any]]:
+    found: dict[int, list[Any]] = defaultdict(list)
+    for value, kind in builtin_registry.globals[:registered]:
+        found[id(value)] += [one for one in getattr(kind, "templates", ()) if hasattr(one, "_overload_func")]
+    return found
+
+
+def _digest(value: Any, seen: set[Any]) -> str:
+    return hashlib.sha256("\n".join(_contents(value, (), seen)).encode()).hexdigest()[:16]
 
 
 def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
     """Text that changes whenever compiled code that reads `value`, or its attributes `names`, would change."""
     if isinstance(value, Dispatcher):
         seen.add(value)
-        yield repr(value.targetoptions)
+        yield from _contents((value.targetoptions, value.locals), names, seen)
         value = value.py_func
     value = getattr(value, "_defn", value) if type(value).__name__ == "_Intrinsic" else value
     if isinstance(value, types.FunctionType):
@@ -104,7 +147,8 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
             names = tuple(names_in(value.__code__))
             used = [value.__globals__[name] for name in names if name in value.__globals__]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            yield from _contents((value.__code__, value.__defaults__, *used, *cells), names, seen)
+            overloads = [(one._jit_options, one._inline.value, one._overload_func) for one in _overloads(value)]
+            yield from _contents((value.__code__, value.__defaults__, *used, *cells, *overloads), names, seen)
     elif isinstance(value, types.CodeType):
         yield f"{value.co_code.hex()} {value.co_names} {value.co_varnames}"
         yield from _contents(value.co_consts, names, seen)
