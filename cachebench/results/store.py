@@ -81,8 +81,7 @@ def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]
     try:
         document = json.loads(path.read_bytes())
     except FileNotFoundError:
-        if (folder / UNFINISHED).is_dir():
-            raise InputError(f"{folder} holds an unfinished comparison. Repeat its command to finish it.") from None
+        _refuse_unfinished(folder)
         inner = max(folder.glob(f"*/{RESULTS}"), key=lambda file: file.stat().st_mtime, default=None)
         latest = f", such as {inner.parent}" if inner else ""
         raise InputError(
@@ -107,6 +106,11 @@ def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]
     return results
 
 
+def _refuse_unfinished(folder: Path) -> None:
+    if (folder / UNFINISHED).is_dir():
+        raise InputError(f"{folder} holds an unfinished comparison. Repeat its command to finish it.") from None
+
+
 def read_series(folder: Path, run: int, result: Result) -> dict[str, Array]:
     """The columns of one run, which is `result`, without holding those of the others. Raises `InputError`."""
     import polars
@@ -117,6 +121,7 @@ def read_series(folder: Path, run: int, result: Result) -> dict[str, Array]:
     try:
         table = polars.scan_parquet(path.absolute(), glob=False).filter(polars.col("run") == run).drop("run").collect()
     except FileNotFoundError:
+        _refuse_unfinished(folder)
         raise InputError(f"{path} is missing. It is written with {RESULTS}; copy the whole folder.") from None
     except (OSError, polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
         raise InputError(f"{path} is damaged or cannot be read: {str(error).splitlines()[0]}") from None

@@ -18,7 +18,9 @@ from cachebench.results.result import Result
 from cachebench.sweep.jobs import Job
 
 EARLIER, _LOCK = "earlier", ".lock"
-_ENTRY = re.compile(r"([0-9a-f]{32}|previous)(-\d+)?")
+_DRAFT, _REPLACEMENT = "results-draft", "results-replacement"
+"""The journal's names for the results that replace the folder's: while they are written, and once they are whole."""
+_ENTRY = re.compile(rf"([0-9a-f]{{32}}|{_DRAFT})(-\d+)?")
 
 
 def _fresh_folder(wanted: Path) -> Path:
@@ -43,6 +45,7 @@ class Folder(ExitStack):
                 self.path, self._journal = path, path / store.UNFINISHED
                 path.mkdir(parents=True, exist_ok=True)
                 guard.enter_context(FileLock(path / _LOCK, blocking=False))
+                self._replace_results()
                 self._finished = store.load(path) if (path / store.RESULTS).exists() else []
                 earlier = [result for result in (*self._finished, *self._unfinished()) if result.status == "ok"]
                 self._refuse_others(earlier, jobs)
@@ -71,16 +74,30 @@ class Folder(ExitStack):
         current = {result.fingerprint for result in results}
         if outdated := [result for fingerprint, result in self.saved.items() if fingerprint not in current]:
             store.save(outdated, _fresh_folder(self.path / EARLIER / "runs"))
-        if store.to_json(results) != store.to_json(self._finished):
-            if self._finished:
-                store.save(self._finished, _fresh_folder(self._journal / "previous"))
-                (self.path / store.RESULTS).unlink()
+        if not self._finished:
             if not (self.path / store.RESULTS).exists():
                 (self.path / store.SERIES).unlink(missing_ok=True)
             # A `run` that began before this command may have saved here meanwhile.
             self.path = store.save(results, self.path)
+        elif store.to_json(results) != store.to_json(self._finished):
+            store.save(results, self._journal / _DRAFT).rename(self._journal / _REPLACEMENT)
+            self._replace_results()
         for entry in self._entries():
             shutil.rmtree(entry)
+
+    def _replace_results(self) -> None:
+        """Moves the replacement into place, if there is one. The next command completes a move that was cut short.
+
+        No step writes any data. results.json is always there, and never beside the series of other runs.
+        """
+        replacement = self._journal / _REPLACEMENT
+        if (replacement / store.RESULTS).exists():
+            (self.path / store.SERIES).unlink(missing_ok=True)
+            (replacement / store.RESULTS).replace(self.path / store.RESULTS)
+        if (replacement / store.SERIES).exists():
+            (replacement / store.SERIES).replace(self.path / store.SERIES)
+        if replacement.exists():
+            replacement.rmdir()
 
     def _entries(self) -> list[Path]:
         """Anything else in the journal is the user's."""

@@ -1,6 +1,8 @@
 import errno
+import itertools
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -57,29 +59,42 @@ def test_a_stopped_command_loses_no_finished_run(plugin, trace, capsys, stop):
     assert not Path("o/unfinished").exists()
 
 
-@pytest.mark.parametrize("writes", range(7))
-def test_a_full_disk_at_any_step_loses_nothing(trace, started, monkeypatch, capsys, writes):
-    """The comparison grows by two runs, so it saves each, a copy of the old results, and the new ones."""
-    compared("lru", "capacity=5", *trace)
-    words, left, real = ["lru", "lfu", "fifo", "capacity=5", *trace], iter(range(writes)), os.fsync
+@pytest.mark.parametrize("extending", [False, True])
+def test_a_disk_that_fails_from_any_step_on_loses_nothing(trace, started, monkeypatch, capsys, extending):
+    """The new run comes first, so that the old series would be wrong beside the new results."""
+    words = ["lfu", "lru", "capacity=5", *trace]
+    expected, old = compared(*words, out="whole"), compared(*words[1:], out="old")
+    series = {run.label: run.series for run in store.load("whole")}
 
-    def fsync(file):
-        if next(left, None) is None:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        real(file)
+    def failing(real, left):
+        def step(*args, **more):
+            if next(left, None) is None:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return real(*args, **more)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", fsync)
-        assert main(["compare", *words, "--out", "o"]) == 1
-    assert "No space left on device. To go on" in capsys.readouterr().err
-    runs = compared(*words)
-    assert [started.count(f"{name} 5") for name in ("lru", "lfu", "fifo")] == [
-        1,
-        1 + (writes < 2),
-        1 + (2 <= writes < 4),
-    ]
-    assert metrics(runs) == metrics(compared(*words, out="p"))
-    assert Path("o/series.parquet").read_bytes() == Path("p/series.parquet").read_bytes()
+        return step
+
+    for steps in itertools.count():
+        out, left = Path(f"o{steps}"), iter(range(steps))
+        if extending:
+            shutil.copytree("old", out)
+        with monkeypatch.context() as patch:
+            for owner, name in ((os, "fsync"), (Path, "replace"), (Path, "rename"), (Path, "unlink")):
+                patch.setattr(owner, name, failing(getattr(owner, name), left))
+            if main(["compare", *words, "--out", str(out)]) == 0:
+                break
+        assert "No space left on device. To go on" in capsys.readouterr().err
+        if extending:
+            assert stored(out)[-1]["timing"] == old[0]["timing"]
+        if (out / "results.json").exists() and (out / "series.parquet").exists():
+            assert all(run.series.equals(series[run.label]) for run in store.load(out))
+        saved = {run["label"] for file in out.rglob("results.json") for run in stored(file.parent)}
+        started.clear()
+        assert metrics(compared(*words, out=str(out))) == metrics(expected)
+        assert started == [f"{label} 5" for label in ("lfu", "lru") if label not in saved]
+        assert (out / "series.parquet").read_bytes() == Path("whole/series.parquet").read_bytes()
+        assert not (out / "unfinished").exists()
+    assert steps > 10
 
 
 def test_a_finished_comparison_is_reused_and_can_grow(trace, started):
