@@ -4,7 +4,8 @@ import platform
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cache, partial
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,12 @@ from cachebench.source import Source, World
 from cachebench.training import SavedWeights, Training, check_training, read_weights
 
 _LIBRARIES = ("numpy", "numba", "hydra-core", "scikit-learn", "torch", "torch-geometric")
-_version = cache(version)
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    """A library that is not installed is left out, since a classic policy runs without the learning libraries."""
+    return {name: found.version for name in _LIBRARIES for found in islice(distributions(name=name), 1)}
 
 
 def execute(
@@ -60,6 +66,7 @@ def perform(
     for the file that the setting of that name gives, which this machine may not have.
     """
     commit = source_commit()  # Asking git is no part of the run's time.
+    versions = {"python": platform.python_version(), **registry.versions, **_library_versions()}
     clock, tell, failure = Clock(), say or (lambda line: None), None
     bar = partial(tqdm, delay=2, leave=False, disable=None if say else True)
     with clock.watching_compiler(lambda: tell(COMPILING)):
@@ -94,7 +101,7 @@ def perform(
         config=config.resolved,
         limits=asdict(limits),
         input=world.input,
-        versions={"python": platform.python_version(), **registry.versions, **{n: _version(n) for n in _LIBRARIES}},
+        versions=versions,
         notes=[*workload.notes, *training.notes(), *replay.notes],
         seed_matters=world.seed_matters or replay.drew_dice or training.drew_dice,
         training=training.record(),

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from multiprocessing import reduction, resource_tracker
+from operator import methodcaller
 from typing import IO, Any
 
 import numpy as np
@@ -147,16 +148,29 @@ class Worker:
                 raise InterruptedError("the comparison has stopped")
             pipe, theirs = context.Pipe()
             with theirs, _interrupts_held():
-                process = context.Process(target=_serve, args=(theirs, "" in sys.path), env=env)
+                args = theirs, _Inherited(self._hold), "" in sys.path
+                process = context.Process(target=_serve, args=args, env=env)
                 process.start()
             self._pipe, self._process = pipe, process
-        reduction.send_handle(pipe, self._hold.fileno(), process.pid)
 
     def _bury(self) -> int:
         self._process.join()
         self._pipe.close()
         self._pipe = None
         return int(self._process.exitcode)
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """An open file that a new process inherits, and receives as a descriptor.
+
+    Sending it through the pipe would wait, from Python 3.14, until the process has started, and fail if it died first.
+    """
+
+    file: IO[bytes]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return methodcaller("detach"), (reduction.DupFd(self.file.fileno()),)
 
 
 @contextmanager
@@ -171,11 +185,10 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
-def _serve(pipe: Any, imports_from_cwd: bool) -> None:
+def _serve(pipe: Any, hold: int, imports_from_cwd: bool) -> None:
     sys.path += [""] * imports_from_cwd  # A notebook may have changed its folder since it started.
     os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
-    hold = reduction.recv_handle(pipe)
     orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, orders), daemon=True).start()
     # The file is still being written while this process starts.

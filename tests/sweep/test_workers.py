@@ -1,8 +1,10 @@
+import os
 import subprocess
 import sys
 import tempfile
 import threading
 from pathlib import Path
+from textwrap import dedent, indent
 
 import numpy as np
 import pytest
@@ -82,6 +84,46 @@ def test_a_failing_or_crashing_plugin_costs_only_its_own_runs(plugin, trace, cap
     assert Path("killed").exists()
     assert runs["killed"]["metrics"] == runs["none"]["metrics"] == runs["lru"]["metrics"] != runs["lfu"]["metrics"]
     assert "Traceback" not in printed and "Warning" not in printed
+
+
+@pytest.fixture
+def at_start_up(tmp_path, monkeypatch):
+    """Has each new worker process run some code before it imports anything of ours."""
+
+    def install(code):
+        (folder := tmp_path / "start-up").mkdir()
+        head = "import os, sys, time\nfrom pathlib import Path\nif '--process-name' in sys.orig_argv:\n"
+        (folder / "sitecustomize.py").write_text(head + indent(dedent(code), "    "))
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+    return install
+
+
+def test_workers_start_together(trace, at_start_up):
+    """Each waits for the other to begin, and leaves a mark if it gives up."""
+    at_start_up("""
+        Path(f"begun-{os.getpid()}").touch()
+        for _ in range(3000):
+            if len(list(Path().glob("begun-*"))) > 1:
+                break
+            time.sleep(0.02)
+        else:
+            Path("alone").touch()
+    """)
+    compared("lru", "fifo", "capacity=5", *trace, "--jobs", "2")
+    assert len(list(Path().glob("begun-*"))) == 2 and not Path("alone").exists()
+
+
+def test_a_worker_that_dies_at_start_up_is_replaced(trace, at_start_up):
+    at_start_up("""
+        try:
+            os.mkdir("died")
+            os._exit(9)
+        except FileExistsError:
+            pass
+    """)
+    runs = compared("lru", "fifo", "capacity=5", *trace, "--jobs", "2")
+    assert Path("died").exists() and [run["status"] for run in runs] == ["ok", "ok"]
 
 
 def test_classes_in_a_script_reach_the_workers_and_resume(trace, tmp_path):
