@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from cachebench.config.compose import compose
 from cachebench.config.schema import Config
-from cachebench.engine.clock import COMPILING, Clock
+from cachebench.engine.clock import COMPILING, Clock, watching_compiler
 from cachebench.engine.replay import Replay
 from cachebench.errors import PolicyError
 from cachebench.registry import Registry
@@ -69,7 +69,7 @@ def perform(
     versions = {"python": platform.python_version(), **registry.versions, **_library_versions()}
     clock, tell, failure = Clock(), say or (lambda line: None), None
     bar = partial(tqdm, delay=2, leave=False, disable=None if say else True)
-    with clock.watching_compiler(lambda: tell(COMPILING)):
+    with clock.excluding_start_up(), watching_compiler(lambda: tell(COMPILING)):
         with clock.timing("setup"):
             if weights is None and config.run.weights is not None:
                 weights = read_weights(config.run.weights)

@@ -27,10 +27,10 @@ def say(line: str) -> None:
 @contextmanager
 def narrating() -> Iterator[Callable[[str], None]]:
     """Says when code is compiled, and keeps a plugin's own prints out of --json. Gives a `say` that repeats no line."""
-    from cachebench.engine.clock import COMPILING, Clock
+    from cachebench.engine.clock import COMPILING, watching_compiler
 
     once = cache(say)
-    with redirect_stdout(sys.stderr), Clock().watching_compiler(lambda: once(COMPILING)):
+    with redirect_stdout(sys.stderr), watching_compiler(lambda: once(COMPILING)):
         yield once
 
 

@@ -1,9 +1,11 @@
-"""Times the parts of a run, with compiling kept apart."""
+"""Times the parts of a run, with compiling and loading code kept apart."""
 
+import importlib
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from numba.core import event
@@ -24,33 +26,79 @@ class _Compiling(event.Listener):  # type: ignore[misc]
         pass
 
 
+def watching_compiler(on_compile: Callable[[], None]) -> AbstractContextManager[None]:
+    """Calls `on_compile` when code is first compiled. Loading compiled code from disk does not count."""
+    return event.install_listener("numba:compile", _Compiling(on_compile))  # type: ignore[no-any-return]
+
+
+class _StartUp(event.Listener):  # type: ignore[misc]
+    """Adds up the time during which any thread is compiling or loading code. Nested steps count once."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._depth, self._since, self._lock = 0, 0.0, threading.Lock()
+
+    def on_start(self, _: Any = None) -> None:
+        with self._lock:
+            if not self._depth:
+                self._since = time.perf_counter()
+            self._depth += 1
+
+    def on_end(self, _: Any = None) -> None:
+        with self._lock:
+            if self._depth == 1:
+                self.seconds += time.perf_counter() - self._since
+            self._depth = max(self._depth - 1, 0)
+
+
+@contextmanager
+def _timing_imports(start_up: _StartUp) -> Iterator[None]:
+    """Python has no public hook for the end of an import, so this extends the lock that it holds around each."""
+    machinery: Any = importlib._bootstrap
+    usual = machinery._ModuleLockManager
+
+    class TimedLock(usual):  # type: ignore[misc, valid-type]
+        def __enter__(self) -> None:
+            super().__enter__()
+            start_up.on_start()
+
+        def __exit__(self, *error: object) -> None:
+            start_up.on_end()
+            super().__exit__(*error)
+
+    machinery._ModuleLockManager = TimedLock
+    try:
+        yield
+    finally:
+        machinery._ModuleLockManager = usual
+
+
 class Clock:
     def __init__(self) -> None:
         self._seconds: dict[str, float] = defaultdict(float)
-        self._compiler = event.TimingListener()
-        self._start = time.perf_counter()
+        self._start_up = _StartUp()
+        self._start = self._now()
 
-    def _compile_s(self) -> float:
-        return float(self._compiler.duration) if self._compiler.done else 0.0
+    def _now(self) -> float:
+        return time.perf_counter() - self._start_up.seconds
 
     @contextmanager
-    def watching_compiler(self, on_compile: Callable[[], None]) -> Iterator[None]:
-        """Loading compiled code from disk counts as compile time, but only real compiling calls `on_compile`."""
-        with (
-            event.install_listener("numba:compiler_lock", self._compiler),
-            event.install_listener("numba:compile", _Compiling(on_compile)),
-        ):
+    def excluding_start_up(self) -> Iterator[None]:
+        """Stops the clock for imports, for compiling and for loading compiled code, wherever in the run they happen.
+
+        They fall on whichever run a process does first, so they say nothing about that run's policy.
+        """
+        with event.install_listener("numba:compiler_lock", self._start_up), _timing_imports(self._start_up):
             yield
 
     @contextmanager
     def timing(self, part: str) -> Iterator[None]:
-        start = time.perf_counter() - self._compile_s()
+        start = self._now()
         try:
             yield
         finally:
-            self._seconds[f"{part}_s"] += time.perf_counter() - self._compile_s() - start
+            self._seconds[f"{part}_s"] += self._now() - start
 
     def report(self) -> dict[str, float]:
-        """`total_s` leaves out `compile_s`."""
-        compile_s = self._compile_s()
-        return {"total_s": time.perf_counter() - self._start - compile_s, **self._seconds, "compile_s": compile_s}
+        """`compile_s` is all the start-up, which `total_s` leaves out."""
+        return {"total_s": self._now() - self._start, **self._seconds, "compile_s": self._start_up.seconds}

@@ -22,7 +22,7 @@ from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from tqdm import tqdm
 
 from cachebench.config.schema import Config
-from cachebench.engine.clock import COMPILING, Clock
+from cachebench.engine.clock import COMPILING, watching_compiler
 from cachebench.errors import InputError
 from cachebench.registry import Registry
 from cachebench.results.result import Result
@@ -203,7 +203,7 @@ def _serve(pipe: Any, hold: int, imports_from_cwd: bool) -> None:
             checked |= order.digests
             try:
                 config, weights = pickle.loads(order.run)
-                with Clock().watching_compiler(lambda: pipe.send(None)):
+                with watching_compiler(lambda: pipe.send(None)):
                     outcome = attempt(config, weights, source_in(order.source), registry)
             except Exception as error:
                 outcome = f"raised {type(error).__name__}: {error}"

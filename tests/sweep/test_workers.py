@@ -177,3 +177,22 @@ def test_the_command_says_once_that_its_workers_compile(plugin, trace, capsys):
     edit(plugin / "__init__.py", '"none": lambda: None', '"none": lambda: __import__("numba").njit(lambda: 1)()')
     compared("mine", "capacity=10,20", *trace, "--jobs", "2")
     assert capsys.readouterr().err.count("Compiling") == 1
+
+
+SLOW_MODULE = """
+import time
+
+real = time.perf_counter
+time.perf_counter = lambda: real() + 1e6
+"""
+
+
+def test_imports_are_no_part_of_a_runs_time(plugin, trace):
+    """Each of two modules moves the worker's clock on by 1e6 s: the updater's own, and one that it imports late."""
+    (plugin / "slow.py").write_text(SLOW_MODULE + "from cachebench_mine import Mine\n")
+    (plugin / "late.py").write_text(SLOW_MODULE)
+    edit(plugin / "__init__.py", "cachebench_mine:Mine", "cachebench_mine.slow:Mine")
+    edit(plugin / "__init__.py", '"none": lambda: None', '"none": lambda: __import__("cachebench_mine.late")')
+    timings = [run["timing"] for run in compared("mine", "capacity=10,20", *trace, "--jobs", "1")]
+    assert [timing.pop("compile_s") // 1e6 for timing in timings] == [2, 0]
+    assert {seconds // 1e6 for timing in timings for seconds in timing.values()} == {0}
