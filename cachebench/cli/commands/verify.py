@@ -33,13 +33,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.config.overrides import parse_overrides
     from cachebench.conformance import CHECKS, Subject, verify
-    from cachebench.engine.clock import COMPILING, Clock
+    from cachebench.engine.clock import COMPILING, watching_compiler
     from cachebench.sweep.variants import parse_variant
 
     variant = parse_variant(args.policy.lstrip("+").removeprefix("policy="))
     subject = Subject(variant.policy, variant.overrides | parse_overrides(args.words), registry, args.scale)
     verdicts, counts, width = verify(subject), Counter[str](), max(map(len, CHECKS))
-    with Clock().watching_compiler(lambda: say(COMPILING)):
+    with watching_compiler(lambda: say(COMPILING)):
         while True:
             with redirect_stdout(sys.stderr):  # For a plugin's own prints.
                 verdict = next(verdicts, None)
