@@ -1,13 +1,14 @@
 """Runs jobs on a Dask cluster. Everything that a run needs travels with it, so no file system is shared."""
 
+import logging
 import multiprocessing
 import tempfile
 import threading
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from cachebench.arrays import Array
@@ -69,6 +70,7 @@ class Cluster(ExitStack):
         try:
             from distributed import Client
             from distributed.comm.addressing import get_address_host_port
+            from distributed.utils import silence_logging_cmgr
         except ImportError:
             raise InputError("--cluster needs Dask: install cachebench with its `cluster` extra.") from None
         try:
@@ -77,14 +79,28 @@ class Cluster(ExitStack):
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
         with ExitStack() as guard:
+            # Dask logs tracebacks when it loses the scheduler, which the command reports in its own words.
+            guard.enter_context(silence_logging_cmgr(logging.CRITICAL))
             guard.enter_context(self._client)
-            self._say = say
-            self._await_worker()
+            self._address, self._limit, self._say = address, limit, say
+            with self._watching_scheduler():
+                self._await_worker()
             self._check({name: digest for job in jobs for name, digest in job.origin.code.digests.items()})
             self.push(guard.pop_all())
-        self._address, self._limit = address, limit
         self._cargo = Cargo(hold.blocks, max((job.config.run.threads for job in jobs), default=1))
         self._shipped: Any = None
+
+    @contextmanager
+    def _watching_scheduler(self) -> Iterator[None]:
+        """Raises `ConnectionError` if the scheduler is lost. Dask's own error depends on the call that notices."""
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, CommClosedError):
+                raise
+            raise ConnectionError(f"lost the Dask scheduler at {self._address}") from None
 
     def _await_worker(self) -> None:
         if not self._client.nthreads():
@@ -102,6 +118,10 @@ class Cluster(ExitStack):
 
     def run(self, jobs: Sequence[Job], done: Done) -> None:
         """Calls `done` as each job ends. Dask itself repeats a run whose worker is lost."""
+        with self._watching_scheduler():
+            self._run(jobs, done)
+
+    def _run(self, jobs: Sequence[Job], done: Done) -> None:
         from distributed import KilledWorker, as_completed
 
         waiting = deque(jobs)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from cachebench.cli import main
-from tests.sweep.support import compared, edit, environment, install, is_gone, metrics, wait_until
+from tests.sweep.support import compared, edit, environment, install, is_gone, metrics, stored, wait_until
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -37,7 +37,7 @@ def cluster(tmp_path):
 
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=300)
-        yield address, homes[1:], processes[1:]
+        yield address, homes[1:], processes
     finally:
         for process in processes:
             family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
@@ -47,7 +47,7 @@ def cluster(tmp_path):
 
 
 def test_a_cluster_gives_the_same_metrics_and_survives_crashes(plugin, trace, cluster, capsys):
-    address, homes, workers = cluster
+    address, homes, (_, *workers) = cluster
     Path("p.yaml").write_text("# @package _global_\ndefaults:\n  - override /updater: sieve\n")
     words = ["lru", "random", "mine", "p.yaml", "capacity=5,9", "seed=0,1", *trace]
     serial = compared(*words, "--jobs", "1", out="serial")
@@ -71,6 +71,25 @@ def test_a_cluster_gives_the_same_metrics_and_survives_crashes(plugin, trace, cl
     capsys.readouterr()
     assert main(["compare", *words, "--cluster", address, "--out", "refused"]) == 2
     assert "cachebench_mine, or has other code" in capsys.readouterr().err
+
+
+def test_a_scheduler_that_dies_leaves_a_message_and_the_finished_runs(plugin, trace, cluster):
+    address, homes, (scheduler, *_) = cluster
+    for home in homes:
+        (home / "hang").touch()
+    words = ["lru", "mine", "updater.act=hang", "capacity=5", *trace, "--jobs", "1"]
+    command = [sys.executable, "-m", "cachebench", "compare", *words, "--cluster", address, "--out", "o"]
+    with subprocess.Popen(command, env=environment(plugin.parent), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: process.poll() is not None or any((home / "hanging").exists() for home in homes))
+            scheduler.kill()
+            said = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 1 and "Traceback" not in said
+    assert f"lost the Dask scheduler at {address}. To go on" in said
+    ((saved,),) = map(stored, Path("o/unfinished").iterdir())
+    assert compared(*words)[0]["timing"] == saved["timing"]
 
 
 def test_an_absent_scheduler_is_bad_input(trace, capsys, monkeypatch):
