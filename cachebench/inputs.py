@@ -40,3 +40,8 @@ def _lists_files(value: Any) -> bool:
         and all(isinstance(one, str | os.PathLike) and os.path.isfile(one) for one in value)  # noqa: PTH113
         and 0 < len(value) == len(set(value))
     )
+
+
+def as_text(name: str) -> str:
+    """A name from the command line or the file system, with any bytes that the locale cannot decode read as UTF-8."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
