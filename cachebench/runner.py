@@ -16,6 +16,7 @@ from cachebench.config.schema import Config
 from cachebench.engine.clock import COMPILING, Clock, watching_compiler
 from cachebench.engine.replay import Replay
 from cachebench.errors import PolicyError
+from cachebench.inputs import as_text
 from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.results.result import Result
@@ -93,7 +94,7 @@ def perform(
         except PolicyError as error:
             failure = error
     result = Result(
-        policy=config.policy,
+        policy=as_text(config.policy),
         kind=config.kind,
         scenario=config.scenario_name,
         seed=config.run.seed,

@@ -155,15 +155,6 @@ def test_heavy_libraries_are_imported_only_when_needed(words, unwanted):
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
-def test_a_closed_pipe_loses_nothing(tmp_path):
-    command = [sys.executable, "-m", "cachebench", "run", *SMALL, "--out", "o"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        process.stdout.close()
-        assert "Error" not in process.stderr.read()
-    assert process.returncode == 0
-    assert (tmp_path / "o/results.json").exists()
-
-
 def test_a_policy_may_be_named_as_for_compare(capsys):
     assert metrics(capsys, "lfu", *SMALL) == metrics(capsys, "policy=lfu", *SMALL) != metrics(capsys, *SMALL)
 

@@ -5,18 +5,25 @@ import atexit
 import gc
 import importlib
 import pkgutil
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 import cachebench
 from cachebench.cli import commands
-from cachebench.cli.console import say, show
+from cachebench.cli.console import output_errors, say, show
 from cachebench.errors import InputError
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.exit(_with_output_checked(status))
+
+    def print_help(self, file: object = None) -> None:
+        show(self.format_help())
 
 
 class _Version(argparse.Action):
@@ -47,6 +54,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Collecting garbage during the imports and at exit would take a quarter of a short run.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+    return _with_output_checked(_run(argv))
+
+
+def _with_output_checked(status: int) -> int:
+    if output_errors:
+        say(f"error: cannot write to standard output: {output_errors.pop().strerror}.")
+        return status or 1
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
     try:
         parser = _parser()
         # argparse leaves over the words that follow a flag.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
+from typing import TextIO
 
 from cachebench.errors import InputError
 from cachebench.inputs import Inputs
@@ -18,10 +19,37 @@ _INPUTS = {
     "--features": "a table of the trace's items",
 }
 _FOLDER = " For several files, give their folder."
+_IN_ASCII = {" ±": "+-", "±": "+-"}
+"""The first keeps a table's columns in line."""
+
+output_errors: list[OSError] = []
+"""Why standard output could not be written. The command goes on to save its results, and `main` reports this last."""
 
 
 def say(line: str) -> None:
-    print(line, file=sys.stderr)
+    _write(sys.stderr, f"{line}\n")
+
+
+def show(text: str) -> None:
+    """A reader that has closed the pipe, as `head` does, has all that it wants, so that is no error."""
+    if (error := _write(sys.stdout, text)) and not isinstance(error, BrokenPipeError):
+        output_errors.append(error)
+
+
+def _write(stream: TextIO, text: str) -> OSError | None:
+    """Returns the error if the stream fails, and discards whatever is written to it afterwards."""
+    try:
+        try:
+            print(text, end="", file=stream, flush=True)
+        except UnicodeEncodeError:
+            for sign, plain in _IN_ASCII.items():
+                text = text.replace(sign, plain)
+            print(text.encode("ascii", "backslashreplace").decode(), end="", file=stream, flush=True)
+    except OSError as error:
+        # Or else Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return error
+    return None
 
 
 @contextmanager
@@ -32,14 +60,6 @@ def narrating() -> Iterator[Callable[[str], None]]:
     once = cache(say)
     with redirect_stdout(sys.stderr), watching_compiler(lambda: once(COMPILING)):
         yield once
-
-
-def show(text: str) -> None:
-    try:
-        print(text, end="", flush=True)
-    except BrokenPipeError:
-        # Or else Python would fail again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Once(argparse.Action):

@@ -119,7 +119,8 @@ def read_series(folder: Path, run: int, result: Result) -> dict[str, Array]:
     if result.status != "ok":
         return result.columns
     try:
-        table = polars.scan_parquet(path.absolute(), glob=False).filter(polars.col("run") == run).drop("run").collect()
+        with path.open("rb") as file:  # polars takes no path that the locale cannot decode.
+            table = polars.scan_parquet(file).filter(polars.col("run") == run).drop("run").collect()
     except FileNotFoundError:
         _refuse_unfinished(folder)
         raise InputError(f"{path} is missing. It is written with {RESULTS}; copy the whole folder.") from None

@@ -8,7 +8,7 @@ from typing import Any
 from cachebench.analysis import Comparison
 from cachebench.config.compose import compose
 from cachebench.errors import unknown
-from cachebench.inputs import Inputs
+from cachebench.inputs import Inputs, as_text
 from cachebench.registry import Registry
 from cachebench.results.command import override_word
 from cachebench.sweep.folder import Folder
@@ -32,7 +32,7 @@ class Sweep:
         variants, sweeps = list(variants), dict(sweeps)
         variants += variants_of(sweeps.pop("policy", ()))
         self._grid = Grid(variants, sweeps, lambda overrides: compose(overrides, registry, **inputs.given))
-        self.labels = list(self._grid.words)
+        self.labels, against = list(self._grid.words), against and as_text(against)
         if against is not None and against not in self.labels:
             raise unknown("policy to compare against:", against, self.labels)
         self._inputs, self._registry, self._against = inputs, registry, against

@@ -11,6 +11,7 @@ from cachebench.config.overrides import MAX_RUNS
 from cachebench.config.schema import SLOT_STAGES, STAGES, Config
 from cachebench.config.terms import TRAINING_KEYS
 from cachebench.errors import InputError
+from cachebench.inputs import as_text
 from cachebench.sweep.variants import Variant
 
 SEEDS = range(5)
@@ -113,7 +114,7 @@ class Grid:
 
     def _name(self, configs: list[Config]) -> None:
         for variant, config in zip(self._variants, configs, strict=True):
-            label = variant.label or config.policy
+            label = as_text(variant.label or config.policy)
             if label in self.words:
                 raise InputError(f"two policies are called '{label}'. Give one a label, as in other:{label},KEY=VALUE.")
             self.words[label] = variant.word(config.overrides)
