@@ -93,7 +93,7 @@ class Cluster(ExitStack):
     @contextmanager
     def _watching_scheduler(self) -> Iterator[None]:
         """Raises `ConnectionError` if the scheduler is lost. Dask's own error depends on the call that notices."""
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
 
         try:
             yield
