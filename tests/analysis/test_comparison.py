@@ -188,7 +188,11 @@ class TestNamesStayText:
 
     @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and poppler")
     def test_in_typeset_latex(self, tmp_path):
-        preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,graphicx}"
+        packages = ["lmodern", "booktabs", "graphicx"]
+        for package in packages:
+            if subprocess.run(["kpsewhich", f"{package}.sty"], capture_output=True).returncode:
+                pytest.skip(f"needs TeX's {package} package")
+        preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{" + ",".join(packages) + "}"
         paper = preamble + "\\begin{document}\n" + self.comparison.latex() + r"\end{document}"
         (tmp_path / "paper.tex").write_text(paper, "utf-8")
         subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, capture_output=True)
