@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Named, because otherwise pip may take a newer build with several GB of CUDA libraries.
+# The version that is tested. On Linux, the public index's build of it brings several GB of CUDA libraries.
+# To do without them, set PIP_EXTRA_INDEX_URL to PyTorch's CPU index.
 TORCH ?= torch==2.13.0
 
-.PHONY: run test lint bench targets gate baseline studies wheel-check
+.PHONY: run test lint bench targets gate baseline studies wheel-check newest-python
 
 run: .venv/installed
 	$(BIN)/cachebench run +policy=tgn_ddpg
@@ -39,6 +40,9 @@ studies: .venv/installed
 
 wheel-check: .venv/installed
 	TORCH='$(TORCH)' bash .ci/wheel-check $(BIN)/python
+
+newest-python:
+	bash .ci/newest-python
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
