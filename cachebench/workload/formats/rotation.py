@@ -1,13 +1,16 @@
 """Lists the files of a trace that is kept as a folder, oldest first."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from cachebench.errors import InputError
 from cachebench.workload.formats import compression
 
-_NUMBERED = re.compile(r"(.*)\.(\d{1,5})")
+# As access.log.2, or as access.2.log, where a longer number or a leading zero would be part of a date.
+_NUMBERED = re.compile(r"(?P<stem>.*)\.(?P<number>\d{1,5}$|0|[1-9]\d{0,2})(?P<extension>\.[A-Za-z]\w*)?")
+# A log's name, unless a number before its extension makes the next one part of a date, as in access.2024.1.log.
+_LOG = re.compile(r"(?!.*\.\d+\.log$)(.*log|(.*[^a-z])?log[^a-z].*)", re.IGNORECASE)
 _CALENDAR = (
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
     r"|dec(ember)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
@@ -32,7 +35,7 @@ def parts(path: Path) -> list[Path]:
         twin = by_name.setdefault(compression.plain_name(file).name, file)
         if twin != file:
             raise InputError(f"{path} holds {twin.name} and {file.name}, which may be copies. Move one away.")
-    return [by_name[name] for name in _oldest_first(list(by_name))]
+    return [by_name[name] for name in sorted(by_name, key=lambda name: _age(name, by_name))]
 
 
 def any_part(path: Path) -> Path:
@@ -57,18 +60,18 @@ def _files(path: Path) -> Iterator[Path]:
         raise InputError(f"{path} is a folder with no trace in it. Give the path of a trace.")
 
 
-def _oldest_first(names: list[str]) -> list[str]:
-    # A rotated file gets a number or a date, and the one without is still being written.
-    live = [name for name in names if all(_derives(other, name) for other in names if other != name)]
-    rotated = sorted(set(names) - set(live), key=_natural)
-    counts_back = all(_NUMBERED.fullmatch(name) and (live or "log" in name.lower()) for name in rotated)
-    return (rotated[::-1] if counts_back else rotated) + live
-
-
-def _derives(name: str, live: str) -> bool:
-    """As access.log.1, access.log-20240131 and access-2024-01-31.log do from access.log."""
-    stem, suffix = re.escape(Path(live).stem), re.escape(Path(live).suffix)
-    return re.fullmatch(rf"{stem}({suffix}[-._]\d.*|[-._]\d{{4}}.*{suffix})", name) is not None
+def _age(name: str, names: Container[str]) -> tuple[list[str | int], int, list[str | int]]:
+    """A key that sorts each log's files oldest first. A rotated file gets a number or a date, and the live one none."""
+    if numbered := _NUMBERED.fullmatch(name):
+        live = numbered["stem"] + (numbered["extension"] or "")
+        if live in names or _LOG.fullmatch(live):
+            return _natural(live), 0, [-int(numbered["number"])]
+    for date in re.finditer(r"[-._]\d", name):
+        stem, rest = name[: date.start()], name[date.end() - 1 :]
+        for live in (stem, *[stem + Path(name).suffix] * rest[:4].isdigit()):
+            if live in names:
+                return _natural(live), 1, _natural(name)
+    return _natural(name), 2, []
 
 
 def _natural(name: str) -> list[str | int]:

@@ -161,3 +161,23 @@ def test_the_hash_follows_the_content_and_not_the_place(read, tmp_path):
         return hash_input(read(tmp_path / folder))
 
     assert hashed("a", "8\n") == hashed("b", "8\n") != hashed("c", "9\n")
+
+
+@pytest.mark.parametrize(
+    "oldest_first",
+    [
+        "web.10.log web.2.log web.1.log web.log",
+        "web.2.log web.1.log web.0.log",
+        "ids.2.txt ids.1.txt ids.txt",
+        "a.2.log a.1.log a.log b.log.2 b.log.1 b.log",
+        "web.2023.log web.2024.log web.log",
+        "web.2024.1.9.log web.2024.1.10.log",
+        "web.01.log web.02.log",
+        "catalog.1.txt catalog.2.txt",
+    ],
+)
+def test_a_rotated_log_counts_back_wherever_its_number_stands(read, tmp_path, oldest_first):
+    names = oldest_first.split()
+    for number, name in enumerate(names):
+        (tmp_path / name).write_text(f"{number}\n")
+    assert read(tmp_path).item.tolist() == list(range(len(names)))
