@@ -1,5 +1,6 @@
 """Common and Combined Log Format, as Apache and nginx write them, with or without a virtual host."""
 
+import re
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from cachebench.config.schema import TraceSettings
-from cachebench.workload.formats import compression, delimited
+from cachebench.workload.formats import compression, delimited, detection, rotation
 from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.hosts import HOSTNAMES, IP
 from cachebench.workload.formats.log_lines import LOG_SETTINGS, good_lines
@@ -23,13 +24,22 @@ _MORE_IN_FRONT = r"^[^ ]+ +[^ -][^\[]* - [^ ]+ \["
 _VIRTUAL_HOST = r"^([\w.-]*[A-Za-z_][\w.-]*(:[0-9]+)?|[^ ]+[0-9\]]:(80|443|8[0-9]{3})) [^ (-][^ ]* - [^ ]+ \["
 # A whole field, perhaps with a label, quotes or brackets, or a usual port.
 _HOSTNAME = r'^["\[]?(?:\w+=)?((?:[\w-]+\.)+[A-Za-z]{2,}(?::[0-9]+)??)(?::80|:443)?["\],;]?$'
+# Squid's `common` and `combined` formats add its result and its route, as in TCP_MISS:HIER_DIRECT.
+_SQUID_RESULT = re.compile(r" (TCP|UDP|NONE|TAG)[A-Z_]*:[A-Z_]+( |$)")
 _SAMPLE = 1000
 
 
 def read(path: Path, settings: TraceSettings) -> Trace:
     refuse_settings(path, settings, "access_log", but=LOG_SETTINGS)
     open_file = partial(_Log, settings=settings)
-    return read_files(path, settings, "access_log", "a web server's access log", open_file, cacheable_only=True)
+    by_squid = any(map(_is_by_squid, rotation.parts(path)))
+    title = "Squid's log in the Common or Combined Log Format" if by_squid else "a web server's access log"
+    return read_files(path, settings, "access_log", title, open_file, cacheable_only=True, by_squid=by_squid)
+
+
+def _is_by_squid(file: Path) -> bool:
+    lines = detection.top_lines(compression.head(file))
+    return 2 * sum(bool(_SQUID_RESULT.search(line)) for line in lines) > len(lines)
 
 
 def _piece(text: pl.Expr, separator: str, at: int, pieces: int = 2) -> pl.Expr:

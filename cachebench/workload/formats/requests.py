@@ -73,15 +73,22 @@ def read_files(
     title: str,
     open_file: Callable[[Path], Table],
     cacheable_only: bool = False,
+    by_squid: bool = False,
 ) -> Trace:
+    """Squid counts a reply's headers in its size, and by default cuts the query off each URL."""
     files = files_of(path, settings, format_name)
     notes = [f"Read as {title}.", *rotation.describe(path, files)]
-    trace = _read(str(path), map(open_file, files), settings, notes, cacheable_only)
+    trace = _read(str(path), map(open_file, files), settings, notes, cacheable_only, by_squid)
     return replace(trace, files=tuple(files))
 
 
 def _read(
-    source: str, tables: Iterable[Table], settings: TraceSettings, notes: list[str], cacheable_only: bool = False
+    source: str,
+    tables: Iterable[Table],
+    settings: TraceSettings,
+    notes: list[str],
+    cacheable_only: bool = False,
+    by_squid: bool = False,
 ) -> Trace:
     check_settings(settings)
     pieces: list[dict[str, Column]] = []
@@ -109,8 +116,11 @@ def _read(
     whole = {name: joined(source, [piece[name] for piece in pieces]) for name in pieces[0]}
     refuse_empty(whole["item"])
     later = describe_skipped(skipped)
+    with_headers = by_squid or replies.include_headers(whole)
     whole |= web.files([piece["item"] for piece in pieces], settings)
     whole = web.settled(filters.apply(whole, settings, later, cacheable_only), settings)
+    if by_squid:
+        web.refuse_cut_queries(whole["item"], settings.key)
     file = whole.pop("file", None)
     shown = {role: header.index(column.name) for role, column in whole.items() if not dating.is_spare(role)}
     used = {at for name, at in first.items() if name in tested or name == "date"} | set(shown.values())
@@ -119,7 +129,8 @@ def _read(
     notes += describe(header, shown, used) + later
     whole = dating.dated(whole, roles.Vocabulary(settings.columns), notes)
     whole = web.keyed(whole | ({"file": file} if file else {}), settings.key, notes)
-    return to_trace(replies.sized(whole, notes), settings, notes)
+    trace = to_trace(replies.sized(whole, notes), settings, notes)
+    return replies.without_header_jitter(trace) if with_headers else trace
 
 
 def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:

@@ -8,11 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from cachebench.config.schema import TraceSettings
-from cachebench.errors import InputError
 from cachebench.workload.formats import compression, delimited
-from cachebench.workload.formats.column import Column, quoted
+from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.detection import SQUID_LINE
-from cachebench.workload.formats.ids import Names
 from cachebench.workload.formats.log_lines import LOG_SETTINGS, good_lines
 from cachebench.workload.formats.refusals import refuse_settings
 from cachebench.workload.formats.requests import read_files
@@ -26,15 +24,7 @@ def read(path: Path, settings: TraceSettings) -> Trace:
     refuse_settings(path, settings, "squid_log", but=LOG_SETTINGS)
     open_file = partial(_Log, skip_bad_lines=settings.skip_bad_lines)
     settings = replace(settings, time_unit="s")
-    trace = read_files(path, settings, "squid_log", "Squid's native log", open_file, cacheable_only=True)
-    if settings.key is None and isinstance(trace.item_names, Names):
-        urls = trace.item_names.text
-        if len(cut := urls.filter(urls.str.ends_with("?"))):
-            raise InputError(
-                f"{path}: Squid has cut the query from {quoted(cut[0])}, so different objects may have that URL. "
-                "Leave such requests out with \"drop.url='*?'\", or count each path as one object: key=host+path."
-            )
-    return trace
+    return read_files(path, settings, "squid_log", "Squid's native log", open_file, cacheable_only=True, by_squid=True)
 
 
 class _Log:

@@ -93,6 +93,15 @@ def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict
     return columns
 
 
+def refuse_cut_queries(item: Column, key: str | None) -> None:
+    if key is None or "query" in _key_parts(key):
+        item.refuse(
+            item.text.str.ends_with("?"),
+            "has had its query cut off by Squid, so different objects may have that URL. "
+            "Leave such requests out with \"drop.url='*?'\", or count each path as one object: key=host+path.",
+        )
+
+
 def _refuse_shared_paths(item: Column, file: Column) -> None:
     rows = pl.DataFrame({"item": item.text, "file": file.cells}).with_row_index()
     firsts = rows.unique(["item", "file"], keep="first", maintain_order=True).filter(pl.col("item").is_duplicated())

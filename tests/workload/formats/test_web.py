@@ -43,7 +43,7 @@ def test_a_log_leaves_out_what_no_cache_would_answer_and_says_so(table, spelt):
 
 def test_every_row_of_a_table_counts_but_not_every_size(table):
     trace = table(TABLE)
-    assert trace.size_bytes.tolist() == [100, 0, 5, 9, 0, 0, 0]
+    assert trace.size_bytes.tolist() == [100, 0, 5, 0, 0, 0, 0]
     assert "Requests by method: GET 5, HEAD 1, POST 1." in trace.notes
 
 
@@ -338,6 +338,58 @@ def test_a_squid_log(table, spelt, refusal):
 
 def test_queries_that_squid_has_cut_off_are_not_merged_unasked(table, spelt, refusal):
     cut = SQUID.replace("a.org/x", "a.org/find?")
-    assert "cut the query from 'http://a.org/find?'" in refusal(cut)
+    assert "line 1: 'http://a.org/find?' in column 'url' has had its query cut off" in refusal(cut)
+    assert "query cut off" in refusal(cut, key="host+path+query")
     assert len(table(cut, drop={"url": "*?"}).item) == 1
     assert spelt(table(cut, key="host+path"))[:2] == ["a.org/find"] * 2
+
+
+@pytest.mark.parametrize("rest", ["200 400 TCP_MISS:HIER_DIRECT", '200 400 "-" "a b" TCP_MEM_HIT:HIER_NONE'])
+def test_squids_common_and_combined_formats_are_squid_logs_too(table, spelt, refusal, rest):
+    log = line("GET http://a.org/x", rest=rest) + line("GET http://a.org/x", rest=rest.replace("400", "407"))
+    assert table(log).size_bytes.tolist() == [400, 400]
+    cut = log + line("GET http://a.org/find?", rest=rest)
+    assert "line 3: 'http://a.org/find?' in column 'url' has had its query cut off" in refusal(cut)
+    assert len(table(cut, drop={"url": "*?"}).item) == 2
+    assert spelt(table(cut, key="host+path"))[2] == "a.org/find"
+
+
+def test_a_web_server_does_not_cut_queries_off(table, spelt):
+    assert spelt(table(line("GET /find?"))) == ["/find?"]
+
+
+@pytest.mark.parametrize("status", [101, 204, 301, 302, 303, 307, 308, 403, 404, 416, 503])
+def test_only_a_reply_that_carries_the_object_sets_a_size(table, status):
+    log = line("GET /x", rest=f"{status} 170") + line("GET /x", rest="200 90000")
+    assert table(log, keep={"status": "*"}).size_bytes.tolist() == [0, 90_000]
+    assert table(f"url,status,bytes\n/x,{status},170\n/x,203,90000\n").size_bytes.tolist() == [0, 90_000]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ([5000, 5999, 4001, 0, 5003], [5000, 5000, 5000, 0, 5000]),
+        ([5000, 5600, 6200, 6100], [5000, 5000, 6200, 6200]),
+        ([5000, 6000, 4000], [5000, 6000, 4000]),
+        ([9000, 5000, 2000, 5007, 9004], [9000, 5000, 2000, 5000, 9000]),
+    ],
+    ids=["jitter", "slow growth", "a whole kB", "variants in turn"],
+)
+def test_sizes_with_headers_take_an_earlier_size_within_a_kilobyte(table, given, expected):
+    rows = [f"{t} /a {size}\n{t} /b 5400\n" for t, size in enumerate(given)]
+    header = "#Fields: time cs-uri-stem sc-bytes\n"
+    assert table(header + "".join(rows)).size_bytes.tolist() == [one for size in expected for one in (size, 5400)]
+    assert table(header + "".join(rows[::-1])).size_bytes[::2].tolist() == expected[::-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "second"), [("bytes_sent", 700), ("EdgeResponseBytes", 700), ("body_bytes_sent", 705), ("size", 705)]
+)
+def test_a_columns_name_says_whether_it_counts_headers(table, name, second):
+    assert table(f"url,{name}\n/a,700\n/a,705\n").size_bytes.tolist() == [700, second]
+
+
+@pytest.mark.parametrize(("unmodified", "second"), [("304 180", 700), ("304 0", 705), ("304 -", 705)])
+def test_a_length_for_a_reply_with_no_body_shows_that_a_log_counts_headers(table, unmodified, second):
+    log = "".join(line("GET /a", rest=rest) for rest in ("200 700", "200 705", unmodified))
+    assert table(log, keep={"status": 200}).size_bytes.tolist() == [700, second]
