@@ -1,7 +1,9 @@
 """How much input this machine can take. Past that, a run is refused before it fills the memory."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import psutil
 
@@ -9,16 +11,38 @@ from cachebench.config.units import show_bytes
 from cachebench.errors import InputError
 
 MAX_REQUESTS = 2**31 - 1
+MAX_AMOUNT = 2**53
+"""Of any number in a request. Below it a float64 holds every whole number, and a float32 holds every square."""
 _BYTES_A_REQUEST = 48
 _FIX = "Use a part of it, or a larger machine."
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def memory_bytes() -> int:
-    """Of the machine, or of the container."""
-    memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return memory
+    """The least of the machine's memory and the limits that a container or a batch system sets."""
+    return min(int(psutil.virtual_memory().total), *_cgroup_limits(), _slurm_limit() or 2**63)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The limits of this process's control groups and of all above them. A container sees its own as the root."""
+    with suppress(OSError):
+        for line in _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines():
+            _, controllers, group = line.split(":", 2)
+            # Version 2 has one hierarchy, which names no controllers.
+            if not controllers or "memory" in controllers.split(","):
+                name, own = "memory.limit_in_bytes" if controllers else "memory.max", PurePosixPath(group.lstrip("/"))
+                for folder in (own, *own.parents):
+                    with suppress(OSError, ValueError):
+                        yield int((_CGROUP_ROOT / controllers / folder / name).read_text())
+
+
+def _slurm_limit() -> int:
+    """The job's memory on this node, which SLURM may enforce without control groups; or 0 if there is no limit."""
+    per_node, per_cpu, cpus = (
+        int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    return (per_node or per_cpu * cpus) * 2**20
 
 
 def check_length(source: object, length: float, verb: str = "holds") -> None:
