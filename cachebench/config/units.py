@@ -6,11 +6,14 @@ from typing import Literal, NamedTuple
 
 from cachebench.errors import InputError
 
-_BYTES = {"b": 1} | {
-    prefix + suffix: base**power
+_BYTES: dict[str, Fraction | int] = {"b": 1} | {
+    prefix + suffix + ending: Fraction(base**power, parts)
     for power, prefix in enumerate("kmgtp", 1)
     for suffix, base in (("b", 1000), ("ib", 1024))
+    for ending, parts in (("", 1), ("it", 8))
 }
+BITS_SYMBOL = r"[KMGTP]i?b"
+"""A capital prefix shows that letter case matters to the writer, and then a small b is the symbol of the bit."""
 _SECONDS: dict[str, Fraction | int] = {
     "ms": Fraction(1, 1000),
     "": 1,
@@ -36,6 +39,13 @@ def _split(text: str) -> tuple[Fraction, str | None]:
     return (Fraction(match[1]), match[2].lower()) if match else (Fraction(0), None)
 
 
+def _refuse_bits_symbol(key: str, text: str) -> None:
+    """Many who write 100Mb mean bytes, and a guess could be wrong by a factor of eight."""
+    if re.fullmatch(rf"[\d.eE+\-\s]+{BITS_SYMBOL}\s*", text):
+        start = "".join(text.split())[:-1]
+        raise InputError(f"{key}={text} could be bytes or bits. Say which: {key}={start}B or {key}={start}bit.")
+
+
 def _amount(text: str) -> Amount | None:
     value, unit = _split(text)
     if unit == "%" and value <= 100:
@@ -48,6 +58,7 @@ def _amount(text: str) -> Amount | None:
 
 
 def parse_capacity(key: str, text: str, *, may_be_zero: bool = False) -> Amount:
+    _refuse_bits_symbol(key, text)
     amount = _amount(text)
     if amount is None or not (amount.value or may_be_zero):
         least = "" if may_be_zero else " above zero"
@@ -56,6 +67,7 @@ def parse_capacity(key: str, text: str, *, may_be_zero: bool = False) -> Amount:
 
 
 def parse_bytes(key: str, text: str) -> int:
+    _refuse_bits_symbol(key, text)
     amount = _amount(text)
     if amount is None or amount.unit == "share" or not 1 <= amount.value <= 2**40:
         raise InputError(f"{key} must be a size from 1B to 1TiB, such as 500kB or 1MiB, not '{text}'.")

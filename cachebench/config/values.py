@@ -13,13 +13,18 @@ from cachebench.config.ranges import check_ranges
 from cachebench.errors import InputError
 
 
-def _literal(value: Any) -> Any:
-    """Lets `1e6` stand for an integer, and keeps OmegaConf from reading `${...}` in text."""
+def _literal(value: Any, listed: bool = False) -> Any:
+    """Keeps OmegaConf from reading `${...}` in text, and lets `1e6` stand for an integer.
+
+    A float in a list stays one, because OmegaConf takes no integer for a float in a nested list.
+    """
     if isinstance(value, dict):
-        return {key: _literal(part) for key, part in value.items()}
+        return {key: _literal(part, listed) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_literal(part, listed=True) for part in value]
     if isinstance(value, str):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return int(value) if isinstance(value, float) and value.is_integer() and not listed else value
 
 
 _template = lru_cache(OmegaConf.structured)

@@ -9,7 +9,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.keys import distinct
-from cachebench.workload.limits import check_requests
+from cachebench.workload.limits import MAX_AMOUNT, check_requests
 from cachebench.workload.trace import Attributes, Trace
 
 _INTEGERS = ("item", "user", "size_bytes", "location")
@@ -34,8 +34,8 @@ def checked_trace(trace: Any, source: str) -> Trace:
         values = columns[name]
         if name == "time_s" and values.dtype.kind == "f" and not np.isfinite(values).all():
             raise InputError(f"{source}: every time_s must be finite.")
-        if name != "time_s" and ((values < 0) | np.isinf(values)).any():
-            raise InputError(f"{source}: each {name} must be finite and not negative, or else NaN.")
+        if name != "time_s" and ((values < 0) | (values >= MAX_AMOUNT)).any():
+            raise InputError(f"{source}: each {name} must be finite, not negative and below 2^53, or else NaN.")
     if "rating" in columns and not (trace.rating_top and not (columns["rating"] > trace.rating_top).any()):
         raise InputError(f"{source}: ratings need a rating_top that none of them exceeds.")
     for name in _NAMES:
@@ -71,6 +71,6 @@ def _facts(facts: Attributes | None, what: str) -> Attributes | None:
         if values is not None and name != "ids"
     }
     for name, values in columns.items():
-        if not np.isfinite(values).all() or (name == "size_bytes" and (values < 1).any()):
-            raise InputError(f"{what}.{name} must be finite{', and at least 1' * (name == 'size_bytes')}.")
+        if not (np.abs(values) < float(MAX_AMOUNT)).all() or (name == "size_bytes" and (values < 1).any()):
+            raise InputError(f"{what}.{name} must be finite{', at least 1' * (name == 'size_bytes')} and within 2^53.")
     return Attributes(ids, **columns)

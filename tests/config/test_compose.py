@@ -44,12 +44,31 @@ MINE = "defaults:\n  - override /updater: mine\nupdater:\n  turns: 5\n"
         ("1.5GB", 1_500_000_000, "bytes"),
         ("1GiB", 2**30, "bytes"),
         ("16 mib", 2**24, "bytes"),
+        ("3mb", 3_000_000, "bytes"),
+        ("3kb", 3000, "bytes"),
+        ("8Mbit", 1_000_000, "bytes"),
+        ("8Kibit", 1024, "bytes"),
         ("10%", Fraction(1, 10), "share"),
         ("1e3", 1000, "count"),
     ],
 )
 def test_capacities(text, value, unit):
     assert units.parse_capacity("capacity", text) == (value, unit)
+
+
+@pytest.mark.parametrize("key", ["capacity", "vehicle_capacity", "object_size"])
+@pytest.mark.parametrize(("text", "start"), [("64Mb", "64M"), ("1.5 Gb", "1.5G"), ("8Kib", "8Ki")])
+def test_the_symbol_of_the_bit_is_not_taken_for_bytes(key, text, start):
+    with pytest.raises(InputError, match=f"Say which: {key}={start}B or {key}={start}bit"):
+        compose({key: text}, Registry())
+    assert units.parse_bytes(key, f"{start}B") == 8 * units.parse_bytes(key, f"{start}bit")
+
+
+@pytest.mark.parametrize("text", ["${", "${x}", "a\\${b", "${oc.env:HOME}"])
+def test_text_in_a_list_is_never_interpolated(text):
+    overrides = {"header": ["item", text], "keep": {"url": [text]}, "drop.url": (text,)}
+    settings = compose(overrides, Registry(), traced=True).workload.settings
+    assert (settings.header, settings.keep, settings.drop) == (["item", text], {"url": [text]}, {"url": [text]})
 
 
 def test_durations():

@@ -15,6 +15,7 @@ from cachebench.workload.formats.column import Column
 from cachebench.workload.formats.ids import Ids, ids
 from cachebench.workload.formats.numbers import amounts, check_decimal
 from cachebench.workload.formats.times import UNIT_NAMES, check_time_unit, in_seconds, times
+from cachebench.workload.limits import MAX_AMOUNT
 from cachebench.workload.trace import Trace
 
 _USUAL_RATING_TOP = 5.0
@@ -106,7 +107,9 @@ def _measure(column: Column, role: str, settings: TraceSettings, notes: list[str
         return in_seconds(values, unit or "s")
     if unit is not None and unit != "B":
         notes.append(f"Sizes are in {unit} of {roles.BYTES[unit]:,} bytes.")
-        column.refuse(values >= 2**53 / roles.BYTES[unit], "is too large: the limit is 2^53 bytes. Check the unit.")
+        column.refuse(
+            values >= MAX_AMOUNT / roles.BYTES[unit], "is too large: the limit is 2^53 bytes. Check the unit."
+        )
         return np.asarray(np.rint(values * roles.BYTES[unit]))
     return values
 

@@ -6,11 +6,10 @@ import polars as pl
 from cachebench.arrays import Array
 from cachebench.errors import unknown
 from cachebench.workload.formats.column import Column, as_array
+from cachebench.workload.limits import MAX_AMOUNT
 
 _GROUP_MARKS = {"point": ",", "comma": "."}
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
-# Above this, a float64 no longer holds every whole number.
-_EXACT = 2**53
 
 
 def check_decimal(decimal: str | None) -> None:
@@ -59,13 +58,13 @@ def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
     cells = column.cells
     if whole and cells.dtype.is_integer() and not cells.has_nulls():
         low, high = pl.select(low=pl.lit(cells).min(), high=pl.lit(cells).max()).row(0)
-        if low >= 0 and high < _EXACT:
+        if low >= 0 and high < MAX_AMOUNT:
             return as_array(cells, np.uint32 if high < 2**32 else np.int64)
     values = numbers(column, decimal, whole)
     column.refuse(values < 0, "is negative. Correct it, or leave the cell empty if the value is unknown.")
     if whole:
         column.refuse(values > np.floor(values), "is not a whole number. Correct it, or check the column's unit.")
-        column.refuse(values >= _EXACT, "is too large: the limit is 2^53. Check the column's unit.")
+    column.refuse(values >= MAX_AMOUNT, "is too large: the limit is 2^53. Check the column's unit.")
     return values
 
 

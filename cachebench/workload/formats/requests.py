@@ -146,7 +146,7 @@ def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:
 def _refuse_renamed(first: dict[str, Column], later: dict[str, Column]) -> None:
     """A name can carry a unit."""
     for role, column in first.items():
-        if roles.plain(column.name) != roles.plain(later[role].name):
+        if len({(roles.plain(name), roles.unit_in(name, role)) for name in (column.name, later[role].name)}) > 1:
             raise InputError(
                 f"the {role} is {column.name!r} in {column.source}, but {later[role].name!r} in {later[role].source}. "
                 "Give the files one header."

@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from cachebench.config.units import BITS_SYMBOL
 from cachebench.errors import InputError, unknown
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "d": 86400.0}
-BYTES = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_PREFIXES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+BYTES: dict[str, float] = {
+    prefix + unit: count / 8 if unit == "bit" else count for prefix, count in _PREFIXES.items() for unit in ("B", "bit")
+}
 _TIME_WORDS = {unit: unit for unit in SECONDS} | {
     **dict.fromkeys(("sec", "secs", "seconds"), "s"),
     **dict.fromkeys(("msec", "millis", "milliseconds"), "ms"),
@@ -16,7 +20,13 @@ _TIME_WORDS = {unit: unit for unit in SECONDS} | {
     **dict.fromkeys(("nsec", "nanos", "nanoseconds"), "ns"),
     "days": "d",
 }
-_SIZE_WORDS = {unit.lower(): unit for unit in BYTES} | {"bytes": "B"}
+_SIZE_WORDS = {unit.lower(): unit for unit in BYTES} | {
+    f"{spelt}{word}s": prefix + unit
+    for spelt, prefix in {"": "", "kilo": "k", "mega": "M", "giga": "G", "k": "k", "m": "M", "g": "G"}.items()
+    for word, unit in (("byte", "B"), ("bit", "bit"))
+}
+# In `sizeMb` the capital only starts a word.
+_ENDS_IN_BITS = re.compile(rf"[\W_]{BITS_SYMBOL}\W*$")
 _UNIT_WORDS = {"time": _TIME_WORDS, "use_time": _TIME_WORDS, "deadline": _TIME_WORDS, "size": _SIZE_WORDS}
 
 NAMES = {
@@ -74,7 +84,9 @@ def plain(name: str) -> str:
 def unit_in(name: str, role: str) -> str | None:
     """The unit that ends a name such as `time_ms` or `Size (KiB)`."""
     parts = words(name)
-    return _UNIT_WORDS.get(role, {}).get(parts[-1]) if len(parts) > 1 else None
+    if len(parts) < 2:
+        return None
+    return _UNIT_WORDS.get(role, {}).get(parts[-1] + "it" * bool(_ENDS_IN_BITS.search(name)))
 
 
 @dataclass(frozen=True)
