@@ -35,7 +35,7 @@ def checked_trace(trace: Any, source: str) -> Trace:
         if name == "time_s" and values.dtype.kind == "f" and not np.isfinite(values).all():
             raise InputError(f"{source}: every time_s must be finite.")
         if name != "time_s" and ((values < 0) | (values >= MAX_AMOUNT)).any():
-            raise InputError(f"{source}: each {name} must be finite, not negative and below 2^53, or else NaN.")
+            raise InputError(f"{source}: each {name} must be finite and not negative, and below 2^53, or else NaN.")
     if "rating" in columns and not (trace.rating_top and not (columns["rating"] > trace.rating_top).any()):
         raise InputError(f"{source}: ratings need a rating_top that none of them exceeds.")
     for name in _NAMES:
