@@ -17,6 +17,11 @@ SHORT_NAMES = {
 _MEANT = {"cache_size": ["capacity"], "size": ["capacity", "object_size"], "seeds": ["'seed=range(N)' in a comparison"]}
 
 
+def is_filter(key: str) -> bool:
+    """Whether this is `keep` or `drop`, or one of their columns."""
+    return key.removeprefix("workload.").partition(".")[0] in ("keep", "drop")
+
+
 def keys_of(schema: Any, prefix: str = "") -> Iterator[str]:
     for field in dataclasses.fields(schema):
         if dataclasses.is_dataclass(field.type):

@@ -1,6 +1,7 @@
 """Turns the words of a command line into keys and values, by Hydra's grammar."""
 
 import itertools
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,17 +9,20 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Override, RangeSweep
 from hydra.errors import HydraException
 
+from cachebench.config.keys import is_filter
 from cachebench.errors import InputError
 
 MAX_RUNS = 100_000
 _PATH_FLAGS = {"trace", "mobility", "features", "out"}
+# Text in quotes and calls such as range(1,5) or int(7) are matched first, so that nothing inside them is.
+_BARE_VALUE = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\b(?!choice)\w+\([^)]*\)|\\.|({})\s*([\w.+-]+)\s*(?=[,\]}})]|$)"""
 
 
 def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
     """A leading `+` means nothing here: every key is declared, so that a misspelt one is never added in silence."""
     overrides = {}
     for word in words:
-        key, override = _parse(word)
+        key, override = _parse(word, typed=True)
         if override.is_sweep_override():
             raise InputError(f"'{word}' is a sweep, and a run takes one value for each key. Use `cachebench compare`.")
         overrides[key] = override.value()
@@ -29,7 +33,7 @@ def parse_sweeps(words: Iterable[str]) -> dict[str, list[Any]]:
     """Each key's values: one, a list as in `capacity=1%,5%`, or a range as in `seed=range(5)`."""
     sweeps = {}
     for word in words:
-        key, override = _parse(word)
+        key, override = _parse(word, typed=True)
         if key in sweeps:
             raise InputError(f"{key} is given twice. To sweep it, write {key}=A,B.")
         if not override.is_sweep_override():
@@ -47,12 +51,21 @@ def parse_sweeps(words: Iterable[str]) -> dict[str, list[Any]]:
     return sweeps
 
 
-def _parse(word: str) -> tuple[str, Override]:
+def _as_text(word: str) -> str:
+    """Quotes a filter's bare values. Hydra would read 1.10, 007 and true as numbers and flags, and lose their spelling."""
+    before = r"[{,]\s*\w+\s*:|[\[,]" if word.partition("=")[2].lstrip().startswith("{") else r"[=\[,(]"
+    return re.sub(_BARE_VALUE.format(before), lambda found: f"{found[1]}'{found[2]}'" if found[1] else found[0], word)
+
+
+def _parse(word: str, typed: bool = False) -> tuple[str, Override]:
+    """`typed` says that the word is the user's, and not one of a sweep's values as Hydra writes it."""
     key = word.lstrip("+").partition("=")[0]
     if key in _PATH_FLAGS:
         raise InputError(f"paths are flags, not overrides: write --{key} PATH.")
     try:
-        override = OverridesParser.create().parse_override(word.lstrip("+"))
+        override = OverridesParser.create().parse_override(
+            (_as_text(word) if typed and is_filter(key) else word).lstrip("+")
+        )
     except HydraException:
         raise InputError(
             f"cannot read the override '{word}'. Write KEY=VALUE, as in policy=lru, and quote an odd value: "

@@ -16,7 +16,8 @@ from cachebench.workload.formats.tables import Table
 
 _CACHEABLE = {"method": ["GET", "HEAD"], "status": ["2xx", "3xx"]}
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_COMPARISON = re.compile(r"([<>]=?) *(-?[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?)")
+_NUMBER = r"-?[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?"
+_COMPARISON = re.compile(rf"([<>]=?) *({_NUMBER})")
 
 
 def _rules(settings: TraceSettings) -> Iterator[tuple[str, str, list[Any]]]:
@@ -50,12 +51,15 @@ def apply(
     passes, chosen = {}, set()
     for verb, name, values in _rules(settings):
         column = columns.pop(f"{verb}.{name}")
-        matching = _matches(column, values, settings.decimal)
+        is_status = "status" in columns and columns["status"].name == column.name
+        matching = _matches(column, values, settings.decimal, is_status)
         passes[f"{verb}.{name}={','.join(map(str, values))}"] = matching if verb == "keep" else ~matching
         chosen |= {column.name} if verb == "keep" else set()
     for role, values in _CACHEABLE.items() if cacheable_only else ():
         if role in columns and columns[role].name not in chosen:
-            passes[f"the default keep.{role}=[{','.join(values)}]"] = _matches(columns[role], values, None)
+            passes[f"the default keep.{role}=[{','.join(values)}]"] = _matches(
+                columns[role], values, None, role == "status"
+            )
     if not passes:
         return columns
     rows = left = len(columns["item"].cells)
@@ -70,19 +74,30 @@ def apply(
     return {role: column.only(kept) for role, column in columns.items()}
 
 
-def _matches(column: Column, values: list[Any], decimal: str | None) -> pl.Series:
-    matching, patterns = pl.repeat(False, len(column.cells), eager=True), []
+def _matches(column: Column, values: list[Any], decimal: str | None, is_status: bool) -> pl.Series:
+    """Text matches a cell's very text. A number or a flag, which only Python or a cast gives, matches by value."""
+    matching, as_written, as_tidied = pl.repeat(False, len(column.cells), eager=True), [], []
     for value in values:
         if isinstance(value, str) and (bound := _COMPARISON.fullmatch(value)):
             matching |= pl.Series(_COMPARISONS[bound[1]](numbers(column, decimal), float(bound[2])))
+        elif isinstance(value, str) and column.cells.dtype.is_float() and re.fullmatch(_NUMBER, value):
+            # A column of floats has no spelling to compare.
+            matching |= column.cells.eq_missing(pl.Series([float(value)]).cast(column.cells.dtype))
         else:
-            patterns.append(_pattern(value))
-    if patterns:
-        text, pattern = column.text.fill_null(""), f"(?s)^(?:{'|'.join(patterns)})$"
+            # A status of 206.0 can only be a spreadsheet's spelling of 206.
+            (as_tidied if is_status or not isinstance(value, str) else as_written).append(_pattern(value))
+    if as_written or as_tidied:
+        text = column.text.fill_null("")
         distinct = text.unique()
-        fits = distinct.str.strip_chars().str.contains(pattern) | whole_spelling(distinct).str.contains(pattern)
+        fits = _fit(distinct.str.strip_chars(), as_written + as_tidied)
+        if as_tidied:
+            fits |= _fit(whole_spelling(distinct), as_tidied)
         matching |= text.is_in(distinct.filter(fits).implode())
     return matching
+
+
+def _fit(text: pl.Series, patterns: list[str]) -> pl.Series:
+    return text.str.contains(f"(?s)^(?:{'|'.join(patterns)})$")
 
 
 def _pattern(value: Any) -> str:
@@ -93,4 +108,9 @@ def _pattern(value: Any) -> str:
     text = "" if value is None else str(value)
     if re.fullmatch(r"[1-5]xx", text):
         return f"{text}|{text[0]}[0-9][0-9]"
+    return wildcard(text)
+
+
+def wildcard(text: str) -> str:
+    """The regular expression for text in which each * stands for anything."""
     return ".*".join(map(pl.escape_regex, text.split("*")))

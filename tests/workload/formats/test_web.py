@@ -3,7 +3,9 @@ from collections import Counter
 import pytest
 
 import cachebench
-from cachebench.config.overrides import parse_overrides
+from cachebench.config.compose import compose
+from cachebench.config.overrides import parse_overrides, parse_sweeps
+from cachebench.registry import Registry
 
 REQUESTS = [
     ("GET", "/a?v=1", 200, 100),
@@ -20,6 +22,10 @@ LOG = "".join(
 )
 TABLE = "method,url,status,bytes\n" + "".join(",".join(map(str, row)) + "\n" for row in REQUESTS)
 SITES = "client_ip,host,path,query\nc,A.org,/x,v=1\nc,a.org,/x,-\nc,b.org,/x,?v=1\n"
+SPELLINGS = "item,v\n" + "".join(
+    f"a,{cell}\n" * 2**at
+    for at, cell in enumerate(["2.50", "2.5", "08", "8", "8.0", "false", "False", "null", "", "1e3"])
+)
 
 
 def line(request, who="c - -", rest="200 5"):
@@ -69,11 +75,53 @@ def test_filters_from_the_command_line(tmp_path, content, words, requests):
     assert result.metrics["requests"] == requests
 
 
+@pytest.mark.parametrize(
+    ("word", "rows"),
+    [
+        ("keep.v=2.50", 1),
+        ("keep.v=2.5", 2),
+        ("+workload.keep.v=08", 4),
+        ("keep.v=8", 8),
+        ("keep.v=8.0", 16),
+        ("keep.v=false", 32),
+        ("keep.v=False", 64),
+        ("keep.v=null", 128),
+        ("keep.v=''", 256),
+        ("keep.v=1e3", 512),
+        ("keep.v=[2.50, false,'8',10:30]", 41),
+        ("keep={v:[2.50,8]}", 9),
+        ("keep={item:a,v:2.50}", 1),
+        ("drop.v=2.50", 1022),
+        ("keep.v=float(2.5)", 3),
+    ],
+)
+def test_a_filter_compares_the_very_text_typed(table, word, rows):
+    config = compose(parse_overrides([word]), Registry(), traced=True)
+    assert len(table(SPELLINGS, **vars(config.workload.settings)).item) == rows
+
+
+def test_a_sweep_of_filters_keeps_each_spelling():
+    assert parse_sweeps(["keep.v=2.50,true,[08,8]", "drop.v=range(1,3)"]) == {
+        "keep.v": ["2.50", "true", ["08", "8"]],
+        "drop.v": [1, 2],
+    }
+
+
+@pytest.mark.parametrize(("value", "rows"), [("2.5", 2), (2.5, 3), (8, 24), (False, 96), (None, 256)])
+def test_in_python_only_text_is_compared_as_text(table, value, rows):
+    assert len(table(SPELLINGS, keep={"v": value}).item) == rows
+
+
+def test_text_finds_its_number_in_a_column_of_floats(read):
+    frame = {"item": [1, 2, 3], "v": [2.5, 8.0, None]}
+    assert [read(frame, keep={"v": text}).item.tolist() for text in ("2.50", "8")] == [[1], [2]]
+
+
 @pytest.mark.parametrize("spelling", ["206.0", " 206", "2.06E+02", "\uff12\uff10\uff16"])
 def test_a_status_as_a_spreadsheet_spells_it(table, spelling):
     content = TABLE.replace("206", spelling)
     assert table(content).size_bytes[1] == 0
-    assert len(table(content, drop={"status": 206}).item) == 6
+    assert len(table(content, drop={"status": "206"}).item) == 6
 
 
 def test_response_times_are_no_statuses(table):
