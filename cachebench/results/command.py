@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cachebench.config.keys import is_filter
 from cachebench.results.result import Result
 
 _BARE = re.compile(r"(?!(?i:null|true|false|inf|nan)$)[A-Za-z_][\w.\-]*|\d[\d.]*(%|[A-DF-Za-df-z][A-Za-z]*)", re.ASCII)
@@ -12,18 +13,20 @@ _BARE = re.compile(r"(?!(?i:null|true|false|inf|nan)$)[A-Za-z_][\w.\-]*|\d[\d.]*
 
 def override_word(key: str, *values: Any) -> str:
     """`key=value`, or a sweep over several, such that Hydra's grammar gives the same values back."""
-    return f"{key}={','.join(map(_hydra, values))}"
+    return f"{key}={','.join(_hydra(value, is_filter(key)) for value in values)}"
 
 
-def _hydra(value: Any) -> str:
+def _hydra(value: Any, bare_is_text: bool) -> str:
+    if bare_is_text and isinstance(value, int | float | None):
+        return "''" if value is None else f"{type(value).__name__}({value})"
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     if isinstance(value, int | float):
         return str(value)
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{_hydra(part)}" for key, part in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_hydra(part, bare_is_text)}" for key, part in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_hydra, value)) + "]"
+        return "[" + ",".join(_hydra(part, bare_is_text) for part in value) + "]"
     text = str(value)
     if _BARE.fullmatch(text):
         return text

@@ -127,6 +127,11 @@ def test_an_override_survives_the_shell_and_hydra(value):
     assert repr(parse_overrides([word])["key"]) == repr(value)
 
 
+@given((_values := _scalars.filter(lambda value: value is not None)) | st.lists(_values, max_size=3))
+def test_a_filter_keeps_its_type_in_a_command(value):
+    assert repr(parse_overrides([override_word("keep.v", value)])["keep.v"]) == repr(value)
+
+
 def test_the_command_of_a_run_names_its_files():
     files = {"trace": {"path": "-a b;'c'.csv"}, "mobility": {"path": "$(x).xml"}}
     run = replace(fake("lru", 0.5), overrides={"policy": "lru", "capacity": "5%"}, input={"files": files})
