@@ -1,6 +1,6 @@
 """Builds the world of a run from its inputs. Runs that share a `Source` share the reading and the preparation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from cachebench.registry import Registry
 from cachebench.workload.formats import rotation
 from cachebench.workload.loading import generate_trace, hash_input, read_trace
 from cachebench.workload.prepare import Workload, prepare
+from cachebench.workload.stamps import Stamps, refuse_changes, stamp
 from cachebench.workload.trace import Trace
 
 T = TypeVar("T")
@@ -60,6 +61,7 @@ class Source:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self._kept: dict[str, tuple[object, Any]] = {}
+        self._stamps: Stamps = {}
 
     def world(self, config: Config, registry: Registry) -> World:
         """Raises `InputError`."""
@@ -92,11 +94,28 @@ class Source:
             seed_matters,
         )
 
+    def refuse_changed_files(self) -> None:
+        """Raises `InputError` if a file is no longer as it was when it was first read."""
+        refuse_changes(self._stamps)
+
     def prepared(self) -> "Source":
         """A copy without the raw trace, which only preparing another workload would need."""
         lean = Source(self.inputs)
         lean._kept = {name: kept for name, kept in self._kept.items() if name != "trace"}
+        lean._stamps = self._stamps
         return lean
+
+    def _watch(self, before: Stamps, files: Sequence[Path]) -> None:
+        """Watches the files that were read. `before` stamps all that might have been, ahead of the reading."""
+        read = {file: before.get(file, now) for file, now in stamp(files).items()}
+        self._stamps = {**(read or before), **self._stamps}
+
+    def _hashed(self, read: object, files: Sequence[Path] = ()) -> str:
+        """Hashing opens the files again, so it is right only if they have not changed since they were read."""
+        try:
+            return hash_input(read, files)
+        finally:
+            self.refuse_changed_files()
 
     def _keep(self, name: str, key: object, make: Callable[[], T]) -> T:
         value: T
@@ -114,9 +133,14 @@ class Source:
             trace = generate_trace(config.workload, config.run.seed)
             return prepare(trace, config, tracked), hash_input(trace), {}
         settings = config.workload.settings
-        trace = self._keep(
-            "trace", settings, lambda: read_trace(self.inputs.trace, settings, registry, self.inputs.features)
-        )
+
+        def read() -> Trace:
+            before = stamp([self.inputs.trace, self.inputs.features])
+            trace = read_trace(self.inputs.trace, settings, registry, self.inputs.features)
+            self._watch(before, trace.files)
+            return trace
+
+        trace = self._keep("trace", settings, read)
         hashing = meanwhile(len(trace.item), self._keep, "hashes", settings, lambda: self._hash(trace))
         workload = prepare(trace, config, tracked)
         input_hash, hashes = hashing.result()
@@ -124,12 +148,12 @@ class Source:
 
     def _hash(self, trace: Trace) -> tuple[str, dict[str, str]]:
         """Of the trace with its features, and of each alone."""
-        whole, features = hash_input(trace), self.inputs.features
+        whole, features = self._hashed(trace), self.inputs.features
         if features is None:
             return whole, {"trace": whole}
         alone = replace(trace, files=tuple(file for file in trace.files if file is not features), items=None)
-        described = hash_input(trace.items, [features] if isinstance(features, Path) else [])
-        return whole, {"trace": hash_input(alone), "features": described}
+        described = self._hashed(trace.items, [features] if isinstance(features, Path) else [])
+        return whole, {"trace": self._hashed(alone), "features": described}
 
     def _tracks(self, config: Config) -> tuple[Fixes, str]:
         source, settings = self.inputs.mobility, config.scenario.tracks
@@ -137,8 +161,10 @@ class Source:
         def read() -> tuple[Fixes, str]:
             from cachebench.network.tracks.reading import read_tracks  # It imports polars, which is slow.
 
+            before = stamp([source])
             fixes = read_tracks(source, settings)
-            return fixes, hash_input(fixes, rotation.parts(source) if isinstance(source, Path) else [])
+            self._watch(before, files := rotation.parts(source) if isinstance(source, Path) else [])
+            return fixes, self._hashed(fixes, files)
 
         reading = settings.columns, settings.header, settings.coordinates, settings.time_unit, settings.decimal
         return self._keep("tracks", reading, read)

@@ -52,7 +52,7 @@ def parse_sweeps(words: Iterable[str]) -> dict[str, list[Any]]:
 
 
 def _as_text(word: str) -> str:
-    """Quotes a filter's bare values. Hydra would read 1.10, 007 and true as numbers and flags, and lose their spelling."""
+    """Quotes a filter's bare values. Hydra would lose the spelling of 1.10, 007 and true by converting them."""
     before = r"[{,]\s*\w+\s*:|[\[,]" if word.partition("=")[2].lstrip().startswith("{") else r"[=\[,(]"
     return re.sub(_BARE_VALUE.format(before), lambda found: f"{found[1]}'{found[2]}'" if found[1] else found[0], word)
 

@@ -15,7 +15,7 @@ from cachebench.workload.formats.column import Column, at_lines, quoted
 from cachebench.workload.formats.header import find_header, separator_of
 from cachebench.workload.formats.refusals import text_head
 from cachebench.workload.formats.roles import Vocabulary, plain
-from cachebench.workload.limits import check_length, check_requests, most_requests
+from cachebench.workload.limits import check_requests, most_requests
 
 _HEAD_BYTES = 1 << 20
 _QUOTE, _NEWLINE = b'"\n'
@@ -47,14 +47,13 @@ class Delimited:
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
         wanted, separator, top = sorted(set(positions)), self.separator, self.header_line
-        check_length(self.path, self.path.stat().st_size)
-        content = compression.read_bytes(self.path) if compression.codec(self.path) else self.path
+        content = compression.read_bytes(self.path)
         frame = regular.read(content, top, separator, len(self.names), wanted, numeric, self.skipped)
         if frame is not None and not _suspect(frame, [self.names[at] for at in wanted]):
             place = at_lines(self.source, range(top + 1, top + 1 + len(frame)))
             return {at: Column(self.source, self.names[at], frame[str(at)], place, separator) for at in wanted}
         del frame
-        data = clean(self.source, content if isinstance(content, bytes) else content.read_bytes())[self.offset :]
+        data = clean(self.source, content)[self.offset :]
         del content
         if separator == " " and (data.startswith(b" ") or any(gap in data for gap in (b"  ", b"\t", b" \n", b"\n "))):
             data = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", data))

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from cachebench.errors import InputError
-from cachebench.workload.formats import compression, delimited
+from cachebench.workload.formats import compression, delimited, snapshot
 from cachebench.workload.formats.column import Column, quoted
 from cachebench.workload.formats.roles import Vocabulary
 from cachebench.workload.limits import check_length
@@ -76,9 +76,10 @@ def _select(table: pl.LazyFrame, paths: Sequence[tuple[str, ...]]) -> list[pl.Se
 
 
 def parquet(path: Path) -> Frame:
-    content = io.BytesIO(compression.read_bytes(path)) if compression.codec(path) else path.absolute()
+    small = compression.codec(path) or snapshot.fits_in_memory(path)
     try:
-        table = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+        with io.BytesIO(compression.read_bytes(path)) if small else snapshot.on_disk(path) as content:
+            table = pl.scan_parquet(content)
         paths = list(_leaves(table.collect_schema()))
         rows = table.select(pl.len()).collect().item()
     except (pl.exceptions.PolarsError, OSError) as error:

@@ -7,7 +7,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
-from cachebench.workload.formats import compression, rotation
+from cachebench.workload.formats import compression, rotation, snapshot
 from cachebench.workload.formats.refusals import refuse_other_kinds, refuse_settings
 from cachebench.workload.limits import check_requests
 from cachebench.workload.trace import Trace
@@ -47,7 +47,7 @@ def read(path: Path, settings: TraceSettings) -> Trace:
 def _records(path: Path) -> Array:
     head, packed = _head(path)
     _check_start(path, head)
-    content = np.frombuffer(compression.read_bytes(path), np.uint8) if packed else np.asarray(np.memmap(path, mode="r"))
+    content = np.frombuffer(compression.read_bytes(path), np.uint8) if packed else snapshot.as_array(path)
     count, extra = divmod(len(content), RECORD.itemsize)
     if extra:
         raise InputError(

@@ -1,10 +1,9 @@
 """The quick way through delimited text that a program wrote: no quotes, no blank rows, and every row complete.
 
-polars parses the numbers straight from the file. A count of some bytes proves that nothing was lost by that.
+polars parses the numbers straight from the text. A count of some bytes proves that nothing was lost by that.
 """
 
 from collections.abc import Collection, Mapping
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,7 +21,7 @@ _BLOCK = 224
 
 
 def read(
-    content: Path | bytes,
+    content: bytes,
     above: int,
     separator: str,
     width: int,
@@ -34,10 +33,9 @@ def read(
 
     A column comes as integers only if each is the usual spelling of its cell. The `numeric` ones need not be.
     """
-    length = len(content) if isinstance(content, bytes) else content.stat().st_size
-    if length < WORTHWHILE_BYTES or len(separator) > 1:
+    if len(content) < WORTHWHILE_BYTES or len(separator) > 1:
         return None
-    codes = np.frombuffer(content, np.uint8) if isinstance(content, bytes) else np.asarray(np.memmap(content, mode="r"))
+    codes = np.frombuffer(content, np.uint8)
     start = codes[: 1 << 18].tobytes()
     *top, _ = start.split(b"\n", above)
     if len(top) < above or any(b"\r" in line[:-1] for line in top):
@@ -53,16 +51,15 @@ def read(
     if irregular or separators != rows * (width - 1) or rows > most_requests():
         return None
 
-    def scan(text: Path | bytes, types: Mapping[int, type[pl.DataType]]) -> pl.LazyFrame:
+    def scan(text: bytes, types: Mapping[int, type[pl.DataType]]) -> pl.LazyFrame:
         # polars pads a short row, which the last column then shows. With none short, the count leaves none long.
         return pl.scan_csv(
-            text.absolute() if isinstance(text, Path) else text,
+            text,
             has_header=False,
             skip_lines=above,
             schema={str(at): types.get(at, pl.String) for at in range(width)},
             separator=separator,
             quote_char=None,
-            glob=False,
         ).select(*map(str, wanted), short=pl.col(str(width - 1)).is_null())
 
     try:

@@ -1,0 +1,50 @@
+"""Private copies of files that are read in place.
+
+A memory map of the user's own file would change under a run when the file is overwritten, and would kill the process
+with SIGBUS when the file is truncated.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from cachebench.arrays import Array, read_only
+from cachebench.errors import InputError
+from cachebench.workload import limits
+
+_PIECE = 1 << 20
+
+
+def fits_in_memory(path: Path) -> bool:
+    """A copy in memory is the faster, but the system can take back the pages of a copy on disk."""
+    return path.stat().st_size <= limits.memory_bytes() // 16
+
+
+@contextmanager
+def on_disk(path: Path) -> Iterator[IO[bytes]]:
+    """A temporary file with no name, which lasts for as long as anything maps it or holds it open."""
+    with ExitStack() as stack:
+        original = stack.enter_context(path.open("rb"))
+        try:
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(original, copy, _PIECE)
+            copy.seek(0)
+        except OSError as error:
+            raise InputError(
+                f"cannot make a working copy of {path} in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with room for it."
+            ) from None
+        yield copy
+
+
+def as_array(path: Path) -> Array:
+    """The file's bytes as they are now."""
+    if fits_in_memory(path):
+        return read_only(np.fromfile(path, np.uint8))
+    with on_disk(path) as copy:
+        return np.asarray(np.memmap(copy, mode="r"))

@@ -1,0 +1,37 @@
+"""Notices that an input's files have changed, by their sizes and times of modification."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cachebench.errors import InputError
+
+Stamps = Mapping[Path, tuple[int, int] | None]
+"""By absolute path. A file that cannot be found has None."""
+
+
+def stamp(paths: Iterable[object]) -> Stamps:
+    """Stamps each file, and each entry of a folder. An input that is in memory is passed over."""
+    files = []
+    for path in paths:
+        if isinstance(path, Path):
+            with suppress(OSError):  # The reader explains what is wrong with the path.
+                files += path.iterdir() if path.is_dir() else [path]
+    return {file.absolute(): _stamp_of(file) for file in files}
+
+
+def refuse_changes(stamps: Stamps) -> None:
+    for file, before in stamps.items():
+        if (now := _stamp_of(file)) != before:
+            raise InputError(
+                f"{file} was {'changed' if now else 'moved or deleted'} during the run, so there is no result. "
+                "Run again when nothing is writing to it, or use a copy."
+            )
+
+
+def _stamp_of(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
