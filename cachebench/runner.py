@@ -43,7 +43,9 @@ def execute(
     save_to: Path | None = None,
 ) -> tuple[Result, PolicyError | None]:
     """Composes a run and performs it."""
-    return perform(compose(overrides, registry, **source.inputs.given), source, registry, say, save_to=save_to)
+    ended = perform(compose(overrides, registry, **source.inputs.given), source, registry, say, save_to=save_to)
+    source.refuse_changed_files()
+    return ended
 
 
 def validate(config: Config, world: World, weights: SavedWeights | None = None) -> None:

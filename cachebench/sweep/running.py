@@ -88,6 +88,7 @@ class _Collector:
         return outstanding
 
     def done(self, job: Job, outcome: Outcome) -> None:
+        job.supply.source.refuse_changed_files()
         if isinstance(outcome, str):
             stages = ", ".join(map(str, job.config.stages.values()))
             outcome = job.failed(f"policy '{job.config.policy}' ({stages}) {outcome}")
