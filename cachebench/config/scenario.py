@@ -80,6 +80,7 @@ class TrackSettings:
     coordinates: str | None = among("metres", "meters", "degrees", default=None)
     time_unit: str | None = None
     decimal: str | None = None
+    persons: list[str] | None = None
     absent_s: float | None = positive(1e9, default=None)
     departed_s: float | None = positive(1e9, default=None)
     join: str | None = among("ids", "seats", default=None)

@@ -17,6 +17,7 @@ tracks:  # these apply with --mobility, which replaces the ring road
   coordinates: null  # of x and y: metres or degrees; null judges by the file
   time_unit: null    # of a table's numeric times
   decimal: null      # a table's decimal mark: point or comma
+  persons: null      # the ids or types of those on foot in a table, with * for any text; null judges by the file
   absent_s: null     # without a fix; null is one period for SUMO, and else three usual intervals
   departed_s: null   # without a fix, after which a cache is lost; null is absent_s, but at least 600 outside SUMO
   join: null         # of users and tracks: ids or seats; null is ids where ids and clock are shared
