@@ -166,7 +166,14 @@ class Source:
             self._watch(before, files := rotation.parts(source) if isinstance(source, Path) else [])
             return fixes, self._hashed(fixes, files)
 
-        reading = settings.columns, settings.header, settings.coordinates, settings.time_unit, settings.decimal
+        reading = (
+            settings.columns,
+            settings.header,
+            settings.coordinates,
+            settings.time_unit,
+            settings.decimal,
+            settings.persons,
+        )
         return self._keep("tracks", reading, read)
 
     def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:

@@ -29,6 +29,10 @@ class Fixes:
 
     @property
     def interval_s(self) -> float | None:
-        """The median time from a track's fix to its next."""
-        gaps_s = np.diff(self.time_s)[np.diff(self.track) == 0]
-        return float(np.median(gaps_s).round(6)) if len(gaps_s) else None
+        return median_interval_s(self.track, self.time_s)
+
+
+def median_interval_s(track: Array, time_s: Array) -> float | None:
+    """The median time from a track's fix to its next."""
+    gaps_s = np.diff(time_s)[np.diff(track) == 0]
+    return float(np.median(gaps_s).round(6)) if len(gaps_s) else None

@@ -7,6 +7,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import Fixes
+from cachebench.network.tracks.outliers import main_period
 from cachebench.network.tracks.timetable import Timetable
 from cachebench.workload.prepare import Workload
 
@@ -23,7 +24,8 @@ class Join(NamedTuple):
 
 
 def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, rule: str | None, tick_s: float) -> Join:
-    first, last = (int(np.floor(workload.time_s[at] / tick_s)) for at in (0, -1))
+    time_s = workload.time_s
+    first, last = (int(np.floor(time_s[main_period(time_s)][at] / tick_s)) for at in (0, -1))
     start, stop = timetable.origin, timetable.origin + timetable.length
     same_clock = traced and "time" in workload.has and first < stop and last >= start
     track = _tracks_of(workload, fixes) if traced and "user" in workload.has and rule != "seats" else np.zeros(0, int)
@@ -35,7 +37,8 @@ def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, r
             "Check columns.user, or leave it out."
         )
     # Small numbers serve as ids everywhere and many clocks start at 0, so a partial match may well be chance.
-    covered = same_clock and 2 * (min(last + 1, stop) - max(first, start)) >= last + 1 - first
+    outside = len(time_s) - int(np.diff(np.searchsorted(time_s, [start * tick_s, stop * tick_s]))[0])
+    covered = same_clock and 2 * outside <= len(time_s)
     by_ids = rule == "ids" or (named > 0 and covered and 2 * named >= len(track))
     if by_ids:
         notes = [f"Users are joined to tracks by id: {matching}. Whoever is off track is served at a seeded home."]
@@ -48,8 +51,7 @@ def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, r
     laps = (last - origin) // timetable.length - (first - origin) // timetable.length + 1
     if repeats and laps > 1:
         clock += f", and play {laps:,} times, with new vehicles every {timetable.length * tick_s:,.10g} s"
-    elif not repeats and (first < start or last >= stop):
-        outside = len(workload.time_s) - np.diff(np.searchsorted(workload.time_s, [start * tick_s, stop * tick_s]))[0]
+    elif not repeats and outside:
         clock += f", on which {outside:,} requests come before or after them"
     return Join(track if by_ids else None, origin, repeats, (*notes, f"{clock}."))
 

@@ -13,6 +13,8 @@ from cachebench.arrays import Array
 from cachebench.config.scenario import TrackSettings
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import MAX_FIXES, Fixes
+from cachebench.network.tracks.kinds import on_foot
+from cachebench.network.tracks.outliers import TOP_SPEED_KMH, jumps, mistimed
 from cachebench.network.tracks.plane import REACH_M, Plane, could_be_degrees
 from cachebench.network.tracks.sumo import read_xml
 from cachebench.network.tracks.table import SETTING, read_table
@@ -22,7 +24,6 @@ from cachebench.workload.formats.ids import ids
 from cachebench.workload.formats.numbers import check_decimal, numbers
 from cachebench.workload.formats.times import check_time_unit, times
 
-_ON_FOOT = ["person", "pedestrian", "walk", "walking", "foot", "default_pedtype"]
 _CLOCK = r"^(?:(\d+):)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
 _MOST_STRAYS, _MOST_REPEATS, _FURTHEST_M = 0.01, 0.9, 1e9
 
@@ -43,7 +44,13 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
         if not is_xml(source):
             columns, simulated, notes = read_table(source, settings)
             return _to_fixes(columns, settings, simulated, [f"In the tracks: {note}" for note in notes])
-        if settings.columns or settings.header or settings.time_unit or settings.decimal:
+        if (
+            settings.columns
+            or settings.header
+            or settings.time_unit
+            or settings.decimal
+            or settings.persons is not None
+        ):
             raise InputError(f"{source} is XML, so a table's settings in scenario.tracks do not apply.")
         return _to_fixes(read_xml(source), settings, True, [])
 
@@ -87,23 +94,24 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
         axes[1].refuse(np.abs(xy[:, 1]) > 90, "is no latitude. Are the columns swapped, or in another unit?")
         axes[0].refuse(~could_be_degrees(xy), "is no longitude. Is the column in another unit?")
         row = _without(row, ~xy[row].any(axis=1), "are at 0°, 0°, as from a receiver with no signal", source, notes)
-    row = _without(
-        row,
-        _repeated(columns["time"], row, track[row], time_s[row], xy[row]),
-        "repeat their track's time",
-        source,
-        notes,
-    )
-    if plane := Plane.amid(xy[row]) if in_degrees else None:
-        xy, near = plane.project(xy)
-        if (~near[row]).mean() > _MOST_STRAYS:
-            raise axes[0].error(
-                int(row[~near[row]].min()),
-                f"is over {REACH_M / 1000:,.0f} km from the middle of the tracks, as are many. Keep to one region.",
+        row = _within_reach(axes[0], row, xy, notes)
+    else:
+        for axis, values in zip(axes, xy.T, strict=True):
+            axis.refuse(
+                np.abs(values) > _FURTHEST_M, "is over a million kilometres. Positions are in metres or degrees."
             )
-        row = _without(row, ~near[row], f"stray over {REACH_M / 1000:,.0f} km from the rest", source, notes)
-    for axis, values in zip(axes, xy.T, strict=True):
-        axis.refuse(np.abs(values) > _FURTHEST_M, "is over a million kilometres. Positions are in metres or degrees.")
+    # A simulator's clock is sound, and SUMO teleports vehicles out of jams.
+    if not simulated:
+        metres = Plane.amid(xy[row]).project(xy[row])[0] if in_degrees else xy[row]
+        too_fast = f"would take a speed of over {TOP_SPEED_KMH} km/h"
+        row = _without(row, jumps(track[row], time_s[row], metres), too_fast, source, notes)
+    repeated = _repeated(columns["time"], row, track[row], time_s[row], xy[row])
+    row = _without(row, repeated, "repeat their track's time", source, notes)
+    if not simulated:
+        row = _without(row, mistimed(track[row], time_s[row]), "are long before or after the rest", source, notes)
+    # The plane is laid amid the fixes that are kept, so that a skipped one has no effect at all.
+    if plane := Plane.amid(xy[row]) if in_degrees else None:
+        xy = plane.project(xy)[0]
 
     used, track = np.unique(track[row], return_inverse=True)
     persons = int(is_person[used].sum())
@@ -112,6 +120,16 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
         f"over {np.ptp(time_s[row]):,.10g} s, in {'degrees' if plane else 'metres'}."
     )
     return Fixes(track, time_s[row], xy[row], names[used], is_person[used], plane, simulated, tuple(notes))
+
+
+def _within_reach(longitude: Column, row: Array, degrees: Array, notes: list[str]) -> Array:
+    far = ~Plane.amid(degrees[row]).project(degrees[row])[1]
+    if far.mean() > _MOST_STRAYS:
+        raise longitude.error(
+            int(row[far].min()),
+            f"is over {REACH_M / 1000:,.0f} km from the middle of the tracks, as are many. Keep to one region.",
+        )
+    return _without(row, far, f"stray over {REACH_M / 1000:,.0f} km from the rest", longitude.source, notes)
 
 
 def _repeated(column: Column, row: Array, track: Array, time_s: Array, xy: Array) -> Array:
@@ -165,11 +183,7 @@ def _tracks(column: Column, kind: Column | None) -> tuple[Array, Array, Array]:
     distinct, code = np.unique(codes, return_inverse=True)
     names = pl.Series(distinct).cast(pl.String) if spelling is None else spelling.text.gather(distinct)
     rank = names.rank("ordinal").to_numpy().astype(np.int64) - 1
-    walks = (
-        0
-        if kind is None
-        else kind.text.str.strip_chars().str.to_lowercase().is_in(_ON_FOOT).fill_null(False).to_numpy()
-    )
+    walks = 0 if kind is None else on_foot(kind).to_numpy()
     return rank[code] + len(names) * walks, np.tile(names.sort().to_numpy(), 2), np.repeat([False, True], len(names))
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from cachebench.config.scenario import TrackSettings
 from cachebench.errors import InputError
+from cachebench.network.tracks.kinds import filled, with_named_persons, with_sumo_kinds
 from cachebench.workload.formats import compression, dating, roles, rotation
 from cachebench.workload.formats.column import Column, joined
 from cachebench.workload.formats.tables import describe, describe_skipped, open_table, refuse_empty, refuse_row_numbers
@@ -31,6 +32,7 @@ _NAMES = {
     **{role: (f"vehicle_{role}", "") for role in ("speed", "lane", "edge")},
     # SUMO names its columns after whoever comes first, and its converter xml2csv gives persons columns of their own.
     **{f"person_{role}": ("", "") for role in ("id", "x", "y", "speed", "lane", "edge")},
+    "person_kind": ("person_type", ""),
 }
 _PAIRS = ({"longitude", "latitude"}, {"x", "y"})
 
@@ -100,12 +102,12 @@ def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], 
     (columns, notes), named = _read_columns(table, settings), settings.columns
     time = columns["time"]
     persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
-    if {"id", "x", "y"} <= persons.keys() & columns.keys():
+    if apart := {"id", "x", "y"} <= persons.keys() & columns.keys():
         columns = _stacked(
             columns | {"kind": _all(time, "vehicle")}, persons | {"time": time, "kind": _all(time, "person")}
         )
     elif "id" in persons and "id" not in columns:
-        columns = {"kind": _all(time, "person")} | columns | persons
+        columns = columns | persons
     if "id" not in columns:
         raise InputError(f"{time.source}: no column says whose each fix is. Name it: {SETTING}.id=NAME.")
     pair = _pair(columns, _PAIRS[::-1] if named.keys() & {"x", "y"} else _PAIRS)
@@ -117,23 +119,22 @@ def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], 
     columns = {role: column for role, column in columns.items() if role in pair or role not in set().union(*_PAIRS)}
     simulated = "x" in pair and (roles.plain(time.name) == "timesteptime" or {"lane", "edge"} <= columns.keys())
     if simulated:
-        if not (listed := _listed(columns)).any():
-            raise InputError(f"{time.source} has no vehicle and no person. Run SUMO for longer.")
+        listed = _listed(columns)
         columns = {role: column.only(listed) for role, column in columns.items()}
-        # Where they share columns, a vehicle is on a lane and a person on an edge. A mesoscopic run has no lanes.
-        if {"lane", "edge"} <= columns.keys() and (on_lane := _filled(columns["lane"])).any():
-            walks = _filled(columns["edge"]) & ~on_lane
-            columns["kind"] = replace(columns["id"], cells=walks.replace_strict({True: "person", False: "vehicle"}))
+    elif "id" in persons:
+        columns.setdefault("kind", _all(time, "person"))
+    if simulated and not apart:
+        columns = with_sumo_kinds(columns, settings.persons, notes)
+    elif settings.persons is not None:
+        columns = with_named_persons(columns, settings.persons)
+    if columns["id"].cells.is_empty():
+        raise InputError(f"{time.source} has no vehicle and no person. Run SUMO for longer.")
     return columns, simulated, notes
-
-
-def _filled(column: Column) -> pl.Series:
-    return column.text.str.strip_chars().fill_null("") != ""
 
 
 def _listed(columns: dict[str, Column]) -> pl.Series:
     """A step with nobody in it is a row with only a time."""
-    return _filled(columns["id"]) | _filled(columns["x"])
+    return filled(columns["id"]) | filled(columns["x"])
 
 
 def _all(like: Column, value: str) -> Column:

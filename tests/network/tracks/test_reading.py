@@ -31,7 +31,7 @@ XML = """<?xml version="1.0" encoding="UTF-8"?>
 </fcd-export>
 """
 ROWS = (
-    "0.00;;;;;;;\n1.00;a;5;6;old;1;;e\n2.00;a;10;1.125;car;10;e_0;\n2.00;a;6;6;old;1;;e\n3.00;a;20;1.125;car;10;e_0;\n"
+    "0.00;;;;;;;\n1.00;a;5;6;ped;1;;e\n2.00;a;10;1.125;car;10;e_0;\n2.00;a;6;6;ped;1;;e\n3.00;a;20;1.125;car;10;e_0;\n"
 )
 NAMES = ("id", "x", "y", "type", "speed", "lane", "edge")
 CONVERTED = """timestep_time;vehicle_id;vehicle_speed;vehicle_x;vehicle_y;person_id;person_speed;person_x;person_y
@@ -102,12 +102,97 @@ def test_a_table_gives_the_same_in_any_order_and_spelling(read):
 
 def test_bad_fixes_are_skipped_and_counted(read):
     steady = "".join(f"1,{t},52.5,13.4\n" for t in range(200))
-    fixes = read("id,time,lat,lon\n" + steady + "1,300,,\n1,301,0,0\n1,302,-33.9,18.4\n1,5,52.6,13.4\n")
+    fixes = read("id,time,lat,lon\n" + steady + "1,300,,\n1,301,0,0\n1,302,-33.9,18.4\n1,5,52.5001,13.4\n")
     assert len(fixes.track) == 200 and np.abs(fixes.xy).max() < 1e-6
     skipped = [note for note in fixes.notes if "skipped" in note]
     assert [note.split()[:3] for note in skipped] == [
-        ["1", "fixes", word] for word in ("have", "are", "repeat", "stray")
+        ["1", "fixes", word] for word in ("have", "are", "stray", "repeat")
     ]
+
+
+START = 1_650_000_000
+FLEET = "id,time,lat,lon\n" + "".join(
+    f"c{car},{START + 10 * step},{48.1 + car / 500},{11.5 + step / 1000}\n" for car in range(4) for step in range(40)
+)
+
+
+@pytest.mark.parametrize(
+    ("strays", "reason"),
+    [
+        ([("c0", -START, 11.5)], "are long before"),
+        ([("c1", -86_400, 11.5), ("c1", 86_400, 11.5), ("new", -START, 11.5)], "are long before"),
+        ([(f"c{car}", -3600, 11.5) for car in range(4)], "are long before"),
+        ([("c2", 201, 15.0)], "would take a speed"),
+        ([("c2", 200, 9.0)], "would take a speed"),
+        ([("c0", -5, 11.7), ("c3", 395, 11.7)], "would take a speed"),
+        ([("c1", 21, 12.5), ("c1", 22, 12.5), ("c1", 23, 10.0)], "would take a speed"),
+    ],
+    ids=["time 0", "both ends", "each track", "jump", "jump at a true time", "first and last", "several in a row"],
+)
+def test_a_stray_fix_is_counted_and_changes_nothing(read, strays, reason):
+    fixes = read(FLEET + "".join(f"{name},{START + after_s},48.1,{lon}\n" for name, after_s, lon in strays))
+    assert rows(fixes) == rows(read(FLEET))
+    assert any(note.startswith(f"{len(strays)} fixes {reason}") for note in fixes.notes)
+
+
+def test_a_fix_a_day_early_is_skipped_in_a_week_of_tracks_but_a_short_first_trip_is_not(read):
+    week = "id,time,x,y\n" + "".join(f"a,{START + 60 * step},500,0\n" for step in range(10_000))
+    assert len(read(week + f"a,{START - 86_400},500,0\n").track) == 10_000
+    assert len(read(week + f"a,{START - 86_400},500,0\na,{START - 86_340},500,0\n").track) == 10_002
+
+
+def test_a_track_that_goes_on_elsewhere_and_sumos_teleports_are_kept(read):
+    moved = "".join(f"a,{t},{500 if t < 100 else 90_000},0\n" for t in range(140))
+    assert len(read("id,time,x,y\n" + moved).track) == 140
+    teleported = "".join(f"{t};a;{500 if t < 99 else 90_000};0;e_0\n" for t in range(100))
+    assert len(read("timestep_time;vehicle_id;vehicle_x;vehicle_y;vehicle_lane\n" + teleported).track) == 100
+
+
+def sumo_csv(names, *lines, prefix="vehicle"):
+    header = ";".join(["timestep_time", *(f"{prefix}_{name}" for name in f"x y id {names}".split())])
+    return "\n".join([header, *(f"0.00;500;0;{line}" for line in lines)])
+
+
+def kinds(fixes):
+    return "".join(fixes.names[~fixes.is_person]), "".join(fixes.names[fixes.is_person])
+
+
+@pytest.mark.parametrize("prefix", ["vehicle", "person"])
+@pytest.mark.parametrize(
+    ("names", "lines"),
+    [
+        ("type lane edge", ["v;t1;e_0;", "w;DEFAULT_PEDTYPE;;e", "b;DEFAULT_CONTAINERTYPE;;e"]),
+        ("type lane edge", ["v;DEFAULT_VEHTYPE;;e", "w;slow_ped;;e", "b;container2;;e"]),
+        ("type", ["v;moped", "w;pedestrian"]),
+    ],
+    ids=["lanes", "mesoscopic", "only types"],
+)
+def test_sumos_shared_columns_are_told_apart_by_lanes_and_types(read, names, lines, prefix):
+    assert kinds(read(sumo_csv(names, *lines, prefix=prefix))) == ("v", "w")
+
+
+@pytest.mark.parametrize("prefix", ["vehicle", "person"])
+@pytest.mark.parametrize(
+    ("names", "lines", "persons", "expected"),
+    [
+        ("", ["v", "w1", "w2"], ["w*"], ("v", "w1w2")),
+        ("speed", ["v;9", "w;1"], [], ("vw", "")),
+        ("type lane edge", ["v;t1;;e", "w;t2;;e"], ["t2"], ("v", "w")),
+        ("type lane edge", ["v;t1;e_0;", "w;t2;;e", "b;t3;;e"], ["t2"], ("v", "w")),
+        ("lane", ["v;e_0", "b;"], [], ("v", "")),
+    ],
+)
+def test_where_sumos_table_does_not_say_who_walks_the_user_does(read, names, lines, persons, expected, prefix):
+    table = sumo_csv(names, *lines, prefix=prefix)
+    with pytest.raises(InputError, match=r"or a person.*scenario\.tracks\.persons="):
+        read(table)
+    assert kinds(read(table, persons=persons)) == expected
+
+
+def test_persons_can_be_named_in_any_table(read):
+    assert kinds(read(GPS, persons=["7"])) == ("10", "7")
+    with pytest.raises(InputError, match="no id or type is like '8'"):
+        read(GPS, persons=["8"])
 
 
 @pytest.mark.parametrize(

@@ -139,11 +139,27 @@ def test_ids_alone_are_taken_for_chance_unless_the_user_says_otherwise():
         assert drive(requests, mobility, watch, seed=seed, **tracks(join="ids"))[2][0].requests.cell.tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("stray_s", [0, 1.6e9 - 86_400, 2e9])
+def test_one_stray_request_does_not_change_the_join(stray_s):
+    start = 1_600_000_000
+    mobility = parked(("a", start, start + 9, 0))
+    requests = [(start + t, "a", 1) for t in range(10)]
+    result, ways, _ = drive(sorted([*requests, (stray_s, "a", 2)]), mobility)
+    assert any("joined to tracks by id" in note for note in result.notes)
+    assert ways.count("own_vehicle") == drive(requests, mobility)[1].count("own_vehicle") > 0
+
+
+def test_a_request_at_time_zero_does_not_share_a_simulations_clock():
+    requests = [(0, "a", 2), *((1e9 + t, "a", 1) for t in range(10))]
+    result, ways, _ = drive(requests, parked(("a", 0, 9, 0)), **tracks(join="ids"))
+    assert result.notes[-1] == "The tracks are moved to start at the first request." and "own_vehicle" in ways
+
+
 @pytest.mark.parametrize(
-    ("users", "last_s", "by_ids"), [("aabx", 19, True), ("aabx", 20, False), ("abxy", 9, True), ("axyz", 9, False)]
+    ("users", "on_track", "by_ids"), [("aabx", 2, True), ("aabx", 1, False), ("abxy", 4, True), ("axyz", 4, False)]
 )
-def test_ids_join_only_if_the_tracks_have_half_the_users_and_half_the_time(users, last_s, by_ids):
-    requests = [(t, user, 1) for t, user in zip((0, 1, 2, last_s), users, strict=True)]
+def test_ids_join_only_if_the_tracks_have_half_the_users_and_half_the_requests(users, on_track, by_ids):
+    requests = [(10 - on_track + at, user, 1) for at, user in enumerate(users)]
     notes = drive(requests, parked(("a", 0, 9, 0), ("b", 0, 9, 0)))[0].notes
     assert any("joined to tracks by id" in note for note in notes) == by_ids
 

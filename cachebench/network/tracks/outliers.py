@@ -1,0 +1,82 @@
+"""Finds the few fixes and requests whose time or place must be a fault of a clock or a receiver."""
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.network.tracks.fixes import median_interval_s
+
+TOP_SPEED_KMH = 500
+# A receiver's noise is far less than this, however short the time between two fixes.
+_LEAST_JUMP_M = 1000
+_LONGEST_EXCURSION = 30
+_LEAST_GAP_S, _LEAST_GAP_INTERVALS = 600, 10
+_MOST_DISTANT, _MOST_LONE, _FEWEST = 0.01, 0.05, 4
+
+
+def main_period(time_s: Array, track: Array | None = None, interval_s: float = 0) -> slice:
+    """The part of these sorted times that is left without the strays at either end.
+
+    Strays lie beyond a long gap. They are either very few and further away than the rest lasts, or, given each time's
+    `track`, a few single fixes of different tracks. `interval_s` is the usual time between a track's fixes.
+    """
+    count = len(time_s)
+    least_gap_s = max(_LEAST_GAP_S, _LEAST_GAP_INTERVALS * interval_s)
+    # Even a short record may have one stray, as long as the rest shows how long it lasts.
+    distant = max(int(count * _MOST_DISTANT), int(count > _FEWEST))
+    most = distant if track is None else max(distant, int(count * _MOST_LONE))
+
+    def strays(order: slice) -> int:
+        """How many there are at the start, in this order."""
+        ordered = time_s[order]
+        found, gap_s = 0, np.abs(np.diff(ordered[: most + 1]))
+        for last in np.flatnonzero(gap_s > least_gap_s).tolist():
+            far = last < distant and gap_s[last] > abs(ordered[-1 - distant] - ordered[last + 1])
+            if far or (track is not None and len(np.unique(track[order][found : last + 1])) > last - found):
+                found = last + 1
+            elif last >= distant:
+                break
+        return found
+
+    return slice(strays(slice(None)), count - strays(slice(None, None, -1)))
+
+
+def mistimed(track: Array, time_s: Array) -> Array:
+    """Whether each fix is outside the main period. Fixes are sorted by track and time."""
+    order, stray = np.argsort(time_s), np.ones(len(time_s), bool)
+    interval_s = median_interval_s(track, time_s) or np.inf
+    stray[order[main_period(time_s[order], track[order], interval_s)]] = False
+    return stray
+
+
+def jumps(track: Array, time_s: Array, xy: Array) -> Array:
+    """Whether each fix is part of a short excursion that no vehicle could make. Fixes are sorted by track and time.
+
+    Impossible steps cut a track into pieces. The longest is trusted, and each of the others is compared with the
+    nearest trusted one. A long piece is always kept: the receiver was stuck, or the id went to another vehicle.
+    """
+
+    def impossible(one: Array, other: Array) -> Array:
+        reach_m = np.maximum(np.abs(time_s[one] - time_s[other]) * TOP_SPEED_KMH / 3.6, _LEAST_JUMP_M)
+        too_far: Array = np.linalg.norm(xy[one] - xy[other], axis=-1) > reach_m
+        return too_far
+
+    row, new_track = np.arange(len(track)), np.diff(track) != 0
+    jumped = impossible(row[1:], row[:-1]) & ~new_track
+    first = np.flatnonzero(np.insert(new_track | jumped, 0, True))
+    last = np.append(first[1:], len(track)) - 1
+    owner, length, stray = track[first], last - first + 1, np.zeros(len(first), bool)
+    for one in np.unique(track[1:][jumped]):
+        pieces = np.arange(*np.searchsorted(owner, [one, one + 1]))
+        longest = pieces[length[pieces].argmax()]
+        if length[longest] < 3:
+            continue
+        for outwards, near, far in (
+            (pieces[pieces > longest], first, last),
+            (pieces[pieces < longest][::-1], last, first),
+        ):
+            trusted = longest
+            for piece in outwards:
+                short = length[piece] <= _LONGEST_EXCURSION and 2 * length[piece] < length[longest]
+                stray[piece] = short and impossible(far[trusted], near[piece])
+                trusted = trusted if stray[piece] else piece
+    return np.repeat(stray, length)
