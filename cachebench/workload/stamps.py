@@ -12,7 +12,7 @@ Stamps = Mapping[Path, tuple[int, int] | None]
 
 def stamp(paths: Iterable[object]) -> Stamps:
     """Stamps each file, and each entry of a folder. An input that is in memory is passed over."""
-    files = []
+    files: list[Path] = []
     for path in paths:
         if isinstance(path, Path):
             with suppress(OSError):  # The reader explains what is wrong with the path.

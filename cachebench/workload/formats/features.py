@@ -174,7 +174,7 @@ def _vectors(column: Column) -> Array:
 def _scaled(values: Array) -> Array:
     """Numbers beyond -1 to 1 are brought into it, or else a year would outweigh every flag. Gaps get the mean."""
     known = ~np.isnan(values)
-    values = np.where(known, values, np.nansum(values, axis=0) / np.maximum(known.sum(axis=0), 1))
+    values = np.where(known, values, np.nansum(values / np.maximum(known.sum(axis=0), 1), axis=0))
     low, high = values.min(), values.max()
     if max(-low, high) > 1:
         values = values / max(-low, high) if low < 0 or low == high else (values - low) / (high - low)

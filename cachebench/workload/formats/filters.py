@@ -76,7 +76,9 @@ def apply(
 
 def _matches(column: Column, values: list[Any], decimal: str | None, is_status: bool) -> pl.Series:
     """Text matches a cell's very text. A number or a flag, which only Python or a cast gives, matches by value."""
-    matching, as_written, as_tidied = pl.repeat(False, len(column.cells), eager=True), [], []
+    matching = pl.repeat(False, len(column.cells), eager=True)
+    as_written: list[str] = []
+    as_tidied: list[str] = []
     for value in values:
         if isinstance(value, str) and (bound := _COMPARISON.fullmatch(value)):
             matching |= pl.Series(_COMPARISONS[bound[1]](numbers(column, decimal), float(bound[2])))

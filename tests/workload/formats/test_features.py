@@ -101,3 +101,8 @@ def test_a_column_that_counts_the_traces_requests_is_refused(read):
 def test_other_ids_are_labels_and_no_amounts(featured):
     table = "item,imdbId,category_id\n" + "".join(f"{n},{9000 + n},{n % 3}\n" for n in range(20))
     assert by_request(featured(table, "item\n3\n5\n")) == [[1, 0, 0], [0, 0, 1]]
+
+
+def test_the_mean_of_huge_features_does_not_overflow(read):
+    trace = read([1, 2, 3, 4], {"item": [1, 2, 3, 4], "x": [1.5e308, 1.5e308, 0, None]})
+    assert trace.items.features[:, 0].tolist() == pytest.approx([1, 1, 0, 2 / 3])
