@@ -82,9 +82,8 @@ def _matches(column: Column, values: list[Any], decimal: str | None, is_status: 
     for value in values:
         if isinstance(value, str) and (bound := _COMPARISON.fullmatch(value)):
             matching |= pl.Series(_COMPARISONS[bound[1]](numbers(column, decimal), float(bound[2])))
-        elif isinstance(value, str) and column.cells.dtype.is_float() and re.fullmatch(_NUMBER, value):
-            # A column of floats has no spelling to compare.
-            matching |= column.cells.eq_missing(pl.Series([float(value)]).cast(column.cells.dtype))
+        elif isinstance(value, str) and not column.has_spelling:
+            as_tidied.append(_pattern(_value_of(value)))
         else:
             # A status of 206.0 can only be a spreadsheet's spelling of 206.
             (as_tidied if is_status or not isinstance(value, str) else as_written).append(_pattern(value))
@@ -98,6 +97,12 @@ def _matches(column: Column, values: list[Any], decimal: str | None, is_status: 
     return matching
 
 
+def _value_of(text: str) -> str | bool | float:
+    if re.fullmatch(_NUMBER, text):
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
 def _fit(text: pl.Series, patterns: list[str]) -> pl.Series:
     return text.str.contains(f"(?s)^(?:{'|'.join(patterns)})$")
 
@@ -106,7 +111,9 @@ def _pattern(value: Any) -> str:
     if isinstance(value, bool):
         return f"(?i:{value})"
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else pl.escape_regex(str(value)).replace(r"\.", "[.,]") + "0*"
+        return _pattern(int(value)) if value.is_integer() else pl.escape_regex(str(value)).replace(r"\.", "[.,]") + "0*"
+    if isinstance(value, int):
+        return rf"{value}(\.0)?"
     text = "" if value is None else str(value)
     if re.fullmatch(r"[1-5]xx", text):
         return f"{text}|{text[0]}[0-9][0-9]"

@@ -27,6 +27,8 @@ class Frame:
     """The cells of the columns at some positions."""
     place: Callable[[int], str]
     skipped: dict[str, int] = field(default_factory=dict)
+    respelt: Collection[int] = ()
+    """The positions of floats and flags that `load` gives as text."""
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
         wanted = sorted(set(positions))
@@ -36,9 +38,10 @@ class Frame:
             raise _unreadable(self.source, error) from None
         if len(lengths := {len(cells) for cells in loaded}) > 1:
             raise InputError(f"{self.source} has columns of {min(lengths):,} and of {max(lengths):,} values.")
-        return {at: self._column(self.names[at], cells) for at, cells in zip(wanted, loaded, strict=True)}
+        return {at: self._column(at, cells) for at, cells in zip(wanted, loaded, strict=True)}
 
-    def _column(self, name: str, cells: pl.Series) -> Column:
+    def _column(self, at: int, cells: pl.Series) -> Column:
+        name, has_spelling = self.names[at], not (at in self.respelt or _is_float_or_flag(cells.dtype))
         if cells.dtype == pl.Binary:
             try:
                 cells = cells.cast(pl.String)
@@ -49,7 +52,11 @@ class Frame:
                 raise InputError(f"{self.source}: column {name!r} holds {cells.dtype}, not text, numbers or dates.")
         elif not (cells.dtype.is_integer() or cells.dtype.is_float() or cells.dtype.is_temporal()):
             cells = cells.cast(pl.String)
-        return Column(self.source, name, cells, self.place)
+        return Column(self.source, name, cells, self.place, has_spelling=has_spelling)
+
+
+def _is_float_or_flag(kind: pl.DataType) -> bool:
+    return kind.is_float() or kind == pl.Boolean
 
 
 def _unreadable(source: str, error: Exception) -> InputError:
@@ -120,7 +127,8 @@ def json_lines(path: Path) -> Frame:
     def place(row: int) -> str:
         return f"{path}, line {next(islice(filled_lines(), row, None))[0]}"
 
-    return Frame(str(path), [".".join(names) for names in paths], load, place)
+    respelt = [at for at, kind in enumerate(kinds.values()) if _is_float_or_flag(kind)]
+    return Frame(str(path), [".".join(names) for names in paths], load, place, respelt=respelt)
 
 
 def _is_object(line: bytes) -> bool:

@@ -1,11 +1,14 @@
 from collections import Counter
 
+import polars as pl
 import pytest
 
 import cachebench
+from cachebench.cli import main
 from cachebench.config.compose import compose
 from cachebench.config.overrides import parse_overrides, parse_sweeps
 from cachebench.registry import Registry
+from cachebench.results import store
 
 REQUESTS = [
     ("GET", "/a?v=1", 200, 100),
@@ -112,9 +115,20 @@ def test_in_python_only_text_is_compared_as_text(table, value, rows):
     assert len(table(SPELLINGS, keep={"v": value}).item) == rows
 
 
-def test_text_finds_its_number_in_a_column_of_floats(read):
-    frame = {"item": [1, 2, 3], "v": [2.5, 8.0, None]}
-    assert [read(frame, keep={"v": text}).item.tolist() for text in ("2.50", "8")] == [[1], [2]]
+@pytest.mark.parametrize(
+    ("name", "text", "item"), [("v", "2.50", 1), ("v", "-8", 2), ("v", "-8.0", 2), ("ok", "True", 3)]
+)
+def test_floats_and_flags_with_no_spelling_are_compared_by_value(read, table, name, text, item):
+    frame = pl.DataFrame({"item": [1, 2, 3], "v": [2.5, -8.0, None], "ok": [False, False, True]})
+    assert read(frame, keep={name: text}).item.tolist() == [item]
+    assert table(frame.write_ndjson(), keep={name: text}).item.tolist() == [item]
+
+
+def test_a_stored_filter_is_rerun_as_it_was_typed(tmp_path):
+    (path := tmp_path / "trace.csv").write_text(SPELLINGS)
+    assert main(["run", "keep.v=[2.50,08]", "warmup=0", "--trace", str(path), "--out", str(tmp_path / "out")]) == 0
+    assert store.load(tmp_path / "out")[0].metrics["requests"] == 5
+    assert main(["check", str(tmp_path / "out")]) == 0
 
 
 @pytest.mark.parametrize("spelling", ["206.0", " 206", "2.06E+02", "\uff12\uff10\uff16"])
