@@ -11,6 +11,7 @@ from cachebench.config.schema import STAGES, Config
 from cachebench.config.terms import TRAINING_KEYS
 from cachebench.config.units import parse_capacity
 from cachebench.engine.limits import Limits, resolve_limits
+from cachebench.errors import InputError
 from cachebench.inputs import Inputs
 from cachebench.network.network import Network
 from cachebench.network.sites import SitedNetwork
@@ -95,7 +96,7 @@ class Source:
         )
 
     def refuse_changed_files(self) -> None:
-        """Raises `InputError` if a file is no longer as it was when it was first read."""
+        """Raises `InputError` if a file has been changed since it was first read."""
         refuse_changes(self._stamps)
 
     def prepared(self) -> "Source":
@@ -114,6 +115,10 @@ class Source:
         """Hashing opens the files again, so it is right only if they have not changed since they were read."""
         try:
             return hash_input(read, files)
+        except OSError as error:
+            raise InputError(
+                f"cannot read {error.filename or 'an input'} again for its hash: {error.strerror}."
+            ) from None
         finally:
             self.refuse_changed_files()
 

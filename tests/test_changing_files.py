@@ -24,7 +24,7 @@ def overwrite(path):
         file.write(path.read_bytes()[::-1])
 
 
-CHANGES = {"overwritten": overwrite, "truncated": lambda path: os.truncate(path, 0), "deleted": os.remove}
+CHANGES = {"overwritten": overwrite, "truncated": lambda path: os.truncate(path, 0)}
 
 
 @pytest.fixture
@@ -69,9 +69,17 @@ def before(monkeypatch):
 )
 def test_a_changed_file_gives_no_result(files, before, inputs, victim, start, moment, change):
     before(*moment, lambda: CHANGES[change](files / victim))
-    with pytest.raises(InputError, match=f"{victim} was (changed|moved or deleted) during the run"):
+    with pytest.raises(InputError, match=f"{victim} was changed during the run"):
         start("lru", **{name: files / path for name, path in inputs.items()}, capacity=5, out=files / "out")
     assert not list(files.rglob("results.json"))
+
+
+def test_a_file_may_be_deleted_only_once_it_has_been_hashed(files, before):
+    before(Replay, "run", (files / "trace.bin").unlink)
+    assert cachebench.run("lru", trace=files / "trace.bin", capacity=10, warmup=0).metrics["hits"] == REQUESTS - 10
+    before(source, "hash_input", (files / "trace.csv").unlink)
+    with pytest.raises(InputError, match=r"trace\.csv again for its hash: No such file"):
+        cachebench.run("lru", trace=files / "trace.csv")
 
 
 def test_a_file_that_is_not_part_of_the_trace_may_change(files, before):

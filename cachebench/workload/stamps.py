@@ -21,10 +21,11 @@ def stamp(paths: Iterable[object]) -> Stamps:
 
 
 def refuse_changes(stamps: Stamps) -> None:
+    """A file that has only been moved or deleted is no change: its path shows nothing that the run did not read."""
     for file, before in stamps.items():
-        if (now := _stamp_of(file)) != before:
+        if _stamp_of(file) not in (before, None):
             raise InputError(
-                f"{file} was {'changed' if now else 'moved or deleted'} during the run, so there is no result. "
+                f"{file} was changed during the run, so there is no result. "
                 "Run again when nothing is writing to it, or use a copy."
             )
 
