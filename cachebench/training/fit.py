@@ -40,11 +40,12 @@ def check_fit(weights: SavedWeights, config: Config) -> None:
         tunable = tuple(f"{name}." for name in _attribute(stage, "tunable", ()))
         then = dict(_flat(weights.stages[group]))
         now = dict(_flat(json.loads(json.dumps(config.resolved[group], default=str))))
-        for key in sorted(then.keys() | now.keys()):
-            if then.get(key) != now.get(key) and not f"{key}.".startswith(tunable):
+        # A setting that the stage has gained or lost since the file was written cannot be compared.
+        for key in sorted(then.keys() & now.keys()):
+            if then[key] != now[key] and not f"{key}.".startswith(tunable):
                 raise InputError(
-                    f"{path} was trained with {group}.{key}={json.dumps(then.get(key))}, and this run has "
-                    f"{json.dumps(now.get(key))}. Use the same setting, or train again."
+                    f"{path} was trained with {group}.{key}={json.dumps(then[key])}, and this run has "
+                    f"{json.dumps(now[key])}. Use the same setting, or train again."
                 )
 
 
