@@ -154,4 +154,9 @@ def read_yaml(file: Path) -> dict[str, Any]:
 
 def load(component: Component) -> Any:
     """The component's class or function, imported if need be."""
-    return pkgutil.resolve_name(component.target) if isinstance(component.target, str) else component.target
+    if not isinstance(component.target, str):
+        return component.target
+    module, colon, _ = component.target.partition(":")
+    if colon:
+        __import__(module)  # Unlike importlib's functions, this is timed as start-up.
+    return pkgutil.resolve_name(component.target)

@@ -1,6 +1,6 @@
 """Times the parts of a run, with compiling and loading code kept apart."""
 
-import importlib
+import builtins
 import threading
 import time
 from collections import defaultdict
@@ -53,24 +53,21 @@ class _StartUp(event.Listener):  # type: ignore[misc]
 
 @contextmanager
 def _timing_imports(start_up: _StartUp) -> Iterator[None]:
-    """Python has no public hook for the end of an import, so this extends the lock that it holds around each."""
-    machinery: Any = importlib._bootstrap
-    usual = machinery._ModuleLockManager
+    """Python calls `builtins.__import__` for every import statement, and lets a program replace it."""
+    usual = builtins.__import__
 
-    class TimedLock(usual):  # type: ignore[misc, valid-type]
-        def __enter__(self) -> None:
-            super().__enter__()
-            start_up.on_start()
-
-        def __exit__(self, *error: object) -> None:
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        start_up.on_start()
+        try:
+            return usual(*args, **kwargs)
+        finally:
             start_up.on_end()
-            super().__exit__(*error)
 
-    machinery._ModuleLockManager = TimedLock
+    builtins.__import__ = timed
     try:
         yield
     finally:
-        machinery._ModuleLockManager = usual
+        builtins.__import__ = usual
 
 
 class Clock:
