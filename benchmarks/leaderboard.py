@@ -12,23 +12,25 @@ POLICIES = sorted(file.stem for file in (CONF / "policy").glob("*.yaml"))
 BUDGETS = [0, 0.1, 2]
 KINDS = {"predictive": COLOURS[0], "classic": COLOURS[1], "oracle": GREY}
 
-INTRODUCTION = """\
+INTRODUCTION = f"""\
 # Leaderboard
 
-`python -m benchmarks.leaderboard{flags}` writes this page. It needs `CACHEBENCH_DATA` to name the folder of
-[real traces](architecture.md#working-on-it).
+`python -m benchmarks.leaderboard{{flags}}` writes this page.
 
-Every policy has its defaults. The generated workloads are run on seeds {seeds}, and traces are scored on their second
-half, with {trace_seeds}. ± is the half-width of a 95% t interval; a figure without one is a single run. Delay, energy
-and utility are [modelled](scenarios.md). An oracle sees the future. `ideal` needs a generator's true rates, so it has
-no row on a trace. [Performance](performance.md) times the classic policies and the patents'.
+Every policy has its defaults, and is run on seeds {SEEDS[0]} to {SEEDS[-1]}. ± is the half-width of a 95% t interval,
+not corrected for the number of rows. Delay, energy and utility are [modelled](scenarios.md), and utility's zero is a
+network with no caches and no queues. An oracle sees the future. {{traces}}
 
 ![Utility of each policy on each workload](leaderboard.svg)
 
-The line marks the best classic policy. Each policy's page says what its defaults were chosen on.
-
-The traces are from GroupLens (Harper and Konstan, 2015), the Internet Traffic Archive (Dumoulin; Arlitt and Williamson)
-and JODIE (Kumar, Zhang and Leskovec, 2019)."""
+The line marks the best classic policy. Each policy's page says what its defaults were chosen on."""
+WITHOUT_TRACES = """\
+No figures are published for real traces: `--traces` adds
+them, in some hours, if `CACHEBENCH_DATA` names [their folder](architecture.md#working-on-it)."""
+WITH_TRACES = """\
+Traces are scored on their second half, and `ideal`, which
+needs a generator's true rates, has no row for them. They are from GroupLens (Harper and Konstan, 2015), the Internet
+Traffic Archive (Dumoulin; Arlitt and Williamson) and JODIE (Kumar, Zhang and Leskovec, 2019)."""
 
 
 def best_classic(point, metric):
@@ -37,6 +39,9 @@ def best_classic(point, metric):
 
 def ranking(workload, point):
     classic = best_classic(point, "utility")
+    delays = {"download_delay_mean_s": "Download delay (s)"}
+    if classic.estimate("task_delay_mean_s"):
+        delays["task_delay_mean_s"] = "Task delay (s)"
     rows = [
         [
             f"`{group.label}`" + " (oracle)" * (group.kind == "oracle"),
@@ -44,13 +49,13 @@ def ranking(workload, point):
             "" if group is classic else cell(group.difference(classic, "utility"), 4, sign="+"),
             cell(group.estimate("hit_ratio"), 4),
             cell(group.estimate("backhaul_bytes"), 1, 1e9),
-            cell(group.estimate("delay_mean_s")),
+            *(cell(group.estimate(name)) for name in delays),
             cell(group.estimate("energy_j"), 1, 1e3),
         ]
         for group in sorted(point.groups.values(), key=lambda group: -group.mean("utility"))
     ]
-    header = ["Policy", "Utility", f"Paired, against `{classic.label}`", "Hit ratio", "Backhaul (GB)", "Delay (s)"]
-    return f"## {workload}\n\n`{command(workload)}`\n\n" + table([*header, "Energy (kJ)"], rows)
+    header = ["Policy", "Utility", f"Paired, against `{classic.label}`", "Hit ratio", "Backhaul (GB)"]
+    return f"## {workload}\n\n`{command(workload)}`\n\n" + table([*header, *delays.values(), "Energy (kJ)"], rows)
 
 
 def duels(points, label):
@@ -65,14 +70,14 @@ def duels(points, label):
     return f"## `{label}` beside its rivals\n\nPaired differences in utility.\n\n{table(header, rows)}"
 
 
-def allowances(args, points, seeds):
+def allowances(args, points):
     def both(group):
         return f"{cell(group.estimate('hit_ratio'), 4)}, {group.mean('backhaul_bytes') / 1e9:.1f} GB"
 
     rows = []
     for workload in TRACES:
         labels = ["tgn_ddpg", "decay"]
-        swept = study(args, "allowances", workload, labels, seeds, energy_weight=0, prefetch_budget=BUDGETS).points
+        swept = study(args, "allowances", workload, labels, energy_weight=0, prefetch_budget=BUDGETS).points
         rows += [[workload, f"`{label}`", *(both(point.groups[label]) for point in swept)] for label in labels]
         classic = best_classic(points[workload], "hit_ratio")
         rows.append([workload, f"`{classic.label}`, the best classic", *[both(classic)] * len(BUDGETS)])
@@ -100,17 +105,18 @@ def draw(points, path):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--trace-seeds", type=int, choices=range(1, len(SEEDS) + 1), default=len(SEEDS))
+    parser.add_argument("--traces", action="store_true", help="also runs the real traces")
     args = parser.parse_args()
-    seeds, on_traces = SEEDS[: args.trace_seeds], [policy for policy in POLICIES if policy != "ideal"]
     points = {workload: study(args, "leaderboard", workload, POLICIES).points[0] for workload in GENERATED}
-    points |= {workload: study(args, "leaderboard", workload, on_traces, seeds).points[0] for workload in TRACES}
+    sections = [duels(points, "tgn_ddpg")]
+    if args.traces:
+        on_traces = [policy for policy in POLICIES if policy != "ideal"]
+        points |= {workload: study(args, "leaderboard", workload, on_traces).points[0] for workload in TRACES}
+        sections.append(allowances(args, points))
+    sections += map(ranking, points, points.values())
     introduction = INTRODUCTION.format(
-        flags=f" --trace-seeds {len(seeds)}" * (seeds != SEEDS),
-        seeds=f"{SEEDS[0]} to {SEEDS[-1]}",
-        trace_seeds=f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}",
+        flags=" --traces" * args.traces, traces=WITH_TRACES if args.traces else WITHOUT_TRACES
     )
-    sections = [duels(points, "tgn_ddpg"), allowances(args, points, seeds), *map(ranking, points, points.values())]
     (DOCS / "leaderboard.md").write_text("\n\n".join([introduction, *sections]) + "\n", encoding="utf-8")
     with matplotlib.rc_context(SETTINGS):
         draw(points, DOCS / "leaderboard.svg")

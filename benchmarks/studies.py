@@ -28,7 +28,7 @@ def terms(workload):
     return GENERATED.get(workload) or {"scenario": "single", "warmup": "50%", **TRACES[workload]}
 
 
-def study(args, name, workload, policies, seeds=SEEDS, against=None, **overrides):
+def study(args, name, workload, policies, against=None, **overrides):
     """Runs a comparison, or takes it from `--out`. A failed run stops the study."""
     print(f"{name}: {workload}", flush=True)
     comparison = cachebench.compare(
@@ -37,7 +37,7 @@ def study(args, name, workload, policies, seeds=SEEDS, against=None, **overrides
         out=args.out / name / workload,
         jobs=args.jobs,
         against=against,
-        seed=seeds,
+        seed=SEEDS,
         **terms(workload),
         **overrides,
     )
