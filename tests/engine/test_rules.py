@@ -93,13 +93,6 @@ class TestPlacer:
         with stopped("placer", "unknown item 1"):
             prefetch_at(10.001)
 
-    @pytest.mark.parametrize("first", [(0, 0, 1), (9.5, 0, 0)], ids=["never requested", "still running"])
-    def test_a_result_cannot_be_prefetched_until_it_is_computed(self, first):
-        given = {"items": [Item(1000, MB, 1e9), Item()], "plans": {10: Plan(prefetch=copies((2, 0)))}}
-        assert on_street([(8.5, 0, 0), (15, 0, 1)], [(0, 0)], **given).metrics["prefetch_bytes"] == 1000
-        with stopped("placer", "task 0, which nobody has computed"):
-            on_street([first, (15, 0, 1)], [(0, 0)], **given)
-
     def test_an_empty_table_may_have_any_type(self):
         assert run_plan(Plan(prefetch=Copies(*np.zeros((2, 0), object)))).metrics["prefetch_bytes"] == 0
 

@@ -53,7 +53,8 @@ def test_works_at_every_capacity(policy):
 @pytest.mark.parametrize("policy", CACHING)
 def test_sizes_at_the_limits(policy):
     assert hits(policy, "a b a", 10, sizes=[4, 11, 4]) == [False, False, True]
-    assert hits(policy, "a a a", 10, sizes=[10, 10, 11]) == [False, True, True]
+    assert hits(policy, "a a a", 10, sizes=[10, 10, 11]) == [False, True, False]
+    assert hits(policy, "a a a", 10, sizes=[10, 10, 11], size_change="hit") == [False, True, True]
     assert hits(policy, "a a", 2**50, sizes=[5 * 2**30] * 2) == [False, True]
 
 

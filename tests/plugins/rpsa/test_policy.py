@@ -125,6 +125,9 @@ def test_returns_are_forecast_in_the_cell_of_the_user_who_will_make_them():
     assert forecast_over_actual(False) < 0.7 < 0.85 < forecast_over_actual(True) < 1.15
 
 
+A_RESULT = {"scorer.neighbour_weight": 1, "task_share": 1, "scenario.costs.local_cpu_hz": 1e3}
+
+
 @pytest.mark.parametrize(
     ("overrides", "by_distance"),
     [
@@ -133,9 +136,11 @@ def test_returns_are_forecast_in_the_cell_of_the_user_who_will_make_them():
         # The one copy serves three regions, and any other would add only the far one.
         ({"scorer.neighbour_weight": 1}, [4.5, 0.5, 0.5]),
         ({"scorer.neighbour_weight": 0.5}, [3, 1, 0.5]),
-        ({"scorer.neighbour_weight": 1, "task_share": 1, "scenario.costs.local_cpu_hz": 1e3}, [1.5, 1.5, 0.5]),
+        ({"scorer.neighbour_weight": 1, "cooperation": "none"}, [1.5, 1.5, 0.5]),
+        (A_RESULT, [4.5, 0.5, 0.5]),
+        (A_RESULT | {"cooperation": "downloads"}, [1.5, 1.5, 0.5]),
     ],
-    ids=["own region", "rating alone", "any hit", "half and half", "a task's result"],
+    ids=["own region", "rating alone", "any hit", "half and half", "alone", "a result", "an unshared result"],
 )
 def test_a_score_is_requests_times_rating_here_and_next_door(overrides, by_distance):
     def distance(seen):

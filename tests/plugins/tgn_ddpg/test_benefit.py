@@ -19,9 +19,10 @@ from tests.plugins.tgn_ddpg.support import Probe, settings_of
 EDGE, NEIGHBOUR, VEHICLE = 0, 1, 2
 
 
-def values(rows, held=(), peers=0, **changes):
+def values(rows, held=(), peers=0, shared=(True, True), **changes):
     costs = Costs(**vars(compose({}, Registry()).scenario.costs))
     setup = Fields(edges=2, caches=4, neighbours=np.array([[1], [0]]), costs=costs, v2v_bps=16e6)
+    setup.shares = lambda is_task: np.take(shared, is_task)
     cache, item = np.array(held, int).reshape(-1, 2).T
     rates = np.full(2, 8e6)
     seen = Fields(
@@ -51,9 +52,11 @@ def test_the_usage_switches():
     assert (value(VEHICLE, 0), value(VEHICLE, 1)) == pytest.approx((1 + 2 * 1.85, 1 + 2 * 1.3))
 
 
-def test_a_neighbour_lends_downloads_but_not_results():
-    value = values([(EDGE, 0, 4), (EDGE, 1, 4)])
-    assert (value(NEIGHBOUR, 0), value(NEIGHBOUR, 1)) == pytest.approx((2 + 4 * (0.85 - 8 / 15), 0))
+@pytest.mark.parametrize("shared", [(True, True), (True, False), (False, False)])
+def test_a_neighbour_is_worth_what_cooperation_lets_it_supply(shared):
+    value = values([(EDGE, 0, 4), (EDGE, 1, 4)], shared=shared)
+    lent = 2 + 4 * (0.85 - 8 / 15), 2 + 4 * (1.2 - 0.8 / 15)
+    assert (value(NEIGHBOUR, 0), value(NEIGHBOUR, 1)) == pytest.approx(np.multiply(lent, shared))
 
 
 def test_a_second_copy_is_worth_only_what_it_adds():
