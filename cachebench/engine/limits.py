@@ -59,8 +59,7 @@ def _capacity_bytes(key: str, config: Config, workload: Workload) -> int:
 
 def _catalogue_bytes(config: Config, workload: Workload) -> int:
     """What a percentage is of. A generator's settings give it where they can, so that no seed or skew changes it."""
-    settings, catalogue = config.workload.settings, workload.catalogue
-    sizes = catalogue.size_bytes if catalogue.stated_bytes is None else catalogue.stated_bytes
+    settings, sizes = config.workload.settings, workload.catalogue.stated_sizes
     if not isinstance(items := getattr(settings, "items", None), int):
         return int(sizes.sum())
     if workload.equal_sizes:

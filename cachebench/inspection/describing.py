@@ -88,7 +88,7 @@ def _span(time_s: Array) -> dict[str, Any]:
 
 
 def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
-    """`given` is in time order. Only the totals count the sizes that were filled in."""
+    """`given` is in time order. Only the bytes requested count the sizes that were filled in."""
     known = given > 0
     size_bytes, item = given[known], workload.item[known]
     last, changes = np.zeros(len(workload.catalogue.ids), given.dtype), np.zeros(len(workload.catalogue.ids), np.bool_)
@@ -102,7 +102,7 @@ def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
         "max_bytes": int(size_bytes.max()),
         "changing_items": int(changes.sum()),
         "requested_bytes": int(workload.size_bytes.sum()),
-        "footprint_bytes": int(workload.catalogue.size_bytes.sum()),
+        "footprint_bytes": int(workload.catalogue.stated_sizes.sum()),
     }
 
 

@@ -33,7 +33,7 @@ def _trace(facts: dict[str, Any]) -> Rows:
         rows += [
             ("sizes", "{min} to {max}, median {median}, mean {mean}".format(**shown)),
             ("", f"{sizes['missing']:,} missing; {sizes['changing_items']:,} items change size"),
-            ("bytes", "{requested} requested; {footprint} holds every item".format(**shown)),
+            ("bytes", "{requested} requested; capacity=100% is {footprint}".format(**shown)),
         ]
     rows += [
         ("", ""),

@@ -29,6 +29,11 @@ class Catalogue:
     stated_bytes: Array | None = None
     """Where some sizes were filled in: like `size_bytes`, from the first size that the source states, or else 0."""
 
+    @property
+    def stated_sizes(self) -> Array:
+        """The sizes that a percentage of capacity counts."""
+        return self.size_bytes if self.stated_bytes is None else self.stated_bytes
+
 
 class Piece(NamedTuple):
     """Some consecutive requests."""

@@ -27,7 +27,7 @@ def test_a_small_table_by_hand(tmp_path, capsys):
     facts = json.loads(capsys.readouterr().out)
     assert [facts[name] for name in ("kind", "requests", "items", "users", "locations")] == ["trace", 5, 3, 3, 2]
     assert facts["time"] == {"first_s": 10, "last_s": 70, "span_s": 60, "steps_back": 1}
-    assert list(facts["sizes"].values()) == [1, 100, 250, 400, 1000, 1, 1650, 1150]
+    assert list(facts["sizes"].values()) == [1, 100, 250, 400, 1000, 1, 1650, 100 + 300 + 1000]
     assert (facts["once_share"], facts["repeat_share"]) == (approx(1 / 3), approx(0.4))
     assert facts["zipf_slope"] is facts["drift"] is None
     assert facts == inspect(path, object_size="50B", **{"columns.item": "asset"})
