@@ -44,6 +44,19 @@ def test_worked_examples(policy, capacity, items, outcomes):
     assert hits(policy, items, capacity) == [outcome == "H" for outcome in outcomes.split()]
 
 
+@pytest.mark.parametrize("scenario", ["single", "sites"])
+def test_gdsf_cost_is_gdsf_where_all_misses_cost_the_same(scenario):
+    items = np.random.default_rng(0).zipf(1.2, 3000) % 200
+    assert hits("gdsf_cost", items, 20, scenario=scenario) == hits("gdsf", items, 20, scenario=scenario)
+
+
+def test_gdsf_cost_keeps_the_item_whose_misses_cost_most_for_its_size():
+    """Without a round trip the cost follows the size, so two requests for a large item outweigh one for a small."""
+    case, no_round_trip = ("a a b a", 100, [100, 100, 10, 100]), {"scenario.costs.backhaul_rtt_s": 0}
+    assert hits("gdsf_cost", *case, **no_round_trip) == [False, True, False, True]
+    assert hits("gdsf", *case, **no_round_trip) == [False, True, False, False]
+
+
 @pytest.mark.parametrize("policy", CACHING)
 def test_works_at_every_capacity(policy):
     for capacity in (1, 9, 19, 99):

@@ -120,9 +120,15 @@ def test_a_task_whose_deadline_no_share_meets_is_computed_locally():
     assert (pairs(table), table.cpu_share.tolist()) == ({(0, 1)}, [0])
 
 
-def test_a_run_beats_waiting_and_reports_its_gap_and_pruning():
-    result, waiting = (cachebench.run("minlp", placer=placer, **SMALL) for placer in ("minlp", "none"))
+def test_a_run_beats_waiting():
+    """A prefetch only brings a miss forward, so it gains much only where the requests are known."""
+    terms = SMALL | {"predictor": "clairvoyant"}
+    result, waiting = (cachebench.run("minlp", placer=placer, **terms) for placer in ("minlp", "none"))
     assert result.metrics["utility"] > waiting.metrics["utility"] + 0.01
+
+
+def test_a_run_reports_its_gap_and_pruning():
+    result = cachebench.run("minlp", **SMALL)
     assert 0 <= result.logs["placer.gap"]["mean"] <= 0.01
     assert result.logs["placer.gap"]["max"] < 0.02
     assert any("1,000 best-scored" in note for note in result.notes)

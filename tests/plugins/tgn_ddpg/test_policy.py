@@ -6,6 +6,7 @@ import torch
 
 import cachebench
 from cachebench.workload.trace import Trace
+from cachebench.workload.zipf import zipf_shares
 from tests.plugins.tgn_ddpg.support import settings_of
 
 SMALL = {"requests": 900, "items": 300, "vehicles": 30, "pedestrians": 10, "edges": 3, "vehicle_capacity": "1%"}
@@ -35,6 +36,15 @@ def test_it_beats_lru_and_lfu():
 def test_every_switch_changes_the_run(whole, switch):
     ablated = cachebench.run("tgn_ddpg", **SMALL, **{switch: False})
     assert (ablated.metrics, ablated.logs) != (whole.metrics, whole.logs)
+
+
+@pytest.mark.parametrize("head", [True, False])
+def test_without_the_network_decayed_counts_find_the_popular_items(head):
+    terms = {"scenario": "single", "workload": "zipf", "items": 300, "requests": 6000, "capacity": 20, "warmup": "50%"}
+    terms |= {"slot": "2s"}
+    result = cachebench.run("tgn_ddpg", placer="none", **terms, **{"predictor.network": False, "predictor.head": head})
+    assert result.metrics["hit_ratio"] == pytest.approx(zipf_shares(300, 0.8)[:20].sum(), abs=0.03)
+    assert "predictor.link_loss" not in result.logs
 
 
 def test_it_repeats_and_leaves_torch_as_it_found_it(whole):
