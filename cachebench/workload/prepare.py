@@ -154,6 +154,12 @@ def _filled(demand: PendingDemand, notes: list[str]) -> tuple[Array, Array | Non
         f"{np.count_nonzero(size_bytes <= 0):,} requests have no size. Each takes its item's latest earlier size, "
         "or else the geometric mean of the sizes before it."
     )
+    if size_bytes[0] <= 0:
+        leading = int(np.argmax(size_bytes > 0)) or len(size_bytes)
+        notes.append(
+            f"The first {leading:,} of those come before any size, and take object_size, "
+            f"{show_bytes(demand.object_bytes)}. Set that to a typical size, or they will distort the byte counts."
+        )
     item, _, items = demand.numbered
     first, latest = np.zeros((2, len(items.ids)), np.int64)
     _fill_sizes(size_bytes, read_only(item), first, latest, demand.object_bytes)
@@ -168,7 +174,7 @@ def _fill_sizes(size_bytes: Array, item: Array, first: Array, latest: Array, obj
             first[item[i]], latest[item[i]] = first[item[i]] or size_bytes[i], size_bytes[i]
             log_sum += np.log(size_bytes[i])
             given += 1
-        elif latest[item[i]]:
-            size_bytes[i] = latest[item[i]]
         else:
-            size_bytes[i] = round(np.exp(log_sum / given)) if given else object_bytes
+            # An item keeps its guess. One that rose with the mean would pass for a new, larger version.
+            latest[item[i]] = latest[item[i]] or (round(np.exp(log_sum / given)) if given else object_bytes)
+            size_bytes[i] = latest[item[i]]

@@ -52,6 +52,11 @@ def test_a_small_cache_serves_no_large_object(policy):
     assert not any(hits(policy, "a a a a", 1000, [100, 10**9, 10**9, 10**9]))
 
 
+def test_an_item_with_no_stated_size_does_not_grow_with_the_others():
+    outcomes = hits("lru", "a x b x c x", 10**6, [10, 0, 1000, 0, 100_000, 0])
+    assert outcomes == [False, False, False, True, False, True]
+
+
 def test_a_larger_request_replaces_the_copy_and_a_smaller_one_leaves_it():
     assert hits("lru", "a b a a a b", 10, [2, 4, 7, 3, 7, 4]) == [False, False, False, True, True, False]
     assert hits("lru", "a b a a a b", 10, [2, 4, 7, 3, 7, 4], size_change="hit") == [False, False, *[True] * 4]
