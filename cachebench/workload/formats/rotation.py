@@ -9,8 +9,9 @@ from cachebench.workload.formats import compression
 
 # As access.log.2, or as access.2.log, where a longer number or a leading zero would be part of a date.
 _NUMBERED = re.compile(r"(?P<stem>.*)\.(?P<number>\d{1,5}$|0|[1-9]\d{0,2})(?P<extension>\.[A-Za-z]\w*)?")
-# A log's name, unless a number before its extension makes the next one part of a date, as in access.2024.1.log.
-_LOG = re.compile(r"(?!.*\.\d+\.log$)(.*log|(.*[^a-z])?log[^a-z].*)", re.IGNORECASE)
+_LOG = re.compile(r".*log|(.*[^a-z])?log[^a-z].*", re.IGNORECASE)
+# After a date or such a word, a number counts forwards: access.2024-01-31.1.log, access.2024.1.log and day.1.log.
+_COUNTS_FORWARDS = re.compile(r"(.*[-._])?(\d+|day|week|hour|part|chunk|shard)\.log", re.IGNORECASE)
 _CALENDAR = (
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
     r"|dec(ember)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
@@ -64,7 +65,8 @@ def _age(name: str, names: Container[str]) -> tuple[list[str | int], int, list[s
     """A key that sorts each log's files oldest first. A rotated file gets a number or a date, and the live one none."""
     if numbered := _NUMBERED.fullmatch(name):
         live = numbered["stem"] + (numbered["extension"] or "")
-        if live in names or _LOG.fullmatch(live):
+        forwards = numbered["extension"] and _COUNTS_FORWARDS.fullmatch(live)
+        if live in names or (_LOG.fullmatch(live) and not forwards):
             return _natural(live), 0, [-int(numbered["number"])]
     for date in re.finditer(r"[-._]\d", name):
         stem, rest = name[: date.start()], name[date.end() - 1 :]

@@ -174,6 +174,8 @@ def test_the_hash_follows_the_content_and_not_the_place(read, tmp_path):
         "web.2023.log web.2024.log web.log",
         "web.2024.1.9.log web.2024.1.10.log",
         "web.01.log web.02.log",
+        "web.2025-01-01.0.log web.2025-01-01.1.log web.2025-01-02.0.log web.log",
+        "day.1.log day.2.log day.3.log",
         "catalog.1.txt catalog.2.txt",
     ],
 )
