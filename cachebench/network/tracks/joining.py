@@ -7,7 +7,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import Fixes
-from cachebench.network.tracks.outliers import main_period
+from cachebench.network.tracks.outliers import LEAST_GAP_S, main_period
 from cachebench.network.tracks.timetable import Timetable
 from cachebench.workload.prepare import Workload
 
@@ -47,6 +47,8 @@ def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, r
         notes += [f"{matching}, which is taken for chance. If it is not, set {_JOIN}=ids."] * bool(named)
 
     origin, repeats = start if same_clock else first, not (by_ids and same_clock)
+    if not same_clock:
+        _refuse_idle_tracks(fixes, timetable, (time_s / tick_s - origin) % timetable.length, tick_s)
     clock = "The tracks keep their own clock" if same_clock else "The tracks are moved to start at the first request"
     laps = (last - origin) // timetable.length - (first - origin) // timetable.length + 1
     if repeats and laps > 1:
@@ -54,6 +56,21 @@ def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, r
     elif not repeats and outside:
         clock += f", on which {outside:,} requests come before or after them"
     return Join(track if by_ids else None, origin, repeats, (*notes, f"{clock}."))
+
+
+def _refuse_idle_tracks(fixes: Fixes, timetable: Timetable, request_ticks: Array, tick_s: float) -> None:
+    """Tracks that are moved to the first request could put most requests in a long gap, with nobody present."""
+    fix_s = np.sort(fixes.time_s)
+    gap_s = np.diff(fix_s, append=fix_s[-1])
+    before = np.searchsorted(fix_s, (timetable.origin + request_ticks) * tick_s, "right") - 1
+    met_s = gap_s[before]
+    if 2 * np.count_nonzero(met_s > max(LEAST_GAP_S, timetable.absent_s)) > len(met_s):
+        at = before[met_s.argmax()]
+        raise InputError(
+            f"most requests would find nobody on the tracks: after their first {at + 1:,} fixes, there is none for "
+            f"{gap_s[at]:,.0f} s. Remove the fixes before that gap, or keep terminals present with "
+            "scenario.tracks.absent_s."
+        )
 
 
 def _tracks_of(workload: Workload, fixes: Fixes) -> Array:

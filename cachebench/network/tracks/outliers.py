@@ -9,32 +9,29 @@ TOP_SPEED_KMH = 500
 # A receiver's noise is far less than this, however short the time between two fixes.
 _LEAST_JUMP_M = 1000
 _LONGEST_EXCURSION = 30
-_LEAST_GAP_S, _LEAST_GAP_INTERVALS = 600, 10
-_MOST_DISTANT, _MOST_LONE, _FEWEST = 0.01, 0.05, 4
+LEAST_GAP_S, _LEAST_GAP_INTERVALS = 600, 10
+_MOST_STRAYS, _FEWEST_TIMES, _SHORTEST_TRUSTED = 0.05, 4, 3
 
 
 def main_period(time_s: Array, track: Array | None = None, interval_s: float = 0) -> slice:
     """The part of these sorted times that is left without the strays at either end.
 
-    Strays lie beyond a long gap. They are either very few and further away than the rest lasts, or, given each time's
-    `track`, a few single fixes of different tracks. `interval_s` is the usual time between a track's fixes.
+    Strays are few, and lie beyond a long gap. They are either further away than the rest lasts, or, given each time's
+    `track`, single fixes of different tracks. `interval_s` is the usual time between a track's fixes.
     """
     count = len(time_s)
-    least_gap_s = max(_LEAST_GAP_S, _LEAST_GAP_INTERVALS * interval_s)
+    least_gap_s = max(LEAST_GAP_S, _LEAST_GAP_INTERVALS * interval_s)
     # Even a short record may have one stray, as long as the rest shows how long it lasts.
-    distant = max(int(count * _MOST_DISTANT), int(count > _FEWEST))
-    most = distant if track is None else max(distant, int(count * _MOST_LONE))
+    most = max(int(count * _MOST_STRAYS), int(count > _FEWEST_TIMES))
 
     def strays(order: slice) -> int:
         """How many there are at the start, in this order."""
         ordered = time_s[order]
         found, gap_s = 0, np.abs(np.diff(ordered[: most + 1]))
         for last in np.flatnonzero(gap_s > least_gap_s).tolist():
-            far = last < distant and gap_s[last] > abs(ordered[-1 - distant] - ordered[last + 1])
+            far = gap_s[last] > abs(ordered[-1 - most] - ordered[last + 1])
             if far or (track is not None and len(np.unique(track[order][found : last + 1])) > last - found):
                 found = last + 1
-            elif last >= distant:
-                break
         return found
 
     return slice(strays(slice(None)), count - strays(slice(None, None, -1)))
@@ -68,7 +65,7 @@ def jumps(track: Array, time_s: Array, xy: Array) -> Array:
     for one in np.unique(track[1:][jumped]):
         pieces = np.arange(*np.searchsorted(owner, [one, one + 1]))
         longest = pieces[length[pieces].argmax()]
-        if length[longest] < 3:
+        if length[longest] < _SHORTEST_TRUSTED:
             continue
         for outwards, near, far in (
             (pieces[pieces > longest], first, last),
@@ -80,3 +77,14 @@ def jumps(track: Array, time_s: Array, xy: Array) -> Array:
                 stray[piece] = short and impossible(far[trusted], near[piece])
                 trusted = trusted if stray[piece] else piece
     return np.repeat(stray, length)
+
+
+def isolated(track: Array, xy: Array) -> Array:
+    """Whether each fix is of a track too short for `jumps` to judge, and far outside the area of the longer ones."""
+    short: Array = np.bincount(track)[track] < _SHORTEST_TRUSTED
+    if short.mean() > _MOST_STRAYS:
+        return np.zeros_like(short)
+    low, high = xy[~short].min(axis=0), xy[~short].max(axis=0)
+    reach_m = max(float(np.linalg.norm(high - low)), _LEAST_JUMP_M)
+    short[short] = np.linalg.norm(xy[short] - xy[short].clip(low, high), axis=1) > reach_m
+    return short

@@ -14,7 +14,7 @@ from cachebench.config.scenario import TrackSettings
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import MAX_FIXES, Fixes
 from cachebench.network.tracks.kinds import on_foot
-from cachebench.network.tracks.outliers import TOP_SPEED_KMH, jumps, mistimed
+from cachebench.network.tracks.outliers import TOP_SPEED_KMH, isolated, jumps, mistimed
 from cachebench.network.tracks.plane import REACH_M, Plane, could_be_degrees
 from cachebench.network.tracks.sumo import read_xml
 from cachebench.network.tracks.table import SETTING, read_table
@@ -104,7 +104,9 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
     if not simulated:
         metres = Plane.amid(xy[row]).project(xy[row])[0] if in_degrees else xy[row]
         too_fast = f"would take a speed of over {TOP_SPEED_KMH} km/h"
-        row = _without(row, jumps(track[row], time_s[row], metres), too_fast, source, notes)
+        jumped = jumps(track[row], time_s[row], metres)
+        row = _without(row, jumped, too_fast, source, notes)
+        row = _without(row, isolated(track[row], metres[~jumped]), "lie alone, far from all the rest", source, notes)
     repeated = _repeated(columns["time"], row, track[row], time_s[row], xy[row])
     row = _without(row, repeated, "repeat their track's time", source, notes)
     if not simulated:

@@ -126,8 +126,20 @@ FLEET = "id,time,lat,lon\n" + "".join(
         ([("c2", 200, 9.0)], "would take a speed"),
         ([("c0", -5, 11.7), ("c3", 395, 11.7)], "would take a speed"),
         ([("c1", 21, 12.5), ("c1", 22, 12.5), ("c1", 23, 10.0)], "would take a speed"),
+        ([("c0", after_s - 86_400, 11.5) for after_s in range(0, 60, 10)], "are long before"),
+        ([("new", 200, 15.0)], "lie alone"),
     ],
-    ids=["time 0", "both ends", "each track", "jump", "jump at a true time", "first and last", "several in a row"],
+    ids=[
+        "time 0",
+        "both ends",
+        "each track",
+        "jump",
+        "at a true time",
+        "first and last",
+        "several",
+        "early run",
+        "own id",
+    ],
 )
 def test_a_stray_fix_is_counted_and_changes_nothing(read, strays, reason):
     fixes = read(FLEET + "".join(f"{name},{START + after_s},48.1,{lon}\n" for name, after_s, lon in strays))

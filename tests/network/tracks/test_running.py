@@ -149,6 +149,13 @@ def test_one_stray_request_does_not_change_the_join(stray_s):
     assert ways.count("own_vehicle") == drive(requests, mobility)[1].count("own_vehicle") > 0
 
 
+def test_tracks_that_would_leave_most_requests_without_a_terminal_are_refused():
+    mobility, requests = parked(("a", 0, 9, 0), ("b", 86_400, 86_409, 0)), [(1e9 + 5 * t, "u", 1) for t in range(9)]
+    with pytest.raises(cachebench.InputError, match="after their first 10 fixes, there is none for 86,391 s"):
+        drive(requests, mobility)
+    assert "own_vehicle" in drive(requests, mobility, **tracks(absent_s=90_000, departed_s=90_000))[1]
+
+
 def test_a_request_at_time_zero_does_not_share_a_simulations_clock():
     requests = [(0, "a", 2), *((1e9 + t, "a", 1) for t in range(10))]
     result, ways, _ = drive(requests, parked(("a", 0, 9, 0)), **tracks(join="ids"))
