@@ -14,6 +14,7 @@ from typing import IO
 import numpy as np
 
 from cachebench.arrays import Array, read_only
+from cachebench.background import meanwhile
 from cachebench.errors import InputError
 from cachebench.workload import limits
 
@@ -44,7 +45,19 @@ def on_disk(path: Path) -> Iterator[IO[bytes]]:
 
 def as_array(path: Path) -> Array:
     """The file's bytes as they are now."""
-    if fits_in_memory(path):
-        return read_only(np.fromfile(path, np.uint8))
-    with on_disk(path) as copy:
-        return np.asarray(np.memmap(copy, mode="r"))
+    if not fits_in_memory(path):
+        with on_disk(path) as copy:
+            return np.asarray(np.memmap(copy, mode="r"))
+    content = np.zeros(path.stat().st_size, np.uint8)
+    middle = len(content) // 2
+    second_half = meanwhile(middle, _read_into, content[middle:], path, middle)
+    _read_into(content[:middle], path, 0)
+    second_half.result()
+    return read_only(content)
+
+
+def _read_into(part: Array, path: Path, offset: int) -> None:
+    """A file that has just been cut short leaves zeros here, and the run ends when its size is checked again."""
+    with path.open("rb") as file:
+        file.seek(offset)
+        file.readinto(part.data)
