@@ -18,7 +18,11 @@ TGN_DDPG = {
     "Freshness": ("equal weights", {"predictor.freshness_gate": False, "predictor.freshness_weights": False}),
     "The decoder": ("decayed means", {"predictor.decoder": False}),
     "Our head": ("the network's own forecast", {"predictor.head": False, "predictor.min_requests": 32}),
-    "The whole predictor": ("decayed counts", {"predictor": "decay"}),
+    # The scorer's weights suit the predictor, so the alternative brings its own.
+    "The whole predictor": (
+        "decayed counts",
+        {"predictor": "decay", "scorer.surprise_weight": 0.2, "scorer.popularity_weight": 0.2},
+    ),
     **DDPG,
 }
 RPSA = {
@@ -44,8 +48,9 @@ LEAST_EFFECT = 0.005
 INTRODUCTION = f"""\
 # Ablations
 
-`python -m benchmarks.ablations` writes this page. Each row replaces one part of a policy with a plain alternative that
-has the same information. Random weights, or no forecast at all, would show only that something is needed there.
+`python -m benchmarks.ablations` writes this page. Each row replaces one part of a policy with a plain alternative.
+Random weights, or no forecast at all, would show only that something is needed there. The last table is different: it
+takes from `decay` two means that no classic policy has, to show where its lead over them comes from.
 
 The changes are paired over seeds {SEEDS[0]} to {SEEDS[-1]}. Their ± is the half-width of a t interval, widened by
 Bonferroni's correction so that the {ROWS} intervals for the policies' goals hold together with {LEVEL:.0%} confidence.

@@ -19,18 +19,20 @@ INTRODUCTION = f"""\
 
 Every policy has its defaults, and is run on seeds {SEEDS[0]} to {SEEDS[-1]}. ± is the half-width of a 95% t interval,
 not corrected for the number of rows. Delay, energy and utility are [modelled](scenarios.md), and utility's zero is a
-network with no caches and no queues. An oracle sees the future. {{traces}}
+network with no caches and no queues. An oracle sees the future.
+
+{{traces}}
 
 ![Utility of each policy on each workload](leaderboard.svg)
 
 The line marks the best classic policy. Each policy's page says what its defaults were chosen on."""
 WITHOUT_TRACES = """\
-No figures are published for real traces: `--traces` adds
-them, in some hours, if `CACHEBENCH_DATA` names [their folder](architecture.md#working-on-it)."""
+No figures are published for real traces. `--traces` adds them, in some hours, if `CACHEBENCH_DATA` names
+[their folder](architecture.md#working-on-it)."""
 WITH_TRACES = """\
-Traces are scored on their second half, and `ideal`, which
-needs a generator's true rates, has no row for them. They are from GroupLens (Harper and Konstan, 2015), the Internet
-Traffic Archive (Dumoulin; Arlitt and Williamson) and JODIE (Kumar, Zhang and Leskovec, 2019)."""
+Traces are scored on their second half, and `ideal`, which needs a generator's true rates, has no row for them. They are
+from GroupLens (Harper and Konstan, 2015), the Internet Traffic Archive (Dumoulin; Arlitt and Williamson) and JODIE
+(Kumar, Zhang and Leskovec, 2019)."""
 
 
 def best_classic(point, metric):
@@ -42,19 +44,22 @@ def ranking(workload, point):
     delays = {"download_delay_mean_s": "Download delay (s)"}
     if classic.estimate("task_delay_mean_s"):
         delays["task_delay_mean_s"] = "Task delay (s)"
+    ratios = {"hit_ratio": "Hit ratio"}
+    if classic.estimate("satisfaction"):
+        ratios["satisfaction"] = "Satisfaction"
     rows = [
         [
             f"`{group.label}`" + " (oracle)" * (group.kind == "oracle"),
             cell(group.estimate("utility"), 4),
             "" if group is classic else cell(group.difference(classic, "utility"), 4, sign="+"),
-            cell(group.estimate("hit_ratio"), 4),
+            *(cell(group.estimate(name), 4) for name in ratios),
             cell(group.estimate("backhaul_bytes"), 1, 1e9),
             *(cell(group.estimate(name)) for name in delays),
             cell(group.estimate("energy_j"), 1, 1e3),
         ]
         for group in sorted(point.groups.values(), key=lambda group: -group.mean("utility"))
     ]
-    header = ["Policy", "Utility", f"Paired, against `{classic.label}`", "Hit ratio", "Backhaul (GB)"]
+    header = ["Policy", "Utility", f"Paired, against `{classic.label}`", *ratios.values(), "Backhaul (GB)"]
     return f"## {workload}\n\n`{command(workload)}`\n\n" + table([*header, *delays.values(), "Energy (kJ)"], rows)
 
 

@@ -103,10 +103,11 @@ def test_every_policy_has_its_source_departures_and_results():
 
 
 def test_the_readmes_results_are_the_leaderboards():
-    rows = re.findall(r"(?m)^\| (`\w+`).*? \| (0\S+) \| (\S+) \| (\S+) GB \| (\S+) s", (ROOT / "README.md").read_text())
+    row = r"(?m)^\| (`\w+`).*? \| (0\S+) \| (\S+) \| (\S+) GB \| (\S+) s \| (\S+) s"
+    rows = re.findall(row, (ROOT / "README.md").read_text())
     assert rows
     for policy, *figures in rows:
         line = re.search(rf"(?m)^\| {policy}.*", sections(ROOT / "docs/leaderboard.md")["vehicular"])[0]
         cells = line.split("|")
-        expected = [float(cells[at].split()[0]) for at in (2, 4, 5, 6)]
+        expected = [float(cells[at].split()[0]) for at in (2, 4, 6, 7, 8)]
         assert list(map(float, figures)) == pytest.approx(expected, abs=0.00051)
