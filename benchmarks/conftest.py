@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cachebench.workload.formats.oracle_general import RECORD
+from cachebench.readers.traces.oracle_general import RECORD
 from cachebench.workload.zipf import zipf_shares
 
 _REQUESTS = 10_000_000

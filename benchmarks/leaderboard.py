@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from benchmarks.studies import DOCS, GENERATED, SEEDS, TRACES, arguments, cell, command, study, table
-from cachebench.registry import CONF
+from cachebench.config.registry import CONF
 from cachebench.reporting.style import COLOURS, GREY, SETTINGS
 
 POLICIES = sorted(file.stem for file in (CONF / "policy").glob("*.yaml"))

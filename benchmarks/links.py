@@ -13,7 +13,7 @@ import pytest
 import torch
 from torch import nn
 
-from cachebench.keys import Ranks
+from cachebench.sorting import Ranks
 from cachebench_tgn_ddpg.tgn.encoder import Encoder, Memory
 from cachebench_tgn_ddpg.tgn.graph import RequestGraph
 from cachebench_tgn_ddpg.tgn.history import EVENT

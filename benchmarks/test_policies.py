@@ -2,7 +2,7 @@
 
 import pytest
 
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 
 REQUESTS = 20_000
 POLICIES, SCENARIOS = ([file.stem for _, file in Registry().config_files(group)] for group in ("policy", "scenario"))

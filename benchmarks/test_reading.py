@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import cachebench
-from cachebench.workload.formats.oracle_general import RECORD
+from cachebench.readers.traces.oracle_general import RECORD
 
 CAPACITY = 100_000
 ROUNDS = 5

@@ -7,7 +7,7 @@ import pytest
 
 import cachebench
 from benchmarks import peer, processes
-from cachebench.workload.formats.oracle_general import RECORD
+from cachebench.readers.traces.oracle_general import RECORD
 
 
 def in_turns(benchmark, ours, theirs, rounds):

@@ -1,10 +1,9 @@
 """A benchmark suite for edge-caching policies."""
 
-from cachebench.api import run
+from cachebench import experiments  # noqa: F401  (It notes the time of this import.)
+from cachebench.api import compare, inspect, run
 from cachebench.errors import InputError, PolicyError
 from cachebench.hookspecs import Component, hookimpl
-from cachebench.inspection import inspect
-from cachebench.sweep import compare
 
 __all__ = ["Component", "InputError", "PolicyError", "compare", "hookimpl", "inspect", "run"]
 
@@ -15,6 +14,6 @@ def __getattr__(name: str) -> str:
         raise AttributeError(f"module 'cachebench' has no attribute {name!r}")
     from importlib.metadata import version
 
-    from cachebench.registry import DISTRIBUTION
+    from cachebench.config.registry import DISTRIBUTION
 
     return version(DISTRIBUTION)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cachebench.analysis import Comparison
     from cachebench.hookspecs import Component
     from cachebench.results.result import Result
 
@@ -31,11 +33,11 @@ def run(
     `save_weights`. `plugins` are objects or modules with hook implementations, beyond the installed ones. Raises
     `InputError` for bad input, and `PolicyError` when a plugin fails or breaks a rule.
     """
-    from cachebench.inputs import Inputs
-    from cachebench.registry import Registry
+    from cachebench.config.inputs import Inputs
+    from cachebench.config.registry import Registry
+    from cachebench.experiments.runner import execute
+    from cachebench.experiments.world import Source
     from cachebench.results import store
-    from cachebench.runner import execute
-    from cachebench.source import Source
 
     registry = Registry(plugins)
     for problem in registry.problems:
@@ -50,3 +52,72 @@ def run(
     if failure:
         raise failure
     return result
+
+
+def compare(
+    policies: Any,
+    *,
+    trace: Any = None,
+    mobility: Any = None,
+    features: Any = None,
+    against: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    plugins: Iterable[object] = (),
+    **overrides: Any,
+) -> Comparison:
+    """Compares policies, as the command line does: `compare(["lru", "lfu"], capacity=["1%", "5%"], seed=range(3))`.
+
+    A policy is a name, a YAML file, a component, or `{label: {"policy": name, key: value}}`. An override whose value is
+    a list, a tuple, a range or an array is swept. Results are saved, and resumed, only with `out`. Raises `InputError`
+    before the first run. A run that fails gives a warning, and is in the comparison's `failed`.
+    """
+    import numpy as np
+
+    from cachebench.config.inputs import Inputs
+    from cachebench.config.registry import Registry
+    from cachebench.experiments.sweep.comparing import Sweep, save
+    from cachebench.experiments.sweep.folder import Folder
+    from cachebench.experiments.sweep.running import Means
+    from cachebench.experiments.sweep.variants import variants_of
+
+    registry, means = Registry(plugins), Means(jobs, cluster)
+    for problem in registry.problems:
+        warnings.warn(problem, stacklevel=2)
+    values = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in overrides.items()}
+    sweeps = {key: value if isinstance(value, list | tuple | range) else [value] for key, value in values.items()}
+    sweep = Sweep(variants_of(policies), sweeps, Inputs(trace, mobility, features), registry, against)
+    with nullcontext() if out is None else Folder(Path(out), sweep.jobs) as folder:
+        comparison = sweep.run(means, folder)
+        if folder:
+            save(comparison, folder)
+            if out is not None and folder.path != Path(out):
+                warnings.warn(f"another run took {out} meanwhile, so the results are in {folder.path}", stacklevel=2)
+    for problem in dict.fromkeys(f"{run.label} failed: {run.error}" for run in comparison.failed):
+        warnings.warn(problem, stacklevel=2)
+    return comparison
+
+
+def inspect(
+    data: Any = None,
+    *,
+    trace: Any = None,
+    mobility: Any = None,
+    features: Any = None,
+    plugins: Iterable[object] = (),
+    **overrides: Any,
+) -> dict[str, Any]:
+    """What `cachebench inspect --json` prints. Raises `InputError`.
+
+    `data` is a path or a table, and is taken for tracks if it looks like them. `trace` or `mobility` says which it is.
+    """
+    from cachebench.analysis.inspection.describing import describe
+    from cachebench.config.inputs import Inputs
+    from cachebench.config.registry import Registry
+    from cachebench.errors import InputError
+
+    if data is not None and trace is not None:
+        raise InputError("give the trace once.")
+    inputs = Inputs(trace if data is None else data, mobility, features)
+    return describe(inputs, overrides, Registry(plugins), guess=data is not None)

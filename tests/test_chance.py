@@ -5,7 +5,7 @@ import pytest
 
 import cachebench
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 
 REGISTRY = Registry()
 KINDS = {file.stem: compose({"policy": file.stem}, REGISTRY).kind for _, file in REGISTRY.config_files("policy")}

@@ -11,10 +11,11 @@ import polars as pl
 import pytest
 
 import cachebench
-from cachebench import InputError, source
+from cachebench import InputError
 from cachebench.engine.replay import Replay
-from cachebench.workload.formats import snapshot
-from cachebench.workload.formats.oracle_general import RECORD
+from cachebench.experiments import world
+from cachebench.readers.files import snapshot
+from cachebench.readers.traces.oracle_general import RECORD
 
 REQUESTS = 50_000
 
@@ -56,7 +57,7 @@ def before(monkeypatch):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("moment", [(source, "hash_input"), (Replay, "run")], ids=["hashing", "replaying"])
+@pytest.mark.parametrize("moment", [(world, "hash_input"), (Replay, "run")], ids=["hashing", "replaying"])
 @pytest.mark.parametrize("start", [cachebench.run, cachebench.compare])
 @pytest.mark.parametrize(
     ("inputs", "victim"),
@@ -77,7 +78,7 @@ def test_a_changed_file_gives_no_result(files, before, inputs, victim, start, mo
 def test_a_file_may_be_deleted_only_once_it_has_been_hashed(files, before):
     before(Replay, "run", (files / "trace.bin").unlink)
     assert cachebench.run("lru", trace=files / "trace.bin", capacity=10, warmup=0).metrics["hits"] == REQUESTS - 10
-    before(source, "hash_input", (files / "trace.csv").unlink)
+    before(world, "hash_input", (files / "trace.csv").unlink)
     with pytest.raises(InputError, match=r"trace\.csv again for its hash: No such file"):
         cachebench.run("lru", trace=files / "trace.csv")
 
@@ -106,7 +107,7 @@ def test_a_truncated_file_does_not_kill_the_process(files, command, in_memory):
     script = f"""
 import os, runpy
 from cachebench.engine.replay import Replay
-from cachebench.workload.formats import snapshot
+from cachebench.readers.builtin import snapshot
 snapshot.fits_in_memory, replay = lambda path: {in_memory}, Replay.run
 Replay.run = lambda *args: (os.truncate("trace.bin", 0), replay(*args))
 runpy.run_module("cachebench", run_name="__main__")

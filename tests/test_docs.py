@@ -11,12 +11,12 @@ from cachebench.cli import _parser
 from cachebench.config.compose import compose
 from cachebench.config.keys import SHORT_NAMES, keys_of
 from cachebench.config.overrides import parse_sweeps
+from cachebench.config.registry import Registry
+from cachebench.config.run_settings import RunSettings
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.config.schema import GROUPS, STAGES, TraceSettings
-from cachebench.config.terms import RunSettings
-from cachebench.registry import Registry
-from cachebench.sweep.variants import is_override, parse_variant
-from cachebench.workload.formats.roles import NAMES
+from cachebench.experiments.sweep.variants import is_override, parse_variant
+from cachebench.readers.traces.roles import NAMES
 from tests.pages import PAGES, ROOT, commands, inline_code, python
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import cachebench
-from cachebench.conformance import CHECKS, Subject, judge
+from cachebench.config.registry import Registry
 from cachebench.hookspecs import Component, Hooks, TraceFormat
-from cachebench.registry import Registry
+from cachebench.testing.conformance import CHECKS, Subject, judge
 from tests.engine.support import watching
 from tests.pages import python
 

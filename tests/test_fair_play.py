@@ -1,4 +1,4 @@
-"""Nobody sees the future, and all meet the same dice: the engine's side. tests/conformance has the policies'."""
+"""Nobody sees the future, and all meet the same dice: the engine's side. tests/testing has the policies'."""
 
 import gc
 import types
@@ -9,13 +9,13 @@ import pytest
 
 import cachebench
 from cachebench.config.compose import compose
-from cachebench.conformance import Subject, workloads
-from cachebench.conformance.probes import Idle
-from cachebench.conformance.workloads import terms
+from cachebench.config.registry import Registry
 from cachebench.engine.machine import Machine
 from cachebench.engine.replay import Replay
-from cachebench.registry import Registry
 from cachebench.stages import Placer, Plan
+from cachebench.testing.conformance import Subject, workloads
+from cachebench.testing.conformance.probes import Idle
+from cachebench.testing.conformance.workloads import terms
 from cachebench.updaters import ADMIT, DECLINE, CompiledUpdater
 from cachebench.workload.prepare import Workload
 from cachebench.workload.trace import Trace

@@ -7,9 +7,9 @@ import pytest
 
 import cachebench
 from cachebench import PolicyError
-from cachebench.conformance import Subject, verify
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.stages import Placer
+from cachebench.testing.conformance import Subject, verify
 from cachebench.updaters import CompiledUpdater
 from tests.engine.support import PlainLru
 

@@ -74,7 +74,7 @@ def _run(argv: Sequence[str] | None) -> int:
             args.parser.error(f"unrecognised argument {stray[0]}" + ". A setting is written KEY=VALUE" * flag)
         if rest:
             args.words += rest
-        from cachebench.registry import Registry
+        from cachebench.config.registry import Registry
 
         registry = Registry()
         for problem in registry.problems:

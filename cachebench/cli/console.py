@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import TextIO
 
+from cachebench.config.inputs import Inputs
 from cachebench.errors import InputError
-from cachebench.inputs import Inputs
 
 _INPUTS = {
     "--trace": "a file or folder of requests",

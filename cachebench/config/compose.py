@@ -10,6 +10,8 @@ import numpy as np
 from cachebench.config.groups import choose
 from cachebench.config.keys import set_key
 from cachebench.config.policies import PolicyFile, direct_components, groups_set_by, name_of, plain, portable
+from cachebench.config.registry import Registry
+from cachebench.config.run_settings import RunSettings, check_units
 from cachebench.config.scenario import ScenarioSettings, check_inputs, check_scenario
 from cachebench.config.schema import (
     GROUPS,
@@ -20,11 +22,9 @@ from cachebench.config.schema import (
     Stage,
     TraceSettings,
 )
-from cachebench.config.terms import RunSettings, check_units
 from cachebench.config.values import structured
 from cachebench.errors import InputError, unknown
 from cachebench.hookspecs import Component
-from cachebench.registry import Registry
 
 TRACE = Component("trace", "The file that --trace names", None, TraceSettings)
 ROADLESS_USERS = 300

@@ -14,9 +14,9 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from cachebench.config.policies import PolicyFile
+from cachebench.config.registry import CONF, Registry
 from cachebench.config.schema import GROUPS, STAGES
 from cachebench.errors import InputError, unknown
-from cachebench.registry import CONF, Registry
 
 _ONE_HYDRA = threading.Lock()
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cachebench.config.registry import Registry, load, read_yaml
 from cachebench.config.schema import STAGES
 from cachebench.errors import InputError, blaming
 from cachebench.hookspecs import Component
-from cachebench.registry import Registry, load, read_yaml
 
 _CALLS = {"predictor": "predict", "scorer": "score", "placer": "place", "updater": "evict"}
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cachebench.config.ranges import among
+from cachebench.config.run_settings import RunSettings
 from cachebench.config.scenario import ScenarioSettings
-from cachebench.config.terms import RunSettings
 from cachebench.hookspecs import Component
 
 SLOT_STAGES = ("predictor", "scorer", "placer")

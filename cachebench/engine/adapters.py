@@ -10,13 +10,13 @@ import numba
 import numpy as np
 
 from cachebench.arrays import Array, grown, record
+from cachebench.config.registry import load
 from cachebench.config.schema import Stage
 from cachebench.engine.caching import CALLS, EVICT, EXPIRE, HIT, INSERT, MISS, REMOVE, RESCORE, UpdaterFault
 from cachebench.engine.callback import callback
 from cachebench.engine.state import FAULT, PORT
 from cachebench.errors import PolicyError, blaming
 from cachebench.jit import BARE, array_at, c_function, keyed, natural, refresh
-from cachebench.registry import load
 from cachebench.stages import Setup
 from cachebench.updaters import CompiledUpdater, Event, Updater
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array, grown, split_keys
-from cachebench.config.terms import RunSettings
-from cachebench.engine import caching, foresight, lone, rows, serving, transfers
+from cachebench.config.run_settings import RunSettings
+from cachebench.engine import caching, cpu_prefetch, rows, serving, transfers
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
-from cachebench.engine.fusing import WORTH_FUSING, fused
+from cachebench.engine.single_cache.inline_updater import WORTH_FUSING, fused
+from cachebench.engine.single_cache.serving import for_compiled, for_python
 from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.stages import (
@@ -44,7 +45,7 @@ class Machine:
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
         networked = network.one_link is None or "tasks" in workload.has or not network.instant_fetch or observed
-        self._lone_loop = lone.for_compiled if updater.compiled else lone.for_python
+        self._lone_loop = for_compiled if updater.compiled else for_python
         if updater.compiled and not networked and workload.requests >= WORTH_FUSING:
             self._lone_loop = fused(updater.compiled, updater.calls)
         self.state = st.State(
@@ -60,7 +61,7 @@ class Machine:
             items=st.aligned_zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),
             results=np.zeros(1, st.RESULT),
-            list_ends=foresight.list_ends(updater.states, len(caches)),
+            list_ends=cpu_prefetch.list_ends(updater.states, len(caches)),
             cpu_free_s=np.full(network.edges + network.terminals, -np.inf),
             neighbours=np.ascontiguousarray(network.neighbours, np.int32),
             evictions=np.zeros(0, st.EVICTION),

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cachebench.arrays import Array, chunks, grown, read_only
-from cachebench.config.terms import RunSettings
+from cachebench.config.run_settings import RunSettings
 from cachebench.engine.machine import Machine
 from cachebench.engine.state import DETAIL, OUTCOME, RESIDENT
-from cachebench.keys import firsts
 from cachebench.network.network import Network
+from cachebench.sorting import firsts
 from cachebench.stages import Contents, Evictions, Items, Observation, Requests, Served, Terminals, Users
 from cachebench.workload.prepare import Workload
 

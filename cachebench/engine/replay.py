@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, read_only
+from cachebench.config.registry import load
 from cachebench.config.schema import SLOT_STAGES, Config
-from cachebench.dice import is_fresh, stream
-from cachebench.engine import rules, spelling
+from cachebench.engine import method_typos, validation
 from cachebench.engine.adapters import connect
 from cachebench.engine.clock import Clock
 from cachebench.engine.future import future_of
@@ -20,7 +20,7 @@ from cachebench.engine.simulation import Simulation
 from cachebench.errors import InputError, PolicyError, blaming
 from cachebench.network import radio
 from cachebench.network.network import Network
-from cachebench.registry import load
+from cachebench.rng import is_fresh, stream
 from cachebench.stages import Forecast, Future, Misfit, Observation, Plan, Scores, Setup, Weights
 from cachebench.workload.prepare import Workload
 
@@ -80,7 +80,7 @@ class Replay:
         if self._frozen:
             for group, arrays in self.weights().items():
                 with self._judging(group):
-                    rules.check_unchanged(self._weights.get(group, {}), arrays)
+                    validation.check_unchanged(self._weights.get(group, {}), arrays)
 
     def start(self, progress: Callable[[int], object] = lambda served: None) -> None:
         config = self._config
@@ -96,8 +96,8 @@ class Replay:
                 with self._blaming("updater", building=True):
                     updater = load(config.stages["updater"].component)
                 with self._fitting("updater"), self._judging("updater"):
-                    spelling.check_method_names(updater)
-                    rules.check_compiled_calls(updater)
+                    method_typos.check_method_names(updater)
+                    validation.check_compiled_calls(updater)
                     self._updater = connect(config.stages["updater"], self._setup("updater"))
                 self.simulation = Simulation(
                     self._workload, self._network, self._limits, config.run, self._updater, bool(kinds), progress
@@ -125,11 +125,11 @@ class Replay:
         if "predictor" in self.stages:
             forecast = self._call("predictor", "predict", seen)
             with self._judging("predictor"):
-                forecast = rules.check_table(forecast, Forecast, "the forecast", *bounds)
+                forecast = validation.check_table(forecast, Forecast, "the forecast", *bounds)
         if "scorer" in self.stages:
             scores = self._call("scorer", "score", seen, forecast)
             with self._judging("scorer"):
-                scores = rules.check_table(scores, Scores, "the scores", *bounds)
+                scores = validation.check_table(scores, Scores, "the scores", *bounds)
         return Turn(seen, forecast, scores)
 
     def apply(self, turn: Turn, plan: Plan) -> None:
@@ -145,7 +145,7 @@ class Replay:
                 with self.threads(), self._blaming(group):
                     arrays = stage.weights()
                 with self._judging(group):
-                    found[group] = rules.check_weights(arrays, beside=found.get(group, {}))
+                    found[group] = validation.check_weights(arrays, beside=found.get(group, {}))
         return {group: {**self._weights.get(group, {}), **arrays} for group, arrays in found.items()}
 
     def _min_requests(self) -> int:
@@ -182,7 +182,7 @@ class Replay:
     def _judging(self, group: str) -> Iterator[None]:
         try:
             yield
-        except rules.Illegal as illegal:
+        except validation.Illegal as illegal:
             raise PolicyError(f"{self._config.stages[group]} {illegal}") from None
 
     def _setup(self, group: str) -> Setup:

@@ -4,9 +4,9 @@ With one cache, an item's number is its bucket. Otherwise a bucket is two number
 mark for each item that has been in the chain since it was empty, which spares most misses from reading a row.
 """
 
-from cachebench.dice import bucket
 from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
 from cachebench.jit import inline, kernel, natural, prefetch
+from cachebench.rng import bucket
 from cachebench.updaters import NO_ROW, Array
 
 _MOST_SPARE_BUCKETS = 1 << 22

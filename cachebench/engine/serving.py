@@ -1,7 +1,7 @@
 """The request loop, and the loop that carries out a plan."""
 
 from cachebench.arrays import Array, Record
-from cachebench.engine import caching, foresight, routes, tasks, transfers
+from cachebench.engine import caching, cpu_prefetch, routes, tasks, transfers
 from cachebench.engine.routes import (
     CLOUD,
     NEARBY_VEHICLE,
@@ -30,7 +30,7 @@ def serve(
     for k in range(len(outcomes)):
         request = natural(first + k)
         link = link_of(links, request)
-        foresight.look_ahead(s, w, links, request)
+        cpu_prefetch.look_ahead(s, w, links, request)
         _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
         run.next_decision += 1
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from cachebench.config.terms import RunSettings
-from cachebench.engine import rules
+from cachebench.config.run_settings import RunSettings
+from cachebench.engine import validation
 from cachebench.engine.adapters import Adapter
+from cachebench.engine.collectors import Tally
+from cachebench.engine.departures import Turnover
 from cachebench.engine.limits import Limits
 from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
-from cachebench.engine.streaming import Span, stream
-from cachebench.engine.tally import Tally
-from cachebench.engine.turnover import Turnover
+from cachebench.engine.single_cache.streaming import Span, stream
 from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.network.peers import NOBODY
@@ -105,11 +105,11 @@ class Simulation:
         """Raises `rules.Illegal` for a plan that breaks a rule. `scores` have been through `rules.check_table`."""
         assert self._observer
         machine, observer, now_s = self.machine, self._observer, seen.time_s
-        plan = rules.check_plan(plan, len(self._capacity_bytes), observer.known_items)
+        plan = validation.check_plan(plan, len(self._capacity_bytes), observer.known_items)
         if plan.task_table is not None:
-            rules.check_task_table(plan.task_table, self._network.edges, self._workload.catalogue.cycles)
+            validation.check_task_table(plan.task_table, self._network.edges, self._workload.catalogue.cycles)
         if len(plan.drop):
-            rules.check_drops(plan.drop, machine.holds(plan.drop))
+            validation.check_drops(plan.drop, machine.holds(plan.drop))
             machine.drop(now_s, plan.drop)
         if scores is not None:
             machine.set_scores(seen, scores)
@@ -122,7 +122,7 @@ class Simulation:
         terminal = wanted.cache - self._network.edges
         present = (terminal < 0) | observer.present[np.maximum(terminal, 0)]
         size_bytes = np.where(self.machine.holds(wanted) | ~present, 0, observer.size_bytes[wanted.item])
-        rules.check_prefetches(wanted, size_bytes, self._capacity_bytes, self._allowance_bytes)
+        validation.check_prefetches(wanted, size_bytes, self._capacity_bytes, self._allowance_bytes)
         if self._turnover:
             self._turnover.stock(now_s, terminal[present & (terminal >= 0)])
         ordered, links = np.count_nonzero(size_bytes), self._network.prefetch_links(now_s, wanted.cache)

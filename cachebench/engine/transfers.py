@@ -11,9 +11,9 @@ import numpy as np
 
 from cachebench.arrays import Array, Record
 from cachebench.background import meanwhile
-from cachebench.dice import bucket
 from cachebench.engine.state import RESULT, TRANSFER, State, aligned_zeros
 from cachebench.jit import inline, kernel, natural
+from cachebench.rng import bucket
 
 NONE = -1
 _FULLEST = 0.6

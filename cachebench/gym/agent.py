@@ -4,10 +4,10 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cachebench.experiments.training.provenance import Material
 from cachebench.gym.view import Candidates, View
 from cachebench.hookspecs import Component
 from cachebench.stages import Forecast, Observation, Placer, Plan, Scores, Setup
-from cachebench.training.provenance import Material
 
 
 class AgentPlacer(Placer):

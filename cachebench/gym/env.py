@@ -9,21 +9,28 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils import EzPickle
 
 from cachebench.config.compose import compose
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
 from cachebench.config.schema import Config
 from cachebench.engine.clock import Clock
 from cachebench.engine.replay import Replay, Turn
 from cachebench.errors import InputError, unknown
+from cachebench.experiments.training import Training, read_weights
+from cachebench.experiments.training.episodes import (
+    all_of,
+    check_warmup,
+    check_weights,
+    on_warmup,
+    warmup_of,
+    with_seed,
+)
+from cachebench.experiments.training.provenance import FIRST_TRAINING_SEED, material_of, seeds_from
+from cachebench.experiments.world import Source
 from cachebench.gym.agent import agent_component
 from cachebench.gym.reward import Gain, Utility
 from cachebench.gym.view import Candidates, View
 from cachebench.hookspecs import Component
-from cachebench.inputs import Inputs
-from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
-from cachebench.source import Source
-from cachebench.training import Training, read_weights
-from cachebench.training.episodes import all_of, check_warmup, check_weights, on_warmup, warmup_of, with_seed
-from cachebench.training.provenance import FIRST_TRAINING_SEED, material_of, seeds_from
 
 _REWARDS = ("utility", "gain")
 _TRAINING_SEEDS = range(FIRST_TRAINING_SEED, 2 * FIRST_TRAINING_SEED)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cachebench.engine.collectors import Tally
 from cachebench.engine.replay import Replay
-from cachebench.engine.tally import Tally
 from cachebench.results.metrics import utility
 from cachebench.stages import Plan
 

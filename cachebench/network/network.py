@@ -11,7 +11,6 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.config.scenario import MAX_TERMINALS, ScenarioSettings
-from cachebench.dice import stream
 from cachebench.network.costs import Costs
 from cachebench.network.links import LINK, Links, connect, find_visits, nearest_edges, with_peer_counts
 from cachebench.network.mobility import Mobility
@@ -19,6 +18,7 @@ from cachebench.network.peers import NOBODY, Peers, find_peers
 from cachebench.network.radio import make_radio
 from cachebench.network.regions import ABSENT, Regions
 from cachebench.network.ring import RingRoad
+from cachebench.rng import stream
 
 # Bounds on one batch of links, which keep it in the processor's caches.
 MAX_REQUESTS = 1 << 15

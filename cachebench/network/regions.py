@@ -7,9 +7,9 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
-from cachebench.dice import mix, stream, uniform
 from cachebench.jit import allocating_kernel
 from cachebench.network.mobility import padded
+from cachebench.rng import mix, stream, uniform
 
 ABSENT = -1
 _STEPS = ((0, -1), (-1, 0), (1, 0), (0, 1))

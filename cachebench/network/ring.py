@@ -7,9 +7,9 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
-from cachebench.dice import stream
 from cachebench.jit import inline, kernel, natural
 from cachebench.network.peers import MOTION, NOBODY, SEARCH, Peers, Ring, turns_at
+from cachebench.rng import stream
 
 _CANDIDATES_A_BATCH = 1 << 21
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import MAX_EDGES, MAX_TERMINALS, ScenarioSettings
-from cachebench.dice import stream
 from cachebench.errors import InputError
 from cachebench.network.links import Links
 from cachebench.network.network import MAX_REQUESTS, Network
 from cachebench.network.peers import NOBODY
 from cachebench.network.regions import square_grid
+from cachebench.rng import stream
 from cachebench.workload.prepare import Workload
 
 

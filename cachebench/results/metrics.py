@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cachebench.engine.tally import Tally
+from cachebench.engine.collectors import Tally
 from cachebench.stages import Served
 
 _PERCENTILES = (*range(1, 100), 99.2, 99.4, 99.5, 99.6, 99.7, 99.8, 99.9, 100)

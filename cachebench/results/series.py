@@ -9,7 +9,7 @@ import numpy as np
 from cachebench.arrays import Array
 
 if TYPE_CHECKING:
-    from cachebench.engine.tally import Tally
+    from cachebench.engine.collectors import Tally
 
 Logs = dict[str, list[tuple[int, float]]]
 _COPIED = ("requests", "hits", "scored_requests", "requested_bytes", "backhaul_bytes", "prefetch_bytes", "energy_j")

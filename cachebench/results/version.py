@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 
-from cachebench.registry import DISTRIBUTION
+from cachebench.config.registry import DISTRIBUTION
 
 # Raise this by one whenever a change to the engine's rules or to a default scenario changes the results of an unchanged
 # command, and say in CHANGELOG.md what moved. A change to a policy, or one that only saves time, does not raise it.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cachebench.arrays import Array, chunks, split_keys
-from cachebench.keys import picked
+from cachebench.sorting import picked
 from cachebench.stages.pairs import Pairs
 
 ANY_CACHE = -1

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import picked
 from cachebench.network.costs import Cost
+from cachebench.sorting import picked
 from cachebench.stages.pairs import Pairs
 from cachebench.stages.slots import slot_of
 

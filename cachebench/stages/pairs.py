@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from cachebench.arrays import Array, pair_keys, sealed
-from cachebench.keys import order_by, picked, positions
+from cachebench.sorting import order_by, picked, positions
 
 
 class Pairs:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys
-from cachebench.keys import positions
 from cachebench.network import costs
+from cachebench.sorting import positions
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches, occupied
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from cachebench.arrays import CHUNK, Array, chunks, split_keys
-from cachebench.keys import order_by, positions
+from cachebench.sorting import order_by, positions
 from cachebench.stages import ANY_CACHE, Observation, Scores
 
 

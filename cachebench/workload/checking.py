@@ -8,7 +8,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
-from cachebench.keys import distinct
+from cachebench.sorting import distinct
 from cachebench.workload.limits import MAX_AMOUNT, check_requests
 from cachebench.workload.trace import Attributes, Trace
 

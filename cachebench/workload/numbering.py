@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, read_only
-from cachebench.dice import bucket
 from cachebench.jit import glance, inline, kernel, natural, prefetch
+from cachebench.rng import bucket
 
 _PIECE, _BATCH, _AHEAD = 1 << 16, 512, 48
 _FIRST_PLACES, _HASHES = 1 << 21, 1 << 32

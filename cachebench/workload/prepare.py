@@ -9,9 +9,9 @@ import numpy as np
 from cachebench.arrays import Array, read_only
 from cachebench.config.schema import Config
 from cachebench.config.units import parse_bytes, parse_capacity, show_bytes
-from cachebench.dice import stream
 from cachebench.errors import InputError
 from cachebench.jit import kernel
+from cachebench.rng import stream
 from cachebench.workload.demand import Catalogue, Demand, PendingDemand, constant, features_of
 from cachebench.workload.ordering import in_time_order
 from cachebench.workload.requesters import sites_of, users_of

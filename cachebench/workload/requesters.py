@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.schema import Config
-from cachebench.dice import stream
+from cachebench.rng import stream
 from cachebench.workload.demand import constant
 from cachebench.workload.numbering import number_ids
 from cachebench.workload.ordering import number

@@ -6,8 +6,8 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.schema import Config
-from cachebench.dice import stream
 from cachebench.errors import InputError
+from cachebench.rng import stream
 from cachebench.workload.demand import Demand, PendingDemand
 
 

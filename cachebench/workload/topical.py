@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.dice import choose
 from cachebench.jit import inline, kernel
+from cachebench.rng import choose
 from cachebench.workload.builtin import TopicalSettings
 from cachebench.workload.trace import Attributes, Trace
 from cachebench.workload.zipf import zipf_shares

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.dice import choose
+from cachebench.rng import choose
 from cachebench.workload.builtin import ZipfSettings
 from cachebench.workload.trace import Trace
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
-from cachebench.keys import distinct
+from cachebench.sorting import distinct
 from cachebench.stages import Observation
 from cachebench.toolkit.history import LatestEvents
 from cachebench_baselines.counts import ITEM_EVENT

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, chunks, pair_keys, record, sealed, split_keys
-from cachebench.keys import Ranks, distinct, positions
+from cachebench.sorting import Ranks, distinct, positions
 from cachebench.stages import Observation, Pairs, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, LatestEvents
 

@@ -7,7 +7,7 @@ for edge nodes and for vehicles.
 import numpy as np
 
 from cachebench.arrays import Array, sealed
-from cachebench.keys import order_by
+from cachebench.sorting import order_by
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture, RunningRatio
 from cachebench.toolkit.presence import coming_cells

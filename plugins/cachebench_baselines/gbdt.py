@@ -7,7 +7,7 @@ followed what this cache's audience has just requested. It has a Poisson loss, a
 import numpy as np
 
 from cachebench.arrays import Array, split_keys
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench_baselines.corequests import CoRequests
 from cachebench_baselines.counts import COMPONENTS, Table, audiences

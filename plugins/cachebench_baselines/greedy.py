@@ -7,7 +7,7 @@ the energy of loading it, and the value of the copies that it displaces until th
 import numpy as np
 
 from cachebench.arrays import Array, chunks, pair_keys
-from cachebench.keys import Ranks, firsts, order_by, picked
+from cachebench.sorting import Ranks, firsts, order_by, picked
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.prices import Prices

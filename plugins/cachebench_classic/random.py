@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from cachebench import dice
+from cachebench import rng
 from cachebench.jit import natural
 from cachebench.updaters import NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
 
@@ -44,7 +44,7 @@ def _close(cache: Record, level: int, digit: int) -> None:
 def _draw(cache: Record) -> None:
     """One insertion early, so that nothing waits for the logarithm."""
     cache.draws += 1
-    cache.lifetime = -math.log(dice.uniform(dice.mix(cache.seed, cache.draws)))
+    cache.lifetime = -math.log(rng.uniform(rng.mix(cache.seed, cache.draws)))
 
 
 class Random(CompiledUpdater):

@@ -7,7 +7,7 @@ path only for the first request that would have travelled it.
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches
 

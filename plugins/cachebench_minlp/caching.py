@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import order_by, positions
+from cachebench.sorting import order_by, positions
 from cachebench.stages import Copies, Observation, Scores, Setup
 from cachebench.toolkit.presence import chance_of_meeting
 from cachebench.toolkit.prices import Prices

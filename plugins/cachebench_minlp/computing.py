@@ -7,8 +7,8 @@ which is always open and stands for all of them.
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import order_by
 from cachebench.network import costs
+from cachebench.sorting import order_by
 from cachebench.stages import Copies, Forecast, Observation, Served, Setup, TaskTable
 from cachebench.toolkit.prices import Prices, typical_rates
 from cachebench_minlp.audiences import Audiences

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import distinct, order_by
+from cachebench.sorting import distinct, order_by
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores, Setup, TaskTable
 from cachebench.toolkit.prices import Prices
 from cachebench_minlp.audiences import Audiences

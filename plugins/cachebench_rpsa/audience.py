@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, grown
-from cachebench.keys import distinct
+from cachebench.sorting import distinct
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import DecayedSums
 from cachebench.toolkit.presence import coming_cells

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, grown, unit
-from cachebench.keys import distinct, picked, positions
+from cachebench.sorting import distinct, picked, positions
 from cachebench.stages import Observation
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array, grown
 from cachebench.jit import kernel, natural, prefetch
-from cachebench.keys import order_by
+from cachebench.sorting import order_by
 
 # A user's older requests are forgotten, so that a look-up's cost does not grow with the trace.
 _DEPTH = 4096

@@ -3,14 +3,14 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench_rpsa.audience import Audience, Seating
 from cachebench_rpsa.candidates import Candidates, Offer
 from cachebench_rpsa.clicks.model import Clicks
-from cachebench_rpsa.echoes import Echoes
 from cachebench_rpsa.mean_ratings import MeanRatings
+from cachebench_rpsa.rerequest_rate import Echoes
 from cachebench_rpsa.settings import FmTensorSettings
 from cachebench_rpsa.tensor.ratings import Ratings
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import Ranks, positions
+from cachebench.sorting import Ranks, positions
 from cachebench.stages import Forecast, Observation, Scorer, Scores
 from cachebench_rpsa.settings import RpsaSettings
 

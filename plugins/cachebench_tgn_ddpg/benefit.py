@@ -9,7 +9,7 @@ time of a download, or use count of a task). The patent lost how its terms combi
 import numpy as np
 
 from cachebench.arrays import Array, chunks, pair_keys, sealed
-from cachebench.keys import Ranks, positions
+from cachebench.sorting import Ranks, positions
 from cachebench.stages import ANY_CACHE, Forecast, Observation, Scorer, Scores
 from cachebench.toolkit.prices import Prices
 from cachebench_tgn_ddpg.reach import EdgeRows, Reach

@@ -7,7 +7,7 @@ import numpy as np
 
 from cachebench.arrays import Array, chunks, pair_keys, split_keys
 from cachebench.jit import inline, kernel, natural
-from cachebench.keys import Ranks, distinct, positions
+from cachebench.sorting import Ranks, distinct, positions
 from cachebench.stages import Contents, Forecast, Observation, Setup
 from cachebench.toolkit.presence import chance_of_meeting, occupied
 from cachebench.toolkit.prices import Prices

@@ -9,7 +9,7 @@ import cachebench
 from cachebench import Component, InputError, hookimpl
 from cachebench.config import between, units
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 
 
 @dataclass

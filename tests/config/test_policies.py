@@ -11,7 +11,7 @@ from cachebench import Component, InputError
 from cachebench.config import between
 from cachebench.config.compose import compose
 from cachebench.config.policies import portable
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.stages import Forecast, Placer, Plan, Predictor
 from tests.engine.support import PlainLru
 

@@ -11,16 +11,16 @@ import numpy as np
 
 from cachebench import Component, hookimpl
 from cachebench.config.compose import compose
+from cachebench.config.registry import Registry
 from cachebench.config.schema import STAGES, Stage
 from cachebench.engine.clock import Clock
+from cachebench.engine.collectors import Tally
 from cachebench.engine.limits import Limits
 from cachebench.engine.replay import Replay
 from cachebench.engine.simulation import Simulation
-from cachebench.engine.tally import Tally
 from cachebench.jit import allocating_kernel
 from cachebench.network.network import Network
 from cachebench.network.peers import distance_at
-from cachebench.registry import Registry
 from cachebench.results.metrics import compute_metrics
 from cachebench.stages import Copies, Placer, Plan, Served
 from cachebench.workload.demand import Catalogue, Demand

@@ -11,8 +11,8 @@ from scipy import stats
 
 import cachebench
 from cachebench.config.compose import compose
+from cachebench.config.registry import Registry
 from cachebench.network.network import Network
-from cachebench.registry import Registry
 from cachebench.stages import Placer, Plan
 from cachebench.workload.trace import Trace
 from tests.engine.support import MB, Item, PlainLru, configured, copies, on_street, placer_of, watching

@@ -9,7 +9,7 @@ from pytest import approx
 import cachebench
 from cachebench import Component, hookimpl
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.workload import topical
 from cachebench.workload.trace import Trace
 

@@ -8,11 +8,11 @@ import pytest
 
 import cachebench
 from cachebench.config.compose import compose
-from cachebench.engine.tally import Tally
-from cachebench.inputs import Inputs
-from cachebench.registry import Registry
-from cachebench.runner import perform
-from cachebench.source import Source
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
+from cachebench.engine.collectors import Tally
+from cachebench.experiments.runner import perform
+from cachebench.experiments.world import Source
 from cachebench.stages import Plan
 from cachebench.workload.numbering import Numbering
 from cachebench.workload.trace import Trace

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cachebench.conformance import CHECKS
+from cachebench.testing.conformance import CHECKS
 
 PLUGINS = {
     "my_predictor": ("predictor", []),

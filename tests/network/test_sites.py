@@ -9,9 +9,9 @@ from pytest import approx
 import cachebench
 from cachebench import InputError
 from cachebench.config.compose import compose
-from cachebench.inputs import Inputs
-from cachebench.registry import Registry
-from cachebench.source import Source
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
+from cachebench.experiments.world import Source
 from cachebench.stages import Plan
 from tests.engine.support import placer_of, plugin
 

@@ -18,7 +18,7 @@ from cachebench.analysis import Comparison
 from cachebench.cli import main
 from cachebench.results import store
 from cachebench.results.version import MODEL
-from tests.sweep.support import stored
+from tests.experiments.sweep.support import stored
 
 RELEASED = Path(__file__).parent / "released/1f2aeb2"
 COMPARISON = RELEASED / "comparison"

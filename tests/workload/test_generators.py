@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
-from cachebench.workload.loading import generate_trace
+from cachebench.config.registry import Registry
+from cachebench.workload.generating import generate_trace
 from cachebench.workload.ordering import in_time_order
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cachebench import InputError
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.workload.numbering import number_ids
 from cachebench.workload.prepare import prepare
 from cachebench.workload.trace import Attributes, Trace

@@ -9,7 +9,7 @@ from cachebench.cli.workers import add_workers
 from cachebench.errors import InputError
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
     from cachebench.results.result import Result
 
 _HELP = """\
@@ -47,11 +47,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
-    from cachebench.gate.judging import judge
-    from cachebench.gate.rerun import rerun
-    from cachebench.gate.tolerances import Tolerances
+    from cachebench.experiments.gate.judging import judge
+    from cachebench.experiments.gate.rerun import rerun
+    from cachebench.experiments.gate.tolerances import Tolerances
+    from cachebench.experiments.sweep.running import Means
     from cachebench.results import store
-    from cachebench.sweep.running import Means
 
     if len(args.words) > 1:
         raise InputError(f"unrecognised argument {args.words[1]}. check takes BASELINE_DIR and at most one NEW_DIR.")

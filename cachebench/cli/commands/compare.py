@@ -19,7 +19,7 @@ from cachebench.errors import InputError
 
 if TYPE_CHECKING:
     from cachebench.analysis import Comparison
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 a POLICY is:
@@ -55,11 +55,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.analysis import Expectation
     from cachebench.config.overrides import parse_sweeps
+    from cachebench.experiments.sweep.comparing import Sweep, save
+    from cachebench.experiments.sweep.folder import Folder
+    from cachebench.experiments.sweep.running import Means
+    from cachebench.experiments.sweep.variants import is_override, parse_variant
     from cachebench.results.version import MODEL
-    from cachebench.sweep.comparing import Sweep, save
-    from cachebench.sweep.folder import Folder
-    from cachebench.sweep.running import Means
-    from cachebench.sweep.variants import is_override, parse_variant
 
     refuse_data_files(args.words)
     variants = [parse_variant(word) for word in args.words if not is_override(word)]

@@ -10,7 +10,7 @@ from cachebench.cli.console import add_inputs, inputs_of, narrating, show
 from cachebench.errors import InputError
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 PATH is taken for tracks if it looks like them. To say which it is, give it as --trace PATH or --mobility PATH.
@@ -32,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.analysis.inspection.describing import describe
+    from cachebench.analysis.inspection.text import format_description
     from cachebench.config.overrides import parse_overrides
-    from cachebench.inspection.describing import describe
-    from cachebench.inspection.text import format_description
 
     if guess := args.trace is None and args.mobility is None:
         if not args.words:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cachebench.cli.console import show
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
-    from cachebench.listing import format_listing
+    from cachebench.cli.listing import format_listing
 
     show(format_listing(registry) + "\n")
     return 0

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cachebench.cli.console import show
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 stages:
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
-    from cachebench.scaffold import write_package
+    from cachebench.cli.scaffold import write_package
 
     folder = write_package(args.name, args.stage, args.compiled, Path(), registry)
     show(

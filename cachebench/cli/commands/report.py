@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cachebench.cli.console import show
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 files, in place of those of an earlier report:

@@ -10,7 +10,7 @@ from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folde
 from cachebench.errors import InputError
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 overrides (a leading + is optional):
@@ -42,9 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
+    from cachebench.experiments.runner import execute
+    from cachebench.experiments.world import Source
     from cachebench.results import store
-    from cachebench.runner import execute
-    from cachebench.source import Source
 
     refuse_data_files(args.words)
     overrides = _overrides(args.words) | ({} if args.weights is None else {"weights": args.weights})
@@ -74,7 +74,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
 def _overrides(words: list[str]) -> dict[str, Any]:
     """The first word may be a policy's name or file, as for `compare`."""
     from cachebench.config.overrides import parse_overrides
-    from cachebench.sweep.variants import is_override
+    from cachebench.experiments.sweep.variants import is_override
 
     if not words or is_override(words[0]):
         return parse_overrides(words)

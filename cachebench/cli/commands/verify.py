@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cachebench.cli.console import say, show
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 The exit status is 1 if a check fails.
@@ -32,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.config.overrides import parse_overrides
-    from cachebench.conformance import CHECKS, Subject, verify
     from cachebench.engine.clock import COMPILING, watching_compiler
-    from cachebench.sweep.variants import parse_variant
+    from cachebench.experiments.sweep.variants import parse_variant
+    from cachebench.testing.conformance import CHECKS, Subject, verify
 
     variant = parse_variant(args.policy.lstrip("+").removeprefix("policy="))
     subject = Subject(variant.policy, variant.overrides | parse_overrides(args.words), registry, args.scale)

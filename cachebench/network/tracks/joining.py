@@ -8,7 +8,7 @@ from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import Fixes
 from cachebench.network.tracks.outliers import LEAST_GAP_S, main_period
-from cachebench.network.tracks.timetable import Timetable
+from cachebench.network.tracks.presence_schedule import Timetable
 from cachebench.workload.prepare import Workload
 
 _JOIN = "scenario.tracks.join"

@@ -6,13 +6,13 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
-from cachebench.dice import mix, stream
 from cachebench.jit import allocating_kernel
 from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.network.tracks.coverage import Coverage
 from cachebench.network.tracks.joining import Join
-from cachebench.network.tracks.timetable import Timetable, look_at
+from cachebench.network.tracks.presence_schedule import Timetable, look_at
+from cachebench.rng import mix, stream
 
 NEVER = np.iinfo(np.int64).max
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.jit import inline, kernel, natural
-from cachebench.keys import picked
+from cachebench.sorting import picked
 from cachebench_minlp.solver.bound import dual_bound
 from cachebench_minlp.solver.iterate import Iterate
 from cachebench_minlp.solver.newton import find_step

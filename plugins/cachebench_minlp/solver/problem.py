@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, record
-from cachebench.keys import firsts, order_by
+from cachebench.sorting import firsts, order_by
 
 OPTION = record(
     resource=np.int64, weight=np.float64, cost=np.float64, fetch=np.float64, work=np.float64, required=np.bool_

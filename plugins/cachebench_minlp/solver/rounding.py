@@ -6,7 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.jit import allocating_kernel, inline, kernel
-from cachebench.keys import order_by
+from cachebench.sorting import order_by
 from cachebench_minlp.solver.problem import Problem
 from cachebench_minlp.solver.shares import charge, divide
 

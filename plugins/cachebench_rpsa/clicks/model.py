@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import CHUNK, Array
-from cachebench.keys import Ranks, picked, positions
+from cachebench.sorting import Ranks, picked, positions
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench_rpsa.audience import Seating

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import Ranks, order_by
+from cachebench.sorting import Ranks, order_by
 from cachebench_rpsa.tensor import priors
 from cachebench_rpsa.tensor.conditionals import Entries, draw_chain, draw_rows
 

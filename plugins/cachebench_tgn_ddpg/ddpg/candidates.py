@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
-from cachebench.keys import firsts, order_by, picked, positions
+from cachebench.sorting import firsts, order_by, picked, positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench_tgn_ddpg.ddpg.offers import Offers, column

@@ -7,7 +7,7 @@ horizon. Until then it is charged for the first request for each copy that it di
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, record
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.stages import Observation, Served, Setup
 from cachebench.toolkit.prices import Prices
 from cachebench_tgn_ddpg.ddpg.agent import Transitions, ending

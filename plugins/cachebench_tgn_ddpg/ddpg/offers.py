@@ -7,7 +7,7 @@ bytes of the allowance, and the value of what it displaces until that use.
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import picked
+from cachebench.sorting import picked
 from cachebench.stages import Forecast, Observation, Scores, Setup
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room

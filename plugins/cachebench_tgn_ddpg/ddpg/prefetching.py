@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import firsts, picked, positions
+from cachebench.sorting import firsts, picked, positions
 from cachebench.stages import Copies, Forecast, Observation, Scores, Setup
 from cachebench.toolkit.room import affordable
 from cachebench_tgn_ddpg.ddpg.agent import Agent, Transitions, chosen, ending

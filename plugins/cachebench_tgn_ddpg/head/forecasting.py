@@ -4,10 +4,10 @@ import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
 from cachebench.jit import allocating_kernel
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Setup
 from cachebench.toolkit.room import enough_candidates
-from cachebench_tgn_ddpg.head import tallies, trails
+from cachebench_tgn_ddpg.head import covisitation, tallies
 from cachebench_tgn_ddpg.head.hazard import Hazard
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.arrivals import Arrivals
@@ -26,7 +26,7 @@ _STEP, _RISE_MEMORY = 0.05, 2000
 class Head:
     def __init__(self, settings: TgnSettings, setup: Setup, stream: Stream, arrivals: Arrivals) -> None:
         self._settings, self._setup, self._stream, self._arrivals = settings, setup, stream, arrivals
-        self._trails = trails.Trails(settings.followers)
+        self._trails = covisitation.Trails(settings.followers)
         self._tallies = tallies.Tallies(stream.audience.most, arrivals.semantics.shape[1])
         rate, width = settings.head_learning_rate, settings.head_width
         self._users = Hazard("users", setup, tallies.USER_INPUTS, width // 2, rate, 128)

@@ -7,8 +7,8 @@ import numpy as np
 
 from cachebench.arrays import Array, Record, grown, record
 from cachebench.jit import allocating_kernel, inline, kernel
-from cachebench_tgn_ddpg.head import trails
-from cachebench_tgn_ddpg.head.trails import SIGNALS
+from cachebench_tgn_ddpg.head import covisitation
+from cachebench_tgn_ddpg.head.covisitation import SIGNALS
 from cachebench_tgn_ddpg.settings import TgnSettings
 
 _RATES = np.log(2) / np.array([8.0, 64, 512, 4096, 32768, 262144])
@@ -55,7 +55,7 @@ def density(per_plan: float) -> float:
 def hidden_inputs(settings: TgnSettings) -> Array:
     """The columns of a row's inputs that are switched off."""
     parts = [
-        (settings.repeats, SIGNAL_INPUTS + np.arange(trails.LATEST, trails.NEXT)),
+        (settings.repeats, SIGNAL_INPUTS + np.arange(covisitation.LATEST, covisitation.NEXT)),
         (settings.taste, np.arange(TASTE_INPUTS, TGN_INPUTS)),
     ]
     return np.array([column for shown, columns in parts if not shown for column in columns], np.int64)
@@ -243,13 +243,13 @@ def _of_rows(
         for k in range(_OF_AUDIENCE):
             out[_OF_ITEM + k] = audience[k]
         for k in range(SIGNALS):
-            if k in (trails.JUST_NOW, trails.LATELY):
+            if k in (covisitation.JUST_NOW, covisitation.LATELY):
                 out[SIGNAL_INPUTS + k] = 1 + 100 * signals[row, k]
-            elif k in (trails.HAD, trails.HAD_LATER):
-                rest = 1.01 - signals[row, k] / (soon if k == trails.HAD else later)
+            elif k in (covisitation.HAD, covisitation.HAD_LATER):
+                rest = 1.01 - signals[row, k] / (soon if k == covisitation.HAD else later)
                 out[SIGNAL_INPUTS + k] = rest * rest
             else:
-                out[SIGNAL_INPUTS + k] = 1 + 5000 * signals[row, k] / (later if k == trails.OFTEN_LATER else soon)
+                out[SIGNAL_INPUTS + k] = 1 + 5000 * signals[row, k] / (later if k == covisitation.OFTEN_LATER else soon)
         for memory in range(len(liked)):
             likeness = 0.0
             for column in range(semantics.shape[1]):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, grown, unit
-from cachebench.keys import distinct, positions
+from cachebench.sorting import distinct, positions
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 
 # The weight of a batch in the running estimates, and of a user's earlier requests against a new one.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.toolkit.history import HALF_LIVES, Mixture
 from cachebench_tgn_ddpg.tgn.history import ItemHistory
 from cachebench_tgn_ddpg.tgn.learner import Answer, Question

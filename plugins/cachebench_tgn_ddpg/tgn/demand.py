@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
-from cachebench.keys import distinct, positions
+from cachebench.sorting import distinct, positions
 from cachebench_tgn_ddpg.tgn.audience import Audience
 from cachebench_tgn_ddpg.tgn.learner import Answer, Question
 

@@ -12,7 +12,7 @@ from torch_geometric.nn.models.tgn import TimeEncoder
 
 from cachebench.arrays import Array
 from cachebench.jit import kernel, natural
-from cachebench.keys import Ranks
+from cachebench.sorting import Ranks
 from cachebench_tgn_ddpg.networks import tensor
 from cachebench_tgn_ddpg.tgn.graph import Edges, RequestGraph
 from cachebench_tgn_ddpg.tgn.history import USAGE

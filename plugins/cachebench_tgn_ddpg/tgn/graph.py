@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
-from cachebench.keys import distinct, positions, starts
+from cachebench.sorting import distinct, positions, starts
 from cachebench.toolkit.history import LatestEvents
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.history import EVENT, USAGE

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cachebench.arrays import Array
-from cachebench.keys import positions
+from cachebench.sorting import positions
 from cachebench.stages import Setup
 from cachebench_tgn_ddpg.networks import Adam, restore, seeded, tensor, weights_of
 from cachebench_tgn_ddpg.settings import TgnSettings

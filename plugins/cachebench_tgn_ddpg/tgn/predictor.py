@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
-from cachebench.keys import picked, positions
+from cachebench.sorting import picked, positions
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench.toolkit.presence import coming_cells

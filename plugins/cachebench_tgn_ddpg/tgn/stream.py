@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.keys import distinct, order_by
+from cachebench.sorting import distinct, order_by
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.room import enough_candidates
 from cachebench_tgn_ddpg.settings import TgnSettings

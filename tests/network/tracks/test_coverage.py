@@ -5,7 +5,7 @@ from pytest import approx
 from cachebench import InputError
 from cachebench.config.scenario import TrackSettings
 from cachebench.network.tracks.coverage import cover
-from cachebench.network.tracks.reading import read_tracks
+from cachebench.readers.tracks.reading import read_tracks
 
 
 def fixes_at(xy, coordinates="metres"):

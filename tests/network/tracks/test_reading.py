@@ -10,8 +10,8 @@ from pytest import approx
 
 from cachebench import InputError
 from cachebench.config.scenario import TrackSettings
-from cachebench.network.tracks import reading
 from cachebench.network.tracks.plane import Plane
+from cachebench.readers.tracks import reading
 
 XML = """<?xml version="1.0" encoding="UTF-8"?>
 <!-- <vehicle id="in a comment" x="0" y="0"/> -->

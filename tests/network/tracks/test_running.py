@@ -14,9 +14,9 @@ import xxhash
 import cachebench
 from cachebench import InputError
 from cachebench.config.compose import compose
-from cachebench.inputs import Inputs
-from cachebench.registry import Registry
-from cachebench.source import Source
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
+from cachebench.experiments.world import Source
 from cachebench.stages import Plan
 from tests.engine.support import copies
 from tests.network.tracks.support import drive, parked, tracks, traffic

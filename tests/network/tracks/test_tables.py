@@ -6,7 +6,7 @@ import cachebench
 from cachebench.config.overrides import parse_overrides
 from cachebench.config.scenario import TrackSettings
 from cachebench.errors import InputError
-from cachebench.network.tracks.reading import read_tracks
+from cachebench.readers.tracks.reading import read_tracks
 
 START = 1706695200
 FIXES = [(taxi, second, 13.4 + second / 1000, 52.5 + taxi / 100) for taxi in (1, 2) for second in range(12)]

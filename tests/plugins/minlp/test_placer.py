@@ -9,7 +9,7 @@ from pytest import approx
 
 import cachebench
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.stages import Contents, Forecast, Placer, Plan, Scores
 from cachebench_minlp.placer import Minlp
 from cachebench_minlp.solver.search import solve

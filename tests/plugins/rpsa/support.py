@@ -4,9 +4,9 @@ from functools import cache
 import numpy as np
 
 from cachebench.config.compose import compose
+from cachebench.config.registry import Registry
 from cachebench.config.schema import TraceSettings
-from cachebench.registry import Registry
-from cachebench.workload.formats import movielens
+from cachebench.readers.traces import movielens
 
 
 @cache

@@ -9,7 +9,7 @@ from pytest import approx
 
 import cachebench
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.stages import Forecast, Placer, Plan, Predictor
 from cachebench.workload.trace import Attributes, Trace
 from cachebench_rpsa.history import History

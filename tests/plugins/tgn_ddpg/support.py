@@ -4,7 +4,7 @@ import numpy as np
 
 from cachebench import Component, hookimpl
 from cachebench.config.compose import compose
-from cachebench.registry import Registry
+from cachebench.config.registry import Registry
 from cachebench.stages import Forecast, Placer, Plan, Predictor
 
 

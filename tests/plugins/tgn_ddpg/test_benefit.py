@@ -8,8 +8,8 @@ import pytest
 
 import cachebench
 from cachebench.config.compose import compose
+from cachebench.config.registry import Registry
 from cachebench.network.costs import Costs
-from cachebench.registry import Registry
 from cachebench.stages import Contents, Forecast
 from cachebench_tgn_ddpg.benefit import Benefit
 from tests.plugins.tgn_ddpg.support import Probe, settings_of

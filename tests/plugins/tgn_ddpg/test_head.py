@@ -9,7 +9,7 @@ import cachebench
 from cachebench.arrays import pair_keys
 from cachebench.stages.weights import Weights
 from cachebench.workload.trace import Trace
-from cachebench_tgn_ddpg.head import trails
+from cachebench_tgn_ddpg.head import covisitation
 from cachebench_tgn_ddpg.head.hazard import Hazard
 
 NONE = np.zeros(0, np.int64)
@@ -18,7 +18,7 @@ NONE = np.zeros(0, np.int64)
 def signals(requests, listeners, followers=True):
     """By item, for one cache whose listeners, a dict by user, expect that many requests."""
     user, item = np.array(requests).T.copy()
-    found = trails.Trails(followers)
+    found = covisitation.Trails(followers)
     found.add(user, item, np.arange(len(user), dtype=float), user.max() + 1, item.max() + 1)
     weights = np.array([[expected, expected / 10, 1.0] for expected in listeners.values()])
     keys = pair_keys(np.zeros(len(listeners), int), np.array(list(listeners)))
@@ -28,17 +28,20 @@ def signals(requests, listeners, followers=True):
 
 def test_what_a_user_has_counts_once_and_by_their_activity():
     found = signals([(0, 5), (1, 5), (0, 6), (0, 5), (2, 7)], {0: 2.0, 1: 0.5}, followers=False)
-    assert {item: values[trails.HAD] for item, values in found.items()} == {5: 2.5, 6: 2.0}
-    assert found[5][trails.LATEST] == pytest.approx(2 * (1 + 0.4**2) + 0.5)
-    assert found[6][trails.HAD_LATER] == pytest.approx(0.2)
+    assert {item: values[covisitation.HAD] for item, values in found.items()} == {5: 2.5, 6: 2.0}
+    assert found[5][covisitation.LATEST] == pytest.approx(2 * (1 + 0.4**2) + 0.5)
+    assert found[6][covisitation.HAD_LATER] == pytest.approx(0.2)
 
 
 def test_followers_are_what_others_went_on_to_less_what_the_user_has():
     # User 0 went from item 1 to 2, 3 and 4, while user 2 requested others in between. User 1 has 3, and is at 1.
     found = signals([(0, 1), (2, 8), (0, 2), (2, 9), (0, 3), (0, 4), (1, 3), (1, 1)], {1: 1.0})
     assert set(found) == {1, 2, 3, 4}
-    assert found[2][trails.NEXT] == pytest.approx(4 * found[4][trails.NEXT]) and found[4][trails.NEXT] > 0
-    assert found[3][trails.NEXT] == 0 < found[3][trails.AGAIN]
+    assert (
+        found[2][covisitation.NEXT] == pytest.approx(4 * found[4][covisitation.NEXT])
+        and found[4][covisitation.NEXT] > 0
+    )
+    assert found[3][covisitation.NEXT] == 0 < found[3][covisitation.AGAIN]
 
 
 @pytest.mark.usefixtures("one_thread")

@@ -1,0 +1,136 @@
+"""Reads an input as a run would, and describes it as plain data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cachebench.analysis.inspection.advice import suggest_capacities, suggest_slot
+from cachebench.analysis.inspection.input_kind import holds_tracks
+from cachebench.analysis.inspection.popularity import drift, zipf_slope
+from cachebench.arrays import Array
+from cachebench.config.compose import compose
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
+from cachebench.config.scenario import is_set
+from cachebench.config.schema import Config
+from cachebench.errors import InputError
+from cachebench.network.tracks.coverage import cover
+from cachebench.network.tracks.presence_schedule import Timetable
+from cachebench.readers.loading import read_trace
+from cachebench.readers.tracks.reading import read_tracks
+from cachebench.workload.numbering import number_ids
+from cachebench.workload.ordering import in_time_order
+from cachebench.workload.prepare import Workload, prepare
+from cachebench.workload.trace import Trace
+
+
+def describe(
+    inputs: Inputs, overrides: Mapping[str, Any], registry: Registry, *, guess: bool = False
+) -> dict[str, Any]:
+    """Of the trace or of the tracks. With `guess`, a trace is taken for tracks if it looks like them.
+
+    Raises `InputError`.
+    """
+    if (inputs.trace is None) == (inputs.mobility is None):
+        raise InputError("give one input to inspect: a trace, or tracks.")
+    if guess and inputs.features is None and holds_tracks(inputs.trace, overrides):
+        inputs = Inputs(mobility=inputs.trace)
+    # A capacity in objects would hide the sizes.
+    config = compose({**overrides, "capacity": "1%"}, registry, **inputs.given)
+    given = inputs.mobility if inputs.trace is None else inputs.trace
+    facts = (
+        _tracks(given, config)
+        if inputs.trace is None
+        else _trace(read_trace(given, config.workload.settings, registry, inputs.features), config)
+    )
+    return {"format": 1, "path": str(given) if isinstance(given, Path) else None, **facts}
+
+
+def _trace(trace: Trace, config: Config) -> dict[str, Any]:
+    time = None
+    if trace.time_s is not None:
+        time = _span(trace.time_s) | {"steps_back": int(np.count_nonzero(trace.time_s[1:] < trace.time_s[:-1]))}
+    workload = prepare(trace := in_time_order(trace), config)
+    item, time_s, sized = workload.item, workload.time_s, trace.size_bytes is not None and trace.size_bytes.max() > 0
+    counts = np.bincount(item)
+    items, drifting = int(np.count_nonzero(counts)), drift(item, time_s)
+    capacity = large_capacity = None
+    if items < len(item):
+        capacity, large_capacity = suggest_capacities(item, workload.size_bytes if sized else None, [0.5, 0.9])
+    return {
+        "kind": "trace",
+        "notes": list(workload.notes),
+        "columns": sorted({"item", *workload.has} - {"tasks"} | ({"cycles"} if trace.cycles is not None else set())),
+        "requests": len(item),
+        "items": items,
+        "item_features": workload.catalogue.features.shape[1],
+        "users": None if trace.user is None else len(workload.user_ids),
+        "locations": None if trace.location is None else len(number_ids(trace.location)[1]),
+        "time": time,
+        "sizes": _sizes(trace.size_bytes, workload) if sized and trace.size_bytes is not None else None,
+        "once_share": int(np.count_nonzero(counts == 1)) / items,
+        "repeat_share": 1 - items / len(item),
+        "zipf_slope": zipf_slope(counts),
+        "drift": drifting._asdict() if drifting else None,
+        "suggested": {
+            "slot": suggest_slot(time_s, drifting.half_life_s if drifting else None),
+            "capacity": capacity,
+            "large_capacity": large_capacity,
+        },
+    }
+
+
+def _span(time_s: Array) -> dict[str, Any]:
+    first_s, last_s = float(time_s.min()), float(time_s.max())
+    return {"first_s": first_s, "last_s": last_s, "span_s": last_s - first_s}
+
+
+def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
+    """`given` is in time order. Only the bytes requested count the sizes that were filled in."""
+    known = given > 0
+    size_bytes, item = given[known], workload.item[known]
+    last, changes = np.zeros(len(workload.catalogue.ids), given.dtype), np.zeros(len(workload.catalogue.ids), np.bool_)
+    last[item] = size_bytes
+    changes[item[size_bytes != last[item]]] = True
+    return {
+        "missing": len(given) - len(size_bytes),
+        "min_bytes": int(size_bytes.min()),
+        "median_bytes": float(np.median(size_bytes)),
+        "mean_bytes": float(size_bytes.mean()),
+        "max_bytes": int(size_bytes.max()),
+        "changing_items": int(changes.sum()),
+        "requested_bytes": int(workload.size_bytes.sum()),
+        "footprint_bytes": int(workload.catalogue.stated_sizes.sum()),
+    }
+
+
+def _tracks(given: Any, config: Config) -> dict[str, Any]:
+    scenario, settings = config.scenario, config.scenario.tracks
+    fixes = read_tracks(given, settings)
+    timetable = Timetable(fixes, settings, scenario.tick_s)
+    edges = scenario.edges if is_set("edges", config.overrides) else None
+    coverage = cover(fixes, settings.edge_xy, edges, scenario.edge_spacing_m)
+    step = np.diff(fixes.track) == 0
+    kmh = 3.6 * np.linalg.norm(np.diff(fixes.xy, axis=0)[step], axis=1) / np.diff(fixes.time_s)[step]
+    width_m, height_m = np.ptp(fixes.xy, axis=0).tolist()
+    return {
+        "kind": "tracks",
+        "notes": [*fixes.notes, *timetable.notes, *coverage.notes],
+        "fixes": len(fixes.track),
+        "vehicles": int(np.count_nonzero(~fixes.is_person)),
+        "persons": int(np.count_nonzero(fixes.is_person)),
+        "most_vehicles": timetable.vehicles,
+        "stays": len(timetable.start),
+        "median_stay_s": float(
+            np.median(np.minimum(timetable.stop, timetable.length) - timetable.start) * scenario.tick_s
+        ),
+        "time": _span(fixes.time_s),
+        "interval_s": fixes.interval_s,
+        "median_speed_kmh": float(np.median(kmh)) if len(kmh) else None,
+        "width_m": width_m,
+        "height_m": height_m,
+        "centre_degrees": None if fixes.plane is None else [fixes.plane.longitude, fixes.plane.latitude],
+        "edge_xy_m": coverage.edge_xy.tolist(),
+    }

@@ -1,0 +1,43 @@
+"""Tells tracks from a trace. A table of fixes has an id and a time too, so it would read as requests."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cachebench.errors import InputError
+from cachebench.readers.files import compression, rotation
+from cachebench.readers.tables import delimited
+from cachebench.readers.tables.header import find_header
+from cachebench.readers.tables.opening import open_table
+from cachebench.readers.traces import roles
+from cachebench.readers.tracks.reading import is_xml
+from cachebench.readers.tracks.table import has_positions, vocabulary
+
+
+def holds_tracks(given: Any, overrides: Mapping[str, Any]) -> bool:
+    """True for XML, and for a table with positions and no column that is surely an item or a size."""
+    if any(key.startswith("scenario.tracks") for key in overrides):
+        return True
+    if any(key.removeprefix("workload.").startswith(("format", "columns")) for key in overrides):
+        return False
+    try:
+        given = rotation.any_part(given) if isinstance(given, Path) else given
+        if is_xml(given):
+            return True
+        header = _header(given)
+    except (InputError, OSError, ValueError, RecursionError):
+        return False
+    requested = {roles.plain(name) for role in ("item", "size") for name in (role, *roles.NAMES[role][0].split())}
+    return has_positions(header) and not requested & set(map(roles.plain, header))
+
+
+def _header(given: Any) -> Sequence[str]:
+    """Reads only the start of a text file."""
+    if not isinstance(given, Path) or (head := compression.head(given)).startswith(b"PAR1"):
+        return open_table(given, vocabulary({})).names
+    text = delimited.clean(str(given), head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1])
+    if re.match(rb"\s*\{", text):
+        return list(json.loads(text.lstrip().partition(b"\n")[0]))
+    return find_header(str(given), text, vocabulary({})).cells

@@ -1,0 +1,38 @@
+"""What `cachebench list` prints."""
+
+from pathlib import Path
+
+from cachebench.config.registry import Registry, read_yaml
+from cachebench.config.schema import STAGES
+from cachebench.errors import InputError
+
+
+def format_listing(registry: Registry) -> str:
+    sections = {
+        "policies": [_policy(package, file) for package, file in registry.config_files("policy")],
+        "scenarios": [
+            (file.stem, package, read_yaml(file).get("description", ""))
+            for package, file in registry.config_files("scenario")
+        ],
+    }
+    for group in ("workload", *STAGES, "trace_format"):
+        sections[f"{group.replace('_', ' ')}s"] = [
+            (offer.name, package, "[oracle] " * getattr(offer, "oracle", False) + offer.description)
+            for package, offer in registry.offers(group)
+        ]
+    widths = [max(len(row[column]) for rows in sections.values() for row in rows) + 2 for column in (0, 1)]
+    return "\n\n".join(
+        "\n".join(
+            [title, *(f"  {name:<{widths[0]}}{package:<{widths[1]}}{text}" for name, package, text in sorted(rows))]
+        )
+        for title, rows in sections.items()
+    )
+
+
+def _policy(package: str, file: Path) -> tuple[str, str, str]:
+    try:
+        policy = read_yaml(file).get("policy")
+    except InputError as error:
+        return file.stem, package, f"[broken] {error}"
+    policy = policy if isinstance(policy, dict) else {}
+    return file.stem, package, f"[{policy.get('kind', 'classic')}] {policy.get('description', '')}"

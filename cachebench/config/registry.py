@@ -1,0 +1,162 @@
+"""Finds what the installed plugins offer."""
+
+import pkgutil
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from functools import cache, cached_property
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, cast
+
+import pluggy
+import yaml
+
+from cachebench.errors import InputError, unknown
+from cachebench.hookspecs import API_VERSION, Component, Hooks, TraceFormat
+
+DISTRIBUTION = "edge-cachebench"
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the configs inside the package, and a checkout beside it.
+CONF = _PACKAGE / "_conf" if (_PACKAGE / "_conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+class Registry:
+    """The plugins named by `cachebench` entry points, and any more that are passed in.
+
+    A plugin is taken whole or not at all. Ours come first, so that no other can take a built-in name.
+    """
+
+    def __init__(self, plugins: Iterable[object] = ()) -> None:
+        self._manager = pluggy.PluginManager("cachebench")
+        self._manager.add_hookspecs(Hooks)
+        self.problems: list[str] = []
+        """A line for each installed plugin that is left out. The others still work."""
+        self.versions: dict[str, str] = {}
+        """Of the distributions that the plugins came from."""
+        self._offers: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+        self._files: dict[str, list[tuple[str, Path]]] = defaultdict(list)
+        self._folders = [("cachebench", CONF)]
+        for group, file in _options(CONF):
+            self._files[group].append(("cachebench", file))
+        about = cache(lambda dist: dist.metadata)
+        found = [(about(entry.dist)["Name"] if entry.dist else "", entry) for entry in entry_points(group="cachebench")]
+        for distribution, entry in sorted(found, key=lambda pair: (pair[0] != DISTRIBUTION, pair[0])):
+            try:
+                with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
+                    self._add(entry.load(), entry.value, ours=distribution == DISTRIBUTION)
+            except (Exception, SystemExit) as error:
+                self.problems.append(
+                    f"plugin {entry.module} is left out: {_reason(error)}. Mend it, or uninstall {distribution}."
+                )
+            else:
+                self.versions |= {distribution: about(entry.dist)["Version"]} if entry.dist else {}
+        for plugin in plugins:
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            try:
+                self._add(plugin, name)
+            except Exception as error:
+                raise InputError(f"plugin {name} cannot be used: {_reason(error)}.") from error
+
+    def _add(self, plugin: object, name: str, ours: bool = False) -> None:
+        package = name.partition(":")[0].partition(".")[0]
+        if (version := getattr(plugin, "CACHEBENCH_API", 1)) != API_VERSION:
+            raise InputError(
+                f"it is written for version {version!r} of the plugin API, and this is version {API_VERSION}"
+            )
+        offers, folder = self._ask(plugin)
+        files = _options(folder) if folder else []
+        claims = [(group, offer.name) for group, offer in offers]
+        for group, claim in [*claims, *((group, file.stem) for group, file in files)]:
+            if claims.count((group, claim)) > 1:
+                raise InputError(f"it offers the {group} '{claim}' twice")
+            if not ours and (holder := self.names(group).get(claim)):
+                raise InputError(f"the {group} name '{claim}' is taken by {holder}, so it needs another")
+        for group, offer in offers:
+            self._offers[group].append((package, offer))
+        for group, file in files:
+            self._files[group].append((package, file))
+        self._folders += [(package, folder)] if folder else []
+
+    def _ask(self, plugin: object) -> tuple[list[tuple[str, Any]], Path | None]:
+        """Calls each of its hooks, for (group, offer) pairs and its folder of YAML."""
+        self._manager.register(plugin, str(id(plugin)))
+        offers: list[tuple[str, Any]] = []
+        folder = None
+        if not (hooks := self._manager.get_hookcallers(plugin)):
+            raise InputError("it implements no hook: mark each with @cachebench.hookimpl")
+        for hook in hooks:
+            if not hook.has_spec():
+                raise unknown("hook", hook.name, [name for name in vars(Hooks) if name.startswith("cachebench_")])
+            (answer,) = (one.function() for one in hook.get_hookimpls() if one.plugin is plugin)
+            if hook.name == "cachebench_config_dir":
+                if not (folder := Path(cast(Any, answer)).absolute()).is_dir():
+                    raise InputError(f"{hook.name} returns {folder}, which is not a folder")
+                continue
+            kind = TraceFormat if hook.name == "cachebench_trace_formats" else Component
+            given = list(answer) if isinstance(answer, Iterable) else [None]
+            if not all(isinstance(offer, kind) for offer in given):
+                raise InputError(f"{hook.name} must return a list of {kind.__name__}")
+            offers += [(hook.name.removeprefix("cachebench_").removesuffix("s"), offer) for offer in given]
+        return offers, folder
+
+    def offers(self, group: str) -> list[tuple[str, Any]]:
+        """(package, component) for a stage, "workload" or "trace_format"."""
+        return self._offers[group]
+
+    def find(self, group: str, name: str) -> Any:
+        offers = {offer.name: offer for _, offer in self.offers(group)}
+        if name not in offers:
+            raise unknown(group.replace("_", " "), name, offers)
+        return offers[name]
+
+    def names(self, group: str) -> dict[str, str]:
+        """Every option of a group, whether a component or a YAML file, with the package that holds the name."""
+        files = {file.stem: package for package, file in self.config_files(group)}
+        return files | {offer.name: package for package, offer in self.offers(group)}
+
+    def config_dirs(self) -> list[tuple[str, Path]]:
+        return self._folders
+
+    def config_files(self, group: str) -> list[tuple[str, Path]]:
+        """(package, YAML file) for each option of a Hydra group."""
+        return self._files[group]
+
+    def config_file(self, group: str, name: str) -> Path | None:
+        return next((file for _, file in self.config_files(group) if file.stem == name), None)
+
+    @cached_property
+    def config_texts(self) -> tuple[tuple[str, bytes], ...]:
+        """Every YAML file and its content, so that what is composed from them can be kept until one changes."""
+        return tuple((str(file), file.read_bytes()) for _, folder in self._folders for file in folder.rglob("*.yaml"))
+
+
+def _options(folder: Path) -> list[tuple[str, Path]]:
+    return [(file.parent.name, file) for file in sorted(folder.glob("*/*.yaml"))]
+
+
+def _reason(error: BaseException) -> str:
+    text = " ".join(str(error).split()).rstrip(".")
+    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
+
+
+def read_yaml(file: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(file.read_bytes()) or {}
+    except (yaml.YAMLError, OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
+        raise InputError(f"cannot read {file}: {reason}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"cannot read {file}: it must hold keys and values.")
+    return content
+
+
+def load(component: Component) -> Any:
+    """The component's class or function, imported if need be."""
+    if not isinstance(component.target, str):
+        return component.target
+    module, colon, _ = component.target.partition(":")
+    if colon:
+        __import__(module)  # Unlike importlib's functions, this is timed as start-up.
+    return pkgutil.resolve_name(component.target)

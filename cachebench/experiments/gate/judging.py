@@ -1,0 +1,120 @@
+"""Judges new runs against their baseline: each policy at each swept point, on its mean over the seeds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from cachebench.analysis import METRICS, value_of
+from cachebench.analysis.formats import one_line
+from cachebench.analysis.metrics import RUNTIME
+from cachebench.experiments.gate.changes import changes, model_change
+from cachebench.experiments.gate.matching import counterparts
+from cachebench.experiments.gate.tolerances import Tolerance, Tolerances
+from cachebench.experiments.sweep.running import title
+from cachebench.results.machine import same_machine
+from cachebench.results.result import Result, model_of
+
+FAILED = "FAILED"
+MOVED = "moved"
+"""A metric is worse by more than its tolerance, but under another model. The check fails, and no policy is blamed."""
+_ROUNDING = 1e-9
+
+Pair = tuple[Result, Result]
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    subject: str
+    text: str
+    metric: str | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.kind in (FAILED, MOVED)
+
+    def __str__(self) -> str:
+        return one_line(": ".join(filter(None, (self.kind, self.subject, self.text))))
+
+
+def subject_of(run: Result) -> str:
+    return title(run.label, run.swept)
+
+
+def judge(
+    baseline: Sequence[Result], new: Sequence[Result], tolerances: Tolerances, absent: Mapping[str, str]
+) -> list[Finding]:
+    """`absent` has the reason for each subject that could not be run. The failures come last."""
+    old_model, new_model = model_of(baseline), model_of(new)
+    worse = FAILED if old_model == new_model else MOVED
+    groups: dict[str, list[tuple[Result, Result | None]]] = defaultdict(list)
+    for old, match in zip(baseline, counterparts(baseline, new), strict=True):
+        groups[subject_of(old)].append((old, match))
+    findings: list[Finding] = []
+    measured: list[Pair] = []
+    for subject, group in groups.items():
+        pairs = [(old, run) for old, run in group if run and run.status == old.status == "ok"]
+        if seeds := [str(old.seed) for old, run in group if run is None]:
+            reason = absent.get(subject, f"there is no new run with these settings and seed {', '.join(seeds)}")
+            findings.append(Finding(FAILED, subject, f"missing: {reason}"))
+        elif failure := next((run for _, run in group if run and run.status != "ok"), None):
+            findings.append(Finding(FAILED, subject, f"seed {failure.seed} failed: {failure.error}"))
+        elif failure := next((old for old, _ in group if old.status != "ok"), None):
+            text = (
+                f"seed {failure.seed} failed in the baseline, so there is nothing to hold it to. Make a new baseline."
+            )
+            findings.append(Finding(FAILED, subject, text))
+        elif any(run.kind == "oracle" != old.kind for old, run in pairs):
+            findings.append(Finding(FAILED, subject, "it is now an oracle, and its baseline did not see the future"))
+        else:
+            findings += _metrics(subject, pairs, tolerances.of(pairs[0][0].label), worse)
+        measured += pairs
+    if not all(same_machine(old.machine, run.machine) for old, run in measured):
+        findings.insert(0, Finding("note", "", "times from another machine are not compared"))
+    if old_model != new_model and any(finding.fails for finding in findings):
+        findings.append(Finding(FAILED, "", model_change(old_model, new_model)))
+    return [*_changes(measured), *sorted(findings, key=lambda finding: finding.fails)]
+
+
+def _changes(pairs: Sequence[Pair]) -> Iterator[Finding]:
+    """Each change once, with the policies that it touches unless that is all of several."""
+    labels, touched = {old.label for old, _ in pairs}, defaultdict(list)
+    for old, new in pairs:
+        for change in changes(old, new):
+            touched[change].append(old.label)
+    for change, theirs in touched.items():
+        yield Finding(
+            "changed", "" if len(set(theirs)) == len(labels) > 1 else ", ".join(dict.fromkeys(theirs)), change
+        )
+
+
+def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Tolerance], worse: str) -> Iterator[Finding]:
+    """`worse` is the kind of finding for a metric that is beyond its tolerance."""
+    for name, tolerance in tolerances.items():
+        if name == RUNTIME and not all(same_machine(old.machine, new.machine) for old, new in pairs):
+            continue
+        values = [(before, measure(new, name)) for old, new in pairs if (before := measure(old, name)) is not None]
+        if not values:
+            continue
+        before = fmean(value for value, _ in values)
+        if any(value is None for _, value in values):
+            yield Finding(worse, subject, f"{name} was {before:.6g}, and now there is none", name)
+            continue
+        after = fmean(value for _, value in values if value is not None)
+        loss, rounding = METRICS[name].better * (before - after), _ROUNDING * abs(before)
+        text = f"{name} {'rose' if after > before else 'fell'} from {before:.6g} to {after:.6g}"
+        text += f", on average over {len(values)} seeds" if len(values) > 1 else ""
+        if math.isnan(loss) or loss > tolerance.allows(before) + rounding:
+            yield Finding(worse, subject, f"{text} (tolerance {tolerance})", name)
+        elif abs(loss) > rounding and name != RUNTIME:
+            yield Finding("tolerated" if loss > 0 else "better", subject, text, name)
+
+
+def measure(run: Result, name: str) -> float | None:
+    """Reading the trace and importing libraries fall on whichever run comes first, so they are left out of its time."""
+    value = value_of(run, name)
+    if name == RUNTIME and value is not None:
+        return value - run.timing.get("workload_s", 0) - run.timing.get("setup_s", 0)
+    return value

@@ -1,0 +1,71 @@
+"""Runs a baseline again from its original overrides, with today's configs and plugins."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cachebench.analysis.metrics import RUNTIME
+from cachebench.config.compose import compose
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
+from cachebench.errors import InputError
+from cachebench.experiments.gate.judging import Finding, judge, measure, subject_of
+from cachebench.experiments.gate.matching import may_round_differently, other_input, same_input
+from cachebench.experiments.gate.tolerances import Tolerances
+from cachebench.experiments.sweep.grid import Cell
+from cachebench.experiments.sweep.jobs import Job, Planner
+from cachebench.experiments.sweep.running import Means, run_jobs, title
+from cachebench.results.result import Result
+
+
+def rerun(
+    baseline: Sequence[Result], moved: Inputs, registry: Registry, means: Means, tolerances: Tolerances
+) -> tuple[list[Result], list[Finding]]:
+    """Today's runs, and their judgement. Raises `InputError`, before the first run where the cause is a file."""
+    inputs = _locate(baseline[0], moved)
+    groups: dict[str, dict[int, Result]] = defaultdict(dict)
+    for run in baseline:
+        groups[subject_of(run)][run.seed] = run
+    cells, absent = [], {}
+    for subject, by_seed in groups.items():
+        first = next(iter(by_seed.values()))
+        try:
+            cells.append(Cell(first.label, first.swept, compose(first.overrides, registry, **inputs.given), [*by_seed]))
+        except InputError as error:
+            absent[subject] = str(error)
+    planner = Planner(inputs, registry)
+    jobs = planner.jobs(cells)
+    for planned in (job.failed("it has not run") for job in jobs):
+        old = groups[subject_of(planned)][planned.seed]
+        if not (may_round_differently(old, planned) or same_input(old, planned)):
+            raise other_input(old, planned)
+
+    def results(jobs: Sequence[Job], means: Means) -> dict[tuple[str, int], Result]:
+        return {(subject_of(run), run.seed): run for _, run in run_jobs(jobs, planner.hold, registry, means)}
+
+    new = results(jobs, means)
+    findings = judge(baseline, [*new.values()], tolerances, absent)
+    if slow := {finding.subject for finding in findings if finding.fails and finding.metric == RUNTIME}:
+        # The machine may have been busy, not least with the other runs, so these get another go alone.
+        again = results([job for job in jobs if title(job.cell.label, job.cell.swept) in slow], replace(means, jobs=1))
+        for key in again.keys() & new.keys():
+            if again[key].status == "ok":
+                new[key] = min(new[key], again[key], key=lambda run: measure(run, RUNTIME) or 0)
+        findings = judge(baseline, [*new.values()], tolerances, absent)
+    found = ((old, new.get((subject_of(old), old.seed))) for old in baseline)
+    return [replace(run, against=old.against, command=old.command) for old, run in found if run], findings
+
+
+def _locate(run: Result, moved: Inputs) -> Inputs:
+    paths = {name: path for name, path in vars(moved).items() if path is not None}
+    if stray := paths.keys() - run.files.keys():
+        raise InputError(f"the baseline was made without --{min(stray)}, so there is nothing for it to relocate.")
+    for name in run.files.keys() - paths.keys():
+        path = run.files[name].get("path")
+        if path is None:
+            raise InputError(f"the baseline's {name} was a table in memory. Run it again, and give that as NEW_DIR.")
+        if not Path(path).exists():
+            raise InputError(f"the baseline's {name} is no longer at {path}. Say where it is: --{name} PATH.")
+        paths[name] = path
+    return Inputs(**paths)

@@ -1,0 +1,121 @@
+"""One run from end to end: compose, read, replay, measure. The command line and the Python API both call it."""
+
+import platform
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import cache, partial
+from importlib.metadata import distributions
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from cachebench.config.compose import compose
+from cachebench.config.inputs import as_text
+from cachebench.config.registry import Registry
+from cachebench.config.schema import Config
+from cachebench.engine.clock import COMPILING, Clock, watching_compiler
+from cachebench.engine.replay import Replay
+from cachebench.errors import PolicyError
+from cachebench.experiments.training import SavedWeights, Training, check_training, read_weights
+from cachebench.experiments.world import Source, World
+from cachebench.results.metrics import compute_metrics
+from cachebench.results.result import Result
+from cachebench.results.series import series_columns, summarise_logs
+from cachebench.results.version import source_commit
+
+_LIBRARIES = ("numpy", "numba", "hydra-core", "scikit-learn", "torch", "torch-geometric")
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    """A library that is not installed is left out, since a classic policy runs without the learning libraries."""
+    return {name: found.version for name in _LIBRARIES for found in islice(distributions(name=name), 1)}
+
+
+def execute(
+    overrides: Mapping[str, Any],
+    source: Source,
+    registry: Registry,
+    say: Callable[[str], None] | None = None,
+    *,
+    save_to: Path | None = None,
+) -> tuple[Result, PolicyError | None]:
+    """Composes a run and performs it."""
+    ended = perform(compose(overrides, registry, **source.inputs.given), source, registry, say, save_to=save_to)
+    source.refuse_changed_files()
+    return ended
+
+
+def validate(config: Config, world: World, weights: SavedWeights | None = None) -> None:
+    """Raises the `InputError` that `perform` would for its training, as far as is known before any is done."""
+    check_training(config, weights)
+    Training(config, world, weights)
+
+
+def perform(
+    config: Config,
+    source: Source,
+    registry: Registry,
+    say: Callable[[str], None] | None = None,
+    *,
+    weights: SavedWeights | None = None,
+    save_to: Path | None = None,
+) -> tuple[Result, PolicyError | None]:
+    """Raises `InputError`. A policy's failure is returned, beside a result that records it.
+
+    With `say`, which is given lines for the user, a long run also shows a progress bar on a terminal. `weights` stands
+    for the file that the setting of that name gives, which this machine may not have.
+    """
+    commit = source_commit()  # Asking git is no part of the run's time.
+    versions = {"python": platform.python_version(), **registry.versions, **_library_versions()}
+    clock, tell, failure = Clock(), say or (lambda line: None), None
+    bar = partial(tqdm, delay=2, leave=False, disable=None if say else True)
+    with clock.excluding_start_up(), watching_compiler(lambda: tell(COMPILING)):
+        with clock.timing("setup"):
+            if weights is None and config.run.weights is not None:
+                weights = read_weights(config.run.weights)
+            check_training(config, weights, save_to)
+        with clock.timing("workload"):
+            world = source.world(config, registry)
+        workload, limits = world.workload, world.limits
+        with clock.timing("setup"):
+            training = Training(config, world, weights)
+        replay = Replay(config, workload, world.network, limits, clock, training.arrays)
+        try:
+            if config.run.train_episodes:
+                with clock.timing("training"), bar(total=config.run.train_episodes, unit=" episodes") as episodes:
+                    training.play(source, registry, episodes.update)
+                if save_to:
+                    training.save(save_to)
+            with bar(total=workload.requests, unit=" requests", unit_scale=True) as requests:
+                replay.run(requests.update)
+            if save_to and not config.run.train_episodes:
+                training.save(save_to, after=replay)
+        except PolicyError as error:
+            failure = error
+    result = Result(
+        policy=as_text(config.policy),
+        kind=config.kind,
+        scenario=config.scenario_name,
+        seed=config.run.seed,
+        overrides=config.overrides,
+        config=config.resolved,
+        limits=asdict(limits),
+        input=world.input,
+        versions=versions,
+        notes=[*workload.notes, *training.notes(), *replay.notes],
+        seed_matters=world.seed_matters or replay.drew_dice or training.drew_dice,
+        training=training.record(),
+        logs=summarise_logs(replay.logs),
+        commit=commit,
+    )
+    if failure:
+        result.status, result.error = "failed", str(failure)
+    else:
+        tally, used_prefetch_bytes = replay.simulation.tally, int(replay.simulation.machine.run["used_prefetch_bytes"])
+        result.metrics = compute_metrics(tally, used_prefetch_bytes, config.run.energy_weight)
+        result.columns = series_columns(tally, replay.logs)
+    result.timing = clock.report()
+    return result, failure

@@ -1,0 +1,1 @@
+"""Runs policies x seeds x swept keys, on this machine or a cluster, and saves and resumes them."""

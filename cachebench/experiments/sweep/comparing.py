@@ -1,0 +1,63 @@
+"""A comparison from end to end. The command line and the Python API both use it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cachebench.analysis import Comparison
+from cachebench.config.compose import compose
+from cachebench.config.inputs import Inputs, as_text
+from cachebench.config.registry import Registry
+from cachebench.errors import unknown
+from cachebench.experiments.sweep.folder import Folder
+from cachebench.experiments.sweep.grid import Grid
+from cachebench.experiments.sweep.jobs import Planner
+from cachebench.experiments.sweep.running import Means, run_jobs
+from cachebench.experiments.sweep.variants import Variant, variants_of
+from cachebench.results.command import override_word
+
+
+class Sweep:
+    """Building it checks every run, and raises `InputError`."""
+
+    def __init__(
+        self,
+        variants: Iterable[Variant],
+        sweeps: Mapping[str, Sequence[Any]],
+        inputs: Inputs,
+        registry: Registry,
+        against: str | None = None,
+    ) -> None:
+        variants, sweeps = list(variants), dict(sweeps)
+        variants += variants_of(sweeps.pop("policy", ()))
+        self._grid = Grid(variants, sweeps, lambda overrides: compose(overrides, registry, **inputs.given))
+        self.labels, against = list(self._grid.words), against and as_text(against)
+        if against is not None and against not in self.labels:
+            raise unknown("policy to compare against:", against, self.labels)
+        self._inputs, self._registry, self._against = inputs, registry, against
+        self._planner = Planner(inputs, registry)
+        self.jobs = self._planner.jobs(self._grid.cells)
+
+    def run(self, means: Means, folder: Folder | None) -> Comparison:
+        """The runs are in the order of the points, the policies and the seeds, whichever ended first."""
+        ended = run_jobs(self.jobs, self._planner.hold, self._registry, means, folder)
+        cells = {id(cell): place for place, cell in enumerate(self._grid.cells)}
+        seeds = {seed: place for place, seed in enumerate(self._grid.values["seed"])}
+        ended.sort(key=lambda pair: (cells[id(pair[0].cell)], seeds[pair[1].seed]))
+        command = self._command()
+        return Comparison(replace(result, against=self._against, command=command) for _, result in ended)
+
+    def _command(self) -> list[str]:
+        words = ["compare", *self._grid.words.values()]
+        words += [override_word(key, *values) for key, values in self._grid.values.items()]
+        flags = {name: given for name, given in vars(self._inputs).items() if given is not None}
+        flags = {name: given if isinstance(given, Path) else f"{name.upper()}_FILE" for name, given in flags.items()}
+        for name, value in (flags | ({} if self._against is None else {"against": self._against})).items():
+            words += [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
+        return words
+
+
+def save(comparison: Comparison, folder: Folder) -> None:
+    folder.finish(comparison.runs)
+    comparison.save(folder.path)

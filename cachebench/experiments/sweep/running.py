@@ -1,0 +1,108 @@
+"""Takes checked jobs to their results, wherever they run, and saves each on the way."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tqdm import tqdm
+
+from cachebench.config.registry import Registry
+from cachebench.errors import InputError
+from cachebench.experiments.sweep.folder import Folder
+from cachebench.experiments.sweep.jobs import Job
+from cachebench.experiments.sweep.local import Cores
+from cachebench.experiments.sweep.packing import Hold
+from cachebench.experiments.sweep.worker import Outcome
+from cachebench.results.command import override_word
+from cachebench.results.result import Result
+
+_LOG_EVERY_S = 30
+
+
+@dataclass(frozen=True)
+class Means:
+    """Where jobs run, and who hears of them. Nothing here changes a metric."""
+
+    jobs: int | None = None
+    cluster: str | None = None
+    say: Callable[[str], None] | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and (type(self.jobs) is not int or self.jobs < 1):
+            raise InputError(f"--jobs must be a whole number from 1, not {self.jobs!r}. Leave it out to use all cores.")
+
+
+def title(label: str, settings: dict[str, Any]) -> str:
+    return " ".join([label, *(override_word(key, value) for key, value in settings.items())])
+
+
+def run_jobs(
+    jobs: Sequence[Job], hold: Hold, registry: Registry, means: Means, folder: Folder | None = None
+) -> list[tuple[Job, Result]]:
+    """A policy that turns out to draw random numbers is also run on its cell's other seeds."""
+
+    def say(line: str) -> None:
+        if means.say:
+            with tqdm.external_write_mode(sys.stderr):
+                means.say(line)
+
+    with ExitStack() as stack:
+        if means.cluster is None:
+            pool: Any = stack.enter_context(Cores(hold, registry, means.jobs, means.say and say))
+        else:
+            from cachebench.experiments.sweep.cluster import Cluster
+
+            pool = stack.enter_context(Cluster(means.cluster, hold, jobs, means.jobs, say))
+        bar = stack.enter_context(tqdm(total=0, unit=" runs", leave=False, disable=None))
+        collector = _Collector(folder, bar, say)
+        pool.run(collector.outstanding(jobs), collector.done)
+        random = [job for job, result in collector.ended if result.seed_matters and not job.seed_matters]
+        pool.run(
+            collector.outstanding([job.with_seed(s) for job in random for s in job.cell.seeds[1:]]), collector.done
+        )
+    return collector.ended
+
+
+class _Collector:
+    def __init__(self, folder: Folder | None, bar: Any, say: Callable[[str], None]) -> None:
+        self.ended: list[tuple[Job, Result]] = []
+        self._folder, self._bar, self._say = folder, bar, say
+        self._total, self._logged_s = 0, time.monotonic()
+
+    def outstanding(self, jobs: Sequence[Job]) -> list[Job]:
+        """Takes the others from the folder."""
+        saved, outstanding = self._folder.saved if self._folder else {}, []
+        for job in jobs:
+            if saved and (result := saved.get(job.fingerprint)):
+                self._keep(job, replace(result, overrides=job.config.overrides, input=job.input))
+            else:
+                outstanding.append(job)
+        if self._folder and len(outstanding) < len(jobs):
+            self._say(f"{len(jobs) - len(outstanding):,} of {len(jobs):,} runs are already in {self._folder.path}.")
+        self._total += len(jobs)
+        self._bar.total += len(outstanding)
+        self._bar.refresh()
+        return outstanding
+
+    def done(self, job: Job, outcome: Outcome) -> None:
+        job.supply.source.refuse_changed_files()
+        if isinstance(outcome, str):
+            stages = ", ".join(map(str, job.config.stages.values()))
+            outcome = job.failed(f"policy '{job.config.policy}' ({stages}) {outcome}")
+        result = self._keep(job, outcome)
+        if self._folder:
+            self._folder.add(result)
+        self._bar.update()
+        if result.error:
+            self._say(f"error: {title(result.label, result.swept | {'seed': result.seed})}: {result.error}")
+        if self._bar.disable and time.monotonic() - self._logged_s > _LOG_EVERY_S:
+            self._logged_s = time.monotonic()
+            self._say(f"{len(self.ended):,} of {self._total:,} runs are done.")
+
+    def _keep(self, job: Job, result: Result) -> Result:
+        result = replace(result, label=job.cell.label, swept=job.cell.swept, fingerprint=job.fingerprint)
+        self.ended.append((job, result))
+        return result

@@ -1,0 +1,223 @@
+"""A process that does one run at a time, so that a crash costs that run and no other."""
+
+import mmap
+import os
+import pickle
+import queue
+import random
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from multiprocessing import reduction, resource_tracker
+from operator import methodcaller
+from typing import IO, Any
+
+import numpy as np
+from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
+from tqdm import tqdm
+
+from cachebench.config.registry import Registry
+from cachebench.config.schema import Config
+from cachebench.engine.clock import COMPILING, watching_compiler
+from cachebench.errors import InputError
+from cachebench.experiments.runner import perform
+from cachebench.experiments.sweep.code import differing
+from cachebench.experiments.sweep.jobs import Job
+from cachebench.experiments.sweep.packing import pack, unpack
+from cachebench.experiments.training import SavedWeights
+from cachebench.experiments.world import Source
+from cachebench.results.result import Result
+
+_THREAD_COUNTS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_STARTING = threading.Lock()
+
+Outcome = Result | str
+"""Text says why there is no result."""
+
+
+class OtherCodeError(InputError):
+    """A worker's code is not the code that the comparison was planned with."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """A job on its way to a worker. It can be unpickled without the job's plugins."""
+
+    source: bytes
+    run: bytes
+    digests: dict[str, str]
+
+    @classmethod
+    def of(cls, job: Job) -> "Order":
+        return cls(job.supply.parcel, pack((job.config, job.weights), job.origin.loose), job.origin.code.digests)
+
+
+def attempt(
+    config: Config,
+    weights: SavedWeights | None,
+    source: Source,
+    registry: Registry,
+    say: Callable[[str], None] | None = None,
+) -> Outcome:
+    dice = _global_dice()
+    try:
+        result = perform(config, source, registry, say, weights=weights)[0]
+    except InputError as error:
+        return f"could not run: {error}"
+    except MemoryError:
+        return "ran out of memory."
+    if not result.seed_matters and _global_dice() != dice:
+        result.seed_matters = True
+        result.notes.append(f"policy '{config.policy}' used a global random generator. Use setup.rng, which is seeded.")
+    return result
+
+
+def _global_dice() -> bytes:
+    """The states of the generators that a plugin may use by mistake. Importing torch does not change the answer."""
+    states: list[object] = [random.getstate(), np.random.get_state(), None]  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        state, unused = torch.get_rng_state(), torch.Generator().manual_seed(torch.initial_seed()).get_state()
+        states[-1] = None if state.equal(unused) else state.numpy().tobytes()
+    return pickle.dumps(states)
+
+
+class Worker:
+    """Starts its process when there is work, and again after a crash. `hold` is the file of the shared arrays."""
+
+    def __init__(self, hold: IO[bytes], threads: int, say: Callable[[str], None] | None = None) -> None:
+        self._hold, self._threads, self._say = hold, threads, say
+        self._process: Any = None
+        self._pipe: Any = None
+        self._closed = False
+
+    def run(self, order: Order) -> Outcome:
+        """A process may have been killed from outside, or damaged by an earlier run, so a run gets a second one."""
+        for _ in range(2):
+            try:
+                answer = self._ask(order)
+            except (EOFError, ConnectionError):
+                status = self._bury()
+                continue
+            if isinstance(answer, OtherCodeError):
+                raise answer
+            return answer
+        if status < 0:
+            hint = " Did it run out of memory?" if -status == signal.SIGKILL else ""
+            return f"crashed its process twice: {signal.strsignal(-status)} (signal {-status}).{hint}"
+        return f"ended its process twice, with exit status {status}."
+
+    def close(self) -> None:
+        """Any thread may call it. A run under way is abandoned."""
+        with _STARTING:
+            self._closed = True
+            if self._process is not None and self._process.is_alive():
+                with suppress(ProcessLookupError):
+                    os.kill(self._process.pid, signal.SIGKILL)
+                self._process.join()
+
+    def _ask(self, order: Order) -> Outcome | OtherCodeError:
+        self.start()
+        self._pipe.send(order)
+        while (answer := self._hear()) is None:
+            if self._say:
+                self._say(COMPILING)
+        return answer
+
+    def _hear(self) -> Outcome | OtherCodeError | None:
+        """None is no answer yet, but word that the run has begun to compile."""
+        # The pipe would stay open if a plugin had handed it down to a process of its own.
+        while not self._pipe.poll(1):
+            if not self._process.is_alive():
+                raise EOFError
+        answer: Outcome | OtherCodeError | None = self._pipe.recv()
+        return answer
+
+    def start(self) -> None:
+        if self._pipe is not None:
+            return
+        context, count = get_context("loky"), str(self._threads)
+        env = {f"{name}_NUM_THREADS": count for name in _THREAD_COUNTS}
+        env |= {"VECLIB_MAXIMUM_THREADS": count, "POLARS_MAX_THREADS": count}
+        with _STARTING:
+            if self._closed:
+                raise InterruptedError("the comparison has stopped")
+            pipe, theirs = context.Pipe()
+            with theirs, _interrupts_held():
+                args = theirs, _Inherited(self._hold), "" in sys.path
+                process = context.Process(target=_serve, args=args, env=env)
+                process.start()
+            self._pipe, self._process = pipe, process
+
+    def _bury(self) -> int:
+        self._process.join()
+        self._pipe.close()
+        self._pipe = None
+        return int(self._process.exitcode)
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """An open file that a new process inherits, and receives as a descriptor.
+
+    Sending it through the pipe would wait, from Python 3.14, until the process has started, and fail if it died first.
+    """
+
+    file: IO[bytes]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return methodcaller("detach"), (reduction.DupFd(self.file.fileno()),)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process started in here never hears Ctrl-C, which is for the command to act on."""
+    for tracker in (resource_tracker, loky_tracker):
+        tracker.ensure_running()  # Starting one would unblock the signal.
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+def _serve(pipe: Any, hold: int, imports_from_cwd: bool) -> None:
+    sys.path += [""] * imports_from_cwd  # A notebook may have changed its folder since it started.
+    os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
+    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
+    orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(pipe, orders), daemon=True).start()
+    # The file is still being written while this process starts.
+    held = cache(lambda: mmap.mmap(hold, 0, access=mmap.ACCESS_COPY))
+    registry, source_in = Registry(), lru_cache(1)(lambda parcel: unpack(parcel, held()))
+    checked: dict[str, str] = {}
+    while True:
+        order, modules = orders.get(), len(sys.modules)
+        changed = differing(dict(order.digests.items() - checked.items()))
+        outcome: Outcome = ""
+        if not changed:
+            checked |= order.digests
+            try:
+                config, weights = pickle.loads(order.run)
+                with watching_compiler(lambda: pipe.send(None)):
+                    outcome = attempt(config, weights, source_in(order.source), registry)
+            except Exception as error:
+                outcome = f"raised {type(error).__name__}: {error}"
+            # What a run imports late may have been edited since it was checked.
+            changed = differing(order.digests) if len(sys.modules) != modules else []
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+        pipe.send(OtherCodeError(", ".join(changed)) if changed else outcome)
+
+
+def _listen(pipe: Any, orders: "queue.SimpleQueue[Order]") -> None:
+    """Ends the process, even in mid-run, when the command is gone."""
+    try:
+        while True:
+            orders.put(pipe.recv())
+    finally:
+        os._exit(0)

@@ -1,0 +1,114 @@
+"""Weights on disk: one safetensors file, whose metadata has the stages' settings and what they were trained on."""
+
+import hashlib
+import json
+import os
+import tempfile
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.errors import InputError
+from cachebench.experiments.training.fingerprint import Fingerprint
+from cachebench.experiments.training.provenance import Material
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SavedWeights:
+    arrays: dict[str, dict[str, Array]]
+    """By stage, and then by name."""
+    stages: dict[str, dict[str, Any]]
+    """Each one's name and settings, as in a result's `config`."""
+    trained_on: list[Material]
+    hash: str = ""
+    """Of the file's bytes."""
+
+
+def read_weights(path: str | os.PathLike[str]) -> SavedWeights:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load
+
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the weights {path}: {error.strerror}.") from None
+    try:
+        flat = load(data)
+    except (SafetensorError, KeyError, TypeError):
+        raise InputError(f"{path} is cut off, or is not a file from --save-weights. Pickles are never read.") from None
+    try:
+        # The library reads metadata only from a path, and the hash must be of the very bytes that were read.
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        about = json.loads(header["__metadata__"]["cachebench"])
+        if about["format"] != FORMAT:
+            raise InputError(f"{path} has weights in format {about['format']}. Upgrade edge-cachebench to read it.")
+        if about.pop("checksum") != _checksum(flat, about):
+            raise InputError(f"{path} has been damaged or edited since it was saved. Use a sound copy, or train again.")
+        materials = [
+            Material(**one | {"fingerprint": Fingerprint(**one["fingerprint"])}) for one in about["trained_on"]
+        ]
+    except (KeyError, TypeError, json.JSONDecodeError):
+        raise InputError(f"{path} does not say what it was trained on. Use a file from --save-weights.") from None
+    arrays = {
+        group: {name.partition(".")[2]: array for name, array in flat.items() if name.startswith(f"{group}.")}
+        for group in about["stages"]
+    }
+    return SavedWeights(arrays, about["stages"], materials, _hash(data))
+
+
+def check_saveable(path: Path) -> None:
+    """Finds out before training, not after it."""
+    try:
+        if os.path.lexists(path):
+            raise InputError(f"{path} exists, and is never overwritten. Save the weights under another name.")
+        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+    except OSError as error:
+        raise InputError(f"cannot save weights to {path}: {error.strerror}.") from None
+
+
+def save_weights(weights: SavedWeights, wanted: Path) -> tuple[Path, str]:
+    """Returns the path used, which is numbered if a file has taken the name meanwhile, and the hash."""
+    from safetensors.numpy import save
+
+    flat = {f"{group}.{name}": array for group, arrays in weights.arrays.items() for name, array in arrays.items()}
+    about = {"format": FORMAT, "version": version("edge-cachebench"), "stages": weights.stages}
+    about = json.loads(json.dumps(about | {"trained_on": [asdict(one) for one in weights.trained_on]}, default=str))
+    data = save(flat, {"cachebench": json.dumps(about | {"checksum": _checksum(flat, about)})})
+    try:
+        wanted.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".saving-", dir=wanted.parent) as staging:
+            with Path(staging, "weights").open("wb") as handle:
+                handle.write(data)
+                handle.flush()
+                os.fsync(handle)
+            return Path(staging, "weights").replace(_claim(wanted)), _hash(data)
+    except OSError as error:
+        raise InputError(f"cannot save weights to {wanted}: {error.strerror}.") from None
+
+
+def _claim(wanted: Path) -> Path:
+    path, attempt = wanted, 1
+    while True:
+        try:
+            path.touch(exist_ok=False)
+            return path
+        except FileExistsError:
+            path = wanted.with_stem(f"{wanted.stem}-{(attempt := attempt + 1)}")
+
+
+def _checksum(flat: dict[str, Array], about: dict[str, Any]) -> str:
+    """safetensors has none, and a flipped bit would pass for a poor policy."""
+    digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for name in sorted(flat):
+        digest.update(name.encode() + np.ascontiguousarray(flat[name]).tobytes())
+    return digest.hexdigest()
+
+
+def _hash(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"

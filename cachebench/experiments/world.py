@@ -1,0 +1,193 @@
+"""Builds the world of a run from its inputs. Runs that share a `Source` share the reading and the preparation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cachebench.background import meanwhile
+from cachebench.config.inputs import Inputs
+from cachebench.config.registry import Registry
+from cachebench.config.run_settings import TRAINING_KEYS
+from cachebench.config.scenario import is_set
+from cachebench.config.schema import STAGES, Config
+from cachebench.config.units import parse_capacity
+from cachebench.engine.limits import Limits, resolve_limits
+from cachebench.errors import InputError
+from cachebench.experiments.input_hash import hash_input
+from cachebench.network.network import Network
+from cachebench.network.sites import SitedNetwork
+from cachebench.network.tracks.coverage import cover
+from cachebench.network.tracks.fixes import Fixes
+from cachebench.network.tracks.joining import join
+from cachebench.network.tracks.network import TrackedNetwork
+from cachebench.network.tracks.presence_schedule import Timetable
+from cachebench.readers.files import rotation
+from cachebench.readers.files.stamps import Stamps, refuse_changes, stamp
+from cachebench.readers.loading import read_trace
+from cachebench.workload.generating import generate_trace
+from cachebench.workload.prepare import Workload, prepare
+from cachebench.workload.trace import Trace
+
+T = TypeVar("T")
+_AFTER_PREPARING = {
+    "policy",
+    *STAGES,
+    "capacity",
+    "vehicle_capacity",
+    "warmup",
+    "slot",
+    "prefetch_budget",
+    *TRAINING_KEYS,
+}
+
+
+@dataclass(frozen=True)
+class World:
+    """All of a run that no policy affects."""
+
+    workload: Workload
+    network: Network
+    limits: Limits
+    input: dict[str, Any]
+    """What results.json records of the inputs. `files` has the path and hash of each that was given."""
+    seed_matters: bool
+    """False only where no seed could change this world."""
+
+
+class Source:
+    """Keeps the latest of each thing that it reads or prepares.
+
+    A copy or a pickle has all that, and needs the files only for other settings of the readers.
+    """
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self._stamps: Stamps = {}
+
+    def world(self, config: Config, registry: Registry) -> World:
+        """Raises `InputError`."""
+        scenario, seed, tracked = config.scenario, config.run.seed, self.inputs.mobility is not None
+        tracks = self._tracks(config) if tracked else None
+
+        seed_matters = not config.traced or scenario.has_radio
+        key = {name: value for name, value in config.resolved.items() if name not in _AFTER_PREPARING}
+        key |= {"objects": parse_capacity("capacity", config.run.capacity).unit == "count", "seed": seed * seed_matters}
+        workload, input_hash, hashes = self._keep("workload", key, lambda: self._prepare(config, registry, tracked))
+        for stage in config.stages.values():
+            if check := getattr(stage.settings, "check_workload", None):
+                check(workload.has | (set() if workload.true_rates is None else {"true_rates"}))
+
+        edges = scenario.edges if is_set("edges", config.overrides) else None
+        if tracks:
+            network = self._on_tracks(config, workload, tracks[0], edges)
+            hashes = hashes | {"mobility": tracks[1]}
+        else:
+            network = (
+                Network(scenario, seed) if workload.site is None else SitedNetwork(scenario, seed, workload, edges)
+            )
+        paths = {name: str(value) if isinstance(value, Path) else None for name, value in vars(self.inputs).items()}
+        files = {name: {"path": paths[name], "hash": hashes[name]} for name in paths if name in hashes}
+        return World(
+            replace(workload, notes=(*workload.notes, *(tracks[0].notes if tracks else ()), *network.notes)),
+            network,
+            resolve_limits(config, workload, network.edges, network.vehicles),
+            {"path": paths["trace"], "hash": input_hash, "requests": workload.requests, "files": files},
+            seed_matters,
+        )
+
+    def refuse_changed_files(self) -> None:
+        """Raises `InputError` if a file has been changed since it was first read."""
+        refuse_changes(self._stamps)
+
+    def prepared(self) -> "Source":
+        """A copy without the raw trace, which only preparing another workload would need."""
+        lean = Source(self.inputs)
+        lean._kept = {name: kept for name, kept in self._kept.items() if name != "trace"}
+        lean._stamps = self._stamps
+        return lean
+
+    def _watch(self, before: Stamps, files: Sequence[Path]) -> None:
+        """Watches the files that were read. `before` stamps all that might have been, ahead of the reading."""
+        read = {file: before.get(file, now) for file, now in stamp(files).items()}
+        self._stamps = {**(read or before), **self._stamps}
+
+    def _hashed(self, read: object, files: Sequence[Path] = ()) -> str:
+        """Hashing opens the files again, so it is right only if they have not changed since they were read."""
+        try:
+            return hash_input(read, files)
+        except OSError as error:
+            raise InputError(
+                f"cannot read {error.filename or 'an input'} again for its hash: {error.strerror}."
+            ) from None
+        finally:
+            self.refuse_changed_files()
+
+    def _keep(self, name: str, key: object, make: Callable[[], T]) -> T:
+        value: T
+        if name in self._kept and self._kept[name][0] == key:
+            value = self._kept[name][1]
+        else:
+            # The old value goes first, to free its memory. Copies share the dict, so it is never changed in place.
+            self._kept = {other: kept for other, kept in self._kept.items() if other != name}
+            value = make()
+            self._kept = self._kept | {name: (key, value)}
+        return value
+
+    def _prepare(self, config: Config, registry: Registry, tracked: bool) -> tuple[Workload, str, dict[str, str]]:
+        if self.inputs.trace is None:
+            trace = generate_trace(config.workload, config.run.seed)
+            return prepare(trace, config, tracked), hash_input(trace), {}
+        settings = config.workload.settings
+
+        def read() -> Trace:
+            before = stamp([self.inputs.trace, self.inputs.features])
+            trace = read_trace(self.inputs.trace, settings, registry, self.inputs.features)
+            self._watch(before, trace.files)
+            return trace
+
+        trace = self._keep("trace", settings, read)
+        hashing = meanwhile(len(trace.item), self._keep, "hashes", settings, lambda: self._hash(trace))
+        workload = prepare(trace, config, tracked)
+        input_hash, hashes = hashing.result()
+        return workload, input_hash, hashes
+
+    def _hash(self, trace: Trace) -> tuple[str, dict[str, str]]:
+        """Of the trace with its features, and of each alone."""
+        whole, features = self._hashed(trace), self.inputs.features
+        if features is None:
+            return whole, {"trace": whole}
+        alone = replace(trace, files=tuple(file for file in trace.files if file is not features), items=None)
+        described = self._hashed(trace.items, [features] if isinstance(features, Path) else [])
+        return whole, {"trace": self._hashed(alone), "features": described}
+
+    def _tracks(self, config: Config) -> tuple[Fixes, str]:
+        source, settings = self.inputs.mobility, config.scenario.tracks
+
+        def read() -> tuple[Fixes, str]:
+            from cachebench.readers.tracks.reading import read_tracks  # It imports polars, which is slow.
+
+            before = stamp([source])
+            fixes = read_tracks(source, settings)
+            self._watch(before, files := rotation.parts(source) if isinstance(source, Path) else [])
+            return fixes, self._hashed(fixes, files)
+
+        reading = (
+            settings.columns,
+            settings.header,
+            settings.coordinates,
+            settings.time_unit,
+            settings.decimal,
+            settings.persons,
+        )
+        return self._keep("tracks", reading, read)
+
+    def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
+        scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]
+        timing = read, scenario.tick_s, settings.absent_s, settings.departed_s
+        timetable = self._keep("timetable", timing, lambda: Timetable(fixes, settings, scenario.tick_s))
+        layout = settings.edge_xy, edges, scenario.edge_spacing_m
+        coverage = self._keep("coverage", (read, layout), lambda: cover(fixes, *layout))
+        joined = join(workload, config.traced, fixes, timetable, settings.join, scenario.tick_s)
+        return TrackedNetwork(scenario, config.run.seed, timetable, coverage, joined)

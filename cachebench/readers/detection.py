@@ -1,0 +1,98 @@
+"""Tells the built-in formats apart by the start of a file. What fits none is taken for a table, which says why not."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from cachebench.errors import InputError
+from cachebench.readers.files import compression, rotation
+from cachebench.readers.traces.roles import Vocabulary
+
+_LOG = re.compile(r'(\S+ +){3,}\[\d\d?/\w{3}/\d{4}:[^\]]*\] "')
+SQUID_LINE = r"^([0-9]+\.[0-9]{3}) +(-?[0-9]+|-) ([^ ]+) ([A-Z_]+)/([0-9]{3}|-) ([0-9]+|-) ([^ ]+)"
+"""As far as the method."""
+_NUMBER = r"[0-9]+([.,][0-9]+)?"
+_TIME_ID_SIZE = re.compile(rf"{_NUMBER} +[^\s,;|]+ +({_NUMBER}([eE]\+?[0-9]+)?|-)( +\S+)*")
+_LINES = 100
+
+
+def format_of(path: Path) -> str:
+    try:
+        return format_of_file(rotation.any_part(path))
+    except InputError:
+        return "table"
+
+
+def format_of_file(path: Path) -> str:
+    return _format(compression.head(path), compression.plain_name(path).suffix.lower())
+
+
+@lru_cache(maxsize=1)
+def _format(head: bytes, suffix: str) -> str:
+    """Every format asks about the same file in turn."""
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    lines = top_lines(head)
+    if not lines or b"\0" in head:
+        return "table"
+    if re.match(r'\{\s*("|$)', lines[0]):
+        return "json_lines"
+    if lines[0].startswith("#") and any(line.startswith("#Fields:") for line in lines):
+        return "extended_log"
+    if _LOG.match(lines[0]) or (_most([_LOG.match(line) for line in lines]) and not _is_header(lines[0])):
+        return "access_log"
+    if _most([re.match(SQUID_LINE, line) for line in [lines[0], *lines]]) and not _is_header(lines[0]):
+        return "squid_log"
+    if lines[0].startswith(("<?", "<!", "[{")):
+        return "table"
+    if suffix == ".lis" or _counts_blocks(lines):
+        return "arc"
+    if suffix == ".tr" or _is_time_id_size(lines):
+        return "table" if _is_header(lines[0]) else "webcachesim"
+    # A URL may hold a comma, but then the others do not.
+    separated = [re.search(r"[\s,;|]", line) for line in lines]
+    urls = all(re.fullmatch(r"(/|https?://)\S*", line) for line in lines) and not _most(separated)
+    if (urls or not any(separated)) and not any(Vocabulary().candidates([line], "item") for line in _words(lines[:5])):
+        return "id_list"
+    return "table"
+
+
+def top_lines(head: bytes) -> list[str]:
+    """The first whole lines that are not blank."""
+    lines = head.decode("utf-8-sig", "replace").splitlines()
+    whole = lines[:-1] if len(head) == compression.HEAD_BYTES else lines
+    return [line.strip() for line in whole if line.strip()][:_LINES]
+
+
+def _words(lines: list[str]) -> list[str]:
+    return [line for line in lines if "/" not in line]
+
+
+def _most(found: list[re.Match[str] | None]) -> bool:
+    return 2 * sum(map(bool, found)) > len(found)
+
+
+def _is_header(line: str) -> bool:
+    return len(Vocabulary().roles(re.split(r"[\s,;|]+", line))) > 1
+
+
+def _counts_blocks(lines: list[str]) -> bool:
+    """ARC's last field numbers the rows."""
+    if not all(re.fullmatch(r"[0-9]+( +[0-9]+){3}", line) for line in lines):
+        return False
+    rows = [line.split() for line in lines]
+    return all(row[2] == "0" for row in rows) or (
+        len(rows) > 2 and all(int(row[3]) == at for at, row in enumerate(rows))
+    )
+
+
+def _is_time_id_size(lines: list[str]) -> bool:
+    fitting = [_TIME_ID_SIZE.fullmatch(line) for line in lines]
+    if not fitting[0] or not _most([*fitting, fitting[0]]):
+        return False
+    rows = [match[0].split() for match in fitting if match]
+    if len(rows[0]) == 3:
+        return True
+    # LRB adds small numbers to requests in time order. Anything else with more fields is more likely another table.
+    times = [float(row[0].replace(",", ".")) for row in rows]
+    return times == sorted(times) and all(re.fullmatch(r"[0-9]{1,8}", extra) for row in rows for extra in row[3:])

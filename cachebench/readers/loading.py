@@ -1,0 +1,59 @@
+"""Reads a trace from a file, through the format that claims it, or from memory."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cachebench.config.registry import Registry
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError, blaming
+from cachebench.hookspecs import TraceFormat
+from cachebench.readers.refusals import refuse_settings
+from cachebench.workload.checking import checked_trace
+from cachebench.workload.trace import Trace
+
+
+def read_trace(given: Any, settings: TraceSettings, registry: Registry, features: Any = None) -> Trace:
+    """`given` is a path, a `Trace`, a data frame, a dict of arrays or an array of ids. `features` is any table."""
+    if isinstance(given, Path):
+        with blaming(f"reading {given}", InputError, input_errors_pass=True):
+            if not given.exists():
+                raise InputError(f"{given}: no such file or folder.")
+            trace = checked_trace(_format(given, settings, registry).read(given, settings), str(given))
+    else:
+        with blaming("reading the trace", InputError, input_errors_pass=True):
+            trace = _from_memory(given, settings)
+    if features is None:
+        if settings.feature_columns:
+            raise InputError("feature_columns needs a table of features: --features PATH.")
+        return trace
+    from cachebench.readers.traces.features import with_features
+
+    with blaming("reading the features", InputError, input_errors_pass=True):
+        return with_features(trace, features, settings)
+
+
+def _from_memory(given: Any, settings: TraceSettings) -> Trace:
+    if settings.format is not None:
+        raise InputError("format applies to files, and this trace is in memory. Leave it out.")
+    if isinstance(given, Trace):
+        refuse_settings("trace", settings, "a Trace")
+        # It may have been changed since its files were read.
+        return checked_trace(replace(given, files=()), "trace")
+    from cachebench.readers.traces.requests import read_memory
+
+    return checked_trace(read_memory(given, settings), "trace")
+
+
+def _format(path: Path, settings: TraceSettings, registry: Registry) -> TraceFormat:
+    if settings.format is not None:
+        named: TraceFormat = registry.find("trace_format", settings.format)
+        return named
+    formats: list[TraceFormat] = [offer for _, offer in registry.offers("trace_format")]
+    for fallback in (False, True):
+        claimants = [one for one in formats if one.fallback == fallback and one.claims(path)]
+        if len(claimants) > 1:
+            raise InputError(f"{path} could be {' or '.join(one.name for one in claimants)}. Say which: format=NAME.")
+        if claimants:
+            return claimants[0]
+    raise InputError(f"{path} is in no known format. The formats are {', '.join(one.name for one in formats)}.")

@@ -1,0 +1,1 @@
+"""Web server and proxy logs: their formats, cache keys and reply sizes."""

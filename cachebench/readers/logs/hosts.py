@@ -1,0 +1,64 @@
+"""Tells what a column called `host`, `hostname` or `site` holds. Sites belong in the cache key, and clients do not."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from cachebench.errors import InputError
+from cachebench.readers.tables.column import Column, quoted
+from cachebench.readers.traces import roles
+
+IP = r"([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,})"
+_DOMAIN = r"(?i)\.[a-z]{2,}(:[0-9]+)?$"
+_SITE = r"(?i)^(www|cdn|static|assets|img|images|media|video|api)[0-9]*\..+\."
+HOSTNAMES = ("hostname", "hostname2", "hostname3")
+"""What an access log calls its further fields that hold domain names, from the end of the line."""
+DOUBTS = {f"maybe_{name}": name for name in ("host", *HOSTNAMES, "site")}
+_CLIENTS = ("client", "client_ip", "remote_addr", "remote_ip", "ip", "c_ip")
+# Fields that follow the client in Common Log Format.
+_AFTER_CLIENT = ("logname", "ident", "identd", "rfc931", "rfc1413", "authuser")
+_SAMPLE, _MANY_ADDRESSES, _MANY_CLIENTS = 200_000, 10, 100
+
+
+def place(header: Sequence[str], positions: Mapping[str, int], named: Mapping[str, str], keyed: bool) -> dict[str, int]:
+    """With such a column as the `host` if the header or the key settles that, or else under one of `DOUBTS`."""
+    # A `domain` may be only the end of the host's name.
+    if "host" in named or ("host" in positions and roles.plain(header[positions["host"]]) != "domain"):
+        return dict(positions)
+    chosen = {positions.get(role) for role in named}
+    found = {doubt: at for doubt, name in DOUBTS.items() for at in roles.called(header, name) if at not in chosen}
+    if (at := found.get("maybe_host")) is not None:
+        if not keyed and any(roles.called(header, name) for name in _AFTER_CLIENT):
+            del found["maybe_host"]
+        elif keyed or any(roles.called(header, name) for name in _CLIENTS):
+            return {role: other for role, other in positions.items() if other != at} | {"host": at}
+    return {**positions, **found}
+
+
+def are_sites(column: Column, columns: Mapping[str, Column], ask: bool) -> bool:
+    """With `ask`, raises `InputError` if the values do not say, and the answer decides which items are one."""
+    cells = {"host": column} | {role: columns[role] for role in ("item", "size") if role in columns}
+    step, name = -(-len(column.cells) // _SAMPLE), roles.plain(column.name)
+    rows = pl.DataFrame({role: one.cells.gather_every(step).cast(pl.String) for role, one in cells.items()})
+    hosts = rows["host"].drop_nulls().unique().str.strip_chars()
+    addresses = hosts.str.contains(rf"^({IP}|(?i)(client|user)[-_]?[0-9]+)$").sum()
+    if addresses == len(hosts) or addresses >= max(_MANY_ADDRESSES, len(hosts) / 10):
+        return False
+    if rows["item"].str.contains("^[A-Za-z]+://").all():
+        return False
+    # A log that takes the query from its URL has taken the host from it too.
+    if 2 * hosts.str.contains(_SITE).sum() > len(hosts) or (name == "host" and "query" in columns):
+        return True
+    shared = rows.drop_nulls(["host", "item"]).filter(pl.col("host").n_unique().over("item") > 1)
+    if shared.is_empty() or (name == "site" and not hosts.str.contains(_DOMAIN).any()):
+        return False
+    # Clients are many, ask for the same paths, and get the same replies.
+    alike = shared.filter(pl.col("host").n_unique().over(rows.columns[1:]) > 1)
+    if not ask or (len(hosts) >= _MANY_CLIENTS and 2 * len(alike) > len(rows)):
+        return False
+    other = f"columns.user={column.name}" if name == "host" else "columns.host=none"
+    raise InputError(
+        f"{column.source}: column {column.name!r}, with values such as {quoted(shared['host'][0])}, could name web "
+        f"sites, each with its own {quoted(shared['item'][0])}, or machines that ask for the same one. "
+        f"Say which: columns.host={column.name} or {other}."
+    )

@@ -1,0 +1,1 @@
+"""Reads any table into columns of ids, numbers and times."""

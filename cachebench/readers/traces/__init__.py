@@ -1,0 +1,1 @@
+"""Turns tables and the known trace formats into a `Trace`."""

@@ -1,0 +1,125 @@
+"""Turns the columns of a table of requests into a trace."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cachebench.arrays import Array
+from cachebench.background import meanwhile
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError
+from cachebench.readers.tables.column import Column
+from cachebench.readers.tables.ids import Ids, ids
+from cachebench.readers.tables.numbers import amounts, check_decimal
+from cachebench.readers.tables.times import UNIT_NAMES, check_time_unit, in_seconds, times
+from cachebench.readers.traces import roles
+from cachebench.workload.limits import MAX_AMOUNT
+from cachebench.workload.trace import Trace
+
+_USUAL_RATING_TOP = 5.0
+_DURATIONS = {"use_time": "Use times", "deadline": "Deadlines"}
+# No request waits a year, so a larger deadline is a time on some clock.
+_LONGEST_DEADLINE_S = 365 * 86400
+
+
+def to_trace(columns: dict[str, Column], settings: TraceSettings, notes: list[str]) -> Trace:
+    for setting, role in (("time_unit", "time"), ("rating_top", "rating")):
+        if getattr(settings, setting) is not None and role not in columns:
+            raise InputError(
+                f"{columns['item'].source}: {setting} needs a {role} column. Name it: columns.{role}=NAME."
+            )
+    if "count" in columns:
+        columns["count"].refuse(
+            ~columns["count"].text.is_in(["1", "1.0", "1,0", ""]),
+            "makes the row a total, and totals have no order to replay. Give a row for each request, or ignore the "
+            "column: columns.count=none.",
+        )
+    coding = meanwhile(len(columns["item"].cells), ids, columns["item"])
+    time_s = None
+    if "time" in columns:
+        time_s, reading = times(columns["time"], settings.time_unit, settings.decimal, compact=True)
+        notes.append(f"Times are {reading}." + " If they are not, set time_unit." * reading.startswith("taken"))
+    user, location = (_groups(columns.get(role), role, notes) for role in ("user", "location"))
+    size_bytes, rating, use_time_s, use_count, deadline_s, cycles = (
+        _measure(columns[role], role, settings, notes) if role in columns else None
+        for role in ("size", "rating", "use_time", "use_count", "deadline", "cycles")
+    )
+    if size_bytes is not None and size_bytes.dtype.kind == "f":
+        size_bytes = np.fmax(size_bytes, 0).astype(np.int64)
+    if deadline_s is not None:
+        columns["deadline"].refuse(
+            deadline_s > _LONGEST_DEADLINE_S,
+            "is over a year. Give the time that a request may take, or ignore the column: columns.deadline=none.",
+        )
+    item = coding.result()
+    return Trace(
+        item=item.codes,
+        time_s=time_s,
+        size_bytes=size_bytes,
+        user=user.codes if user else None,
+        rating=rating,
+        rating_top=None if rating is None else _rating_top(columns["rating"], rating, settings.rating_top, notes),
+        use_time_s=use_time_s,
+        use_count=use_count,
+        location=location.codes if location else None,
+        deadline_s=deadline_s,
+        cycles=cycles,
+        item_names=item.names,
+        user_names=user.names if user else None,
+        location_names=location.names if location else None,
+        notes=tuple(notes),
+    )
+
+
+def _groups(column: Column | None, role: str, notes: list[str]) -> Ids | None:
+    if column is None:
+        return None
+    found = ids(column, optional=True)
+    if found.empty == len(found.codes):
+        notes.append(f"Column {column.name!r} has no values.")
+        return None
+    if found.empty:
+        notes.append(f"The rows with no {role} ({found.empty:,}) count as one {role}.")
+    return found
+
+
+def check_settings(settings: TraceSettings) -> None:
+    check_time_unit(settings.time_unit)
+    check_decimal(settings.decimal)
+    if settings.rating_top is not None and not 0 < settings.rating_top < math.inf:
+        raise InputError(f"rating_top must be a positive number, not {settings.rating_top:g}.")
+
+
+def _measure(column: Column, role: str, settings: TraceSettings, notes: list[str]) -> Array | None:
+    """Amounts in bytes, in seconds or as they are, or None for a column with no values."""
+    unit = roles.unit_in(column.name, role)
+    if role in _DURATIONS and column.cells.dtype == pl.Duration:
+        column, unit = replace(column, cells=column.cells.dt.total_microseconds()), "us"
+    whole = role == "use_count" or (role == "size" and unit in (None, "B"))
+    values = amounts(column, settings.decimal, whole)
+    if values.dtype.kind == "f" and np.isnan(values).all():
+        notes.append(f"Column {column.name!r} has no values.")
+        return None
+    if role in _DURATIONS:
+        notes.append(f"{_DURATIONS[role]} are {'in' if unit else 'taken to be'} {UNIT_NAMES[unit or 's']}.")
+        return in_seconds(values, unit or "s")
+    if unit is not None and unit != "B":
+        notes.append(f"Sizes are in {unit} of {roles.BYTES[unit]:,} bytes.")
+        column.refuse(
+            values >= MAX_AMOUNT / roles.BYTES[unit], "is too large: the limit is 2^53 bytes. Check the unit."
+        )
+        return np.asarray(np.rint(values * roles.BYTES[unit]))
+    return values
+
+
+def _rating_top(column: Column, rating: Array, given: float | None, notes: list[str]) -> float:
+    top = _USUAL_RATING_TOP if given is None else given
+    column.refuse(rating > top, f"is above {top:g}. Give the top of the rating scale, such as rating_top=10.")
+    notes.append(
+        f"Ratings are taken to be out of {top:g}. If they are not, set rating_top."
+        if given is None
+        else f"Ratings are out of {top:g}."
+    )
+    return top

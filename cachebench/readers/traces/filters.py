@@ -1,0 +1,125 @@
+"""Leaves out rows: by the user's `keep` and `drop`, and in an access log those that no cache would answer."""
+
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError, unknown
+from cachebench.readers.tables.column import Column
+from cachebench.readers.tables.numbers import numbers, whole_spelling
+from cachebench.readers.tables.opening import Table
+from cachebench.readers.traces import roles
+
+_CACHEABLE = {"method": ["GET", "HEAD"], "status": ["2xx", "3xx"]}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_NUMBER = r"-?[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?"
+_COMPARISON = re.compile(rf"([<>]=?) *({_NUMBER})")
+
+
+def _rules(settings: TraceSettings) -> Iterator[tuple[str, str, list[Any]]]:
+    for verb, rules in (("keep", settings.keep), ("drop", settings.drop)):
+        for name, given in rules.items():
+            values = list(given) if isinstance(given, list | tuple) else [given]
+            if not values or any(isinstance(value, dict | list) for value in values):
+                raise InputError(
+                    f"{verb}.{name} takes a value or a list of values. Write _ for a dot in a column's name."
+                )
+            yield verb, str(name), values
+
+
+def positions(table: Table, by_role: Mapping[str, int], settings: TraceSettings) -> dict[str, int]:
+    """The column that each rule tests, under the rule's key. A rule names a column, or else a role."""
+    found = {}
+    for verb, name, _ in _rules(settings):
+        matches = roles.called(table.names, name) or ([by_role[name]] if name in by_role else [])
+        if len(matches) > 1:
+            raise InputError(f"{table.source} has several columns called {name!r}. Rename all but one.")
+        if not matches:
+            raise InputError(f"{table.source}: {verb}.{name}: {unknown('column', name, filter(None, table.names))}")
+        found[f"{verb}.{name}"] = matches[0]
+    return found
+
+
+def apply(
+    columns: dict[str, Column], settings: TraceSettings, notes: list[str], cacheable_only: bool
+) -> dict[str, Column]:
+    """The columns of the roles, with only the rows that pass. A row is counted under the first rule it fails."""
+    passes, chosen = {}, set()
+    for verb, name, values in _rules(settings):
+        column = columns.pop(f"{verb}.{name}")
+        is_status = "status" in columns and columns["status"].name == column.name
+        matching = _matches(column, values, settings.decimal, is_status)
+        passes[f"{verb}.{name}={','.join(map(str, values))}"] = matching if verb == "keep" else ~matching
+        chosen |= {column.name} if verb == "keep" else set()
+    for role, values in _CACHEABLE.items() if cacheable_only else ():
+        if role in columns and columns[role].name not in chosen:
+            passes[f"the default keep.{role}=[{','.join(values)}]"] = _matches(
+                columns[role], values, None, role == "status"
+            )
+    if not passes:
+        return columns
+    rows = left = len(columns["item"].cells)
+    kept = pl.repeat(True, rows, eager=True)
+    for rule, passing in passes.items():
+        kept &= passing
+        before, left = left, int(kept.sum())
+        if not left:
+            raise InputError(f"{columns['item'].source}: none of its {rows:,} rows is left after {rule}. Change that.")
+        notes.append(f"Rows left out by {rule}: {before - left:,}.")
+    notes.append(f"Of {rows:,} rows, {left:,} are kept.")
+    return {role: column.only(kept) for role, column in columns.items()}
+
+
+def _matches(column: Column, values: list[Any], decimal: str | None, is_status: bool) -> pl.Series:
+    """Text matches a cell's very text. A number or a flag, which only Python or a cast gives, matches by value."""
+    matching = pl.repeat(False, len(column.cells), eager=True)
+    as_written: list[str] = []
+    as_tidied: list[str] = []
+    for value in values:
+        if isinstance(value, str) and (bound := _COMPARISON.fullmatch(value)):
+            matching |= pl.Series(_COMPARISONS[bound[1]](numbers(column, decimal), float(bound[2])))
+        elif isinstance(value, str) and not column.has_spelling:
+            as_tidied.append(_pattern(_value_of(value)))
+        else:
+            # A status of 206.0 can only be a spreadsheet's spelling of 206.
+            (as_tidied if is_status or not isinstance(value, str) else as_written).append(_pattern(value))
+    if as_written or as_tidied:
+        text = column.text.fill_null("")
+        distinct = text.unique()
+        fits = _fit(distinct.str.strip_chars(), as_written + as_tidied)
+        if as_tidied:
+            fits |= _fit(whole_spelling(distinct), as_tidied)
+        matching |= text.is_in(distinct.filter(fits).implode())
+    return matching
+
+
+def _value_of(text: str) -> str | bool | float:
+    if re.fullmatch(_NUMBER, text):
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _fit(text: pl.Series, patterns: list[str]) -> pl.Series:
+    return text.str.contains(f"(?s)^(?:{'|'.join(patterns)})$")
+
+
+def _pattern(value: Any) -> str:
+    if isinstance(value, bool):
+        return f"(?i:{value})"
+    if isinstance(value, float):
+        return _pattern(int(value)) if value.is_integer() else pl.escape_regex(str(value)).replace(r"\.", "[.,]") + "0*"
+    if isinstance(value, int):
+        return rf"{value}(\.0)?"
+    text = "" if value is None else str(value)
+    if re.fullmatch(r"[1-5]xx", text):
+        return f"{text}|{text[0]}[0-9][0-9]"
+    return wildcard(text)
+
+
+def wildcard(text: str) -> str:
+    """The regular expression for text in which each * stands for anything."""
+    return ".*".join(map(pl.escape_regex, text.split("*")))

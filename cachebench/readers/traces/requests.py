@@ -1,0 +1,157 @@
+"""Reads tables of requests: from one file, from a folder of them, or from memory."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cachebench.config.schema import TraceSettings
+from cachebench.errors import InputError
+from cachebench.readers import detection
+from cachebench.readers.files import rotation
+from cachebench.readers.logs import cache_key, http_status
+from cachebench.readers.refusals import refuse_settings
+from cachebench.readers.tables import datetime_columns, frames
+from cachebench.readers.tables.column import Column, joined
+from cachebench.readers.tables.delimited import Delimited
+from cachebench.readers.tables.opening import Table, describe, describe_skipped, refuse_empty, refuse_row_numbers
+from cachebench.readers.traces import filters, roles
+from cachebench.readers.traces.fields import check_settings, to_trace
+from cachebench.workload.limits import check_length
+from cachebench.workload.trace import Trace
+
+TABLE_SETTINGS = ("columns", "time_unit", "decimal", "rating_top", "keep", "drop", "key")
+
+
+def read_delimited(path: Path, settings: TraceSettings) -> Trace:
+    refuse_settings(path, settings, "table", but=(*TABLE_SETTINGS, "header"))
+    vocabulary = roles.Vocabulary(settings.columns)
+
+    def open_file(file: Path) -> Table:
+        if settings.header is not None:
+            return Delimited.without_header(file, settings.header)
+        return Delimited.with_header(file, vocabulary)
+
+    return read_files(path, settings, "table", "delimited text", open_file)
+
+
+def read_json_lines(path: Path, settings: TraceSettings) -> Trace:
+    refuse_settings(path, settings, "json_lines", but=TABLE_SETTINGS)
+    return read_files(path, settings, "json_lines", "JSON Lines", frames.json_lines)
+
+
+def read_parquet(path: Path, settings: TraceSettings) -> Trace:
+    refuse_settings(path, settings, "parquet", but=TABLE_SETTINGS)
+    return read_files(path, settings, "parquet", "Parquet", frames.parquet)
+
+
+def read_memory(table: Any, settings: TraceSettings) -> Trace:
+    """A data frame, a dict of arrays, or one array of ids."""
+    refuse_settings("trace", settings, "a table in memory", but=TABLE_SETTINGS)
+    if isinstance(table, list | tuple) and table and isinstance(table[0], dict):
+        table = {name: [row.get(name) for row in table] for name in {name: 0 for row in table for name in row}}
+    elif isinstance(table, list | tuple) and table and isinstance(table[0], list | tuple):
+        raise InputError("trace is a list of rows with no column names. Give a list of dicts, or a dict of columns.")
+    elif frames.is_one_column(table):
+        table = table.to_frame("item") if frames.is_timed(table) else {"item": table}
+    return _read("trace", [frames.in_memory(table, "trace")], settings, ["Read from memory."])
+
+
+def files_of(path: Path, settings: TraceSettings, format_name: str) -> list[Path]:
+    """The files of a trace, which are all in one format."""
+    files = rotation.parts(path)
+    for file in files if settings.format is None and len(files) > 1 else ():
+        if (other := detection.format_of_file(file)) != format_name:
+            raise InputError(
+                f"{path} mixes formats: {rotation.any_part(path).name} is {format_name} and {file.name} is {other}. "
+                "Give one file, or a folder that holds only one trace's files."
+            )
+    return files
+
+
+def read_files(
+    path: Path,
+    settings: TraceSettings,
+    format_name: str,
+    title: str,
+    open_file: Callable[[Path], Table],
+    cacheable_only: bool = False,
+    by_squid: bool = False,
+) -> Trace:
+    """Squid counts a reply's headers in its size, and by default cuts the query off each URL."""
+    files = files_of(path, settings, format_name)
+    notes = [f"Read as {title}.", *rotation.describe(path, files)]
+    trace = _read(str(path), map(open_file, files), settings, notes, cacheable_only, by_squid)
+    return replace(trace, files=tuple(files))
+
+
+def _read(
+    source: str,
+    tables: Iterable[Table],
+    settings: TraceSettings,
+    notes: list[str],
+    cacheable_only: bool = False,
+    by_squid: bool = False,
+) -> Trace:
+    check_settings(settings)
+    pieces: list[dict[str, Column]] = []
+    skipped: Counter[str] = Counter()
+    held = 0
+    for table in tables:
+        positions = _positions(table, settings)
+        tested = filters.positions(table, positions, settings)
+        wanted = positions | tested
+        columns = table.columns(wanted.values(), _numeric(wanted, settings))
+        pieces.append({name: columns[at] for name, at in wanted.items()})
+        skipped.update(table.skipped)
+        held += int(sum(column.cells.estimated_size() for column in columns.values()))
+        check_length(source, held, "has columns of more than")
+        if len(pieces) == 1:
+            header, first = table.names, wanted
+        elif pieces[-1].keys() != pieces[0].keys():
+            odd = min(pieces[-1].keys() ^ pieces[0].keys()).removeprefix("maybe_")
+            raise InputError(
+                f"{table.source} and {pieces[0]['item'].source} differ in their columns: only one has the {odd}. "
+                "Keep only one trace's files in the folder."
+            )
+        else:
+            _refuse_renamed(pieces[0], pieces[-1])
+    whole = {name: joined(source, [piece[name] for piece in pieces]) for name in pieces[0]}
+    refuse_empty(whole["item"])
+    later = describe_skipped(skipped)
+    with_headers = by_squid or http_status.include_headers(whole)
+    whole |= cache_key.files([piece["item"] for piece in pieces], settings)
+    whole = cache_key.settled(filters.apply(whole, settings, later, cacheable_only), settings)
+    if by_squid:
+        cache_key.refuse_cut_queries(whole["item"], settings.key)
+    file = whole.pop("file", None)
+    shown = {role: header.index(column.name) for role, column in whole.items() if not datetime_columns.is_spare(role)}
+    used = {at for name, at in first.items() if name in tested or name == "date"} | set(shown.values())
+    if "item" not in settings.columns and len(used) < sum(map(bool, header)):
+        refuse_row_numbers(whole["item"], "columns.item")
+    notes += describe(header, shown, used) + later
+    whole = datetime_columns.dated(whole, roles.Vocabulary(settings.columns), notes)
+    whole = cache_key.keyed(whole | ({"file": file} if file else {}), settings.key, notes)
+    trace = to_trace(http_status.sized(whole, notes), settings, notes)
+    return http_status.without_header_jitter(trace) if with_headers else trace
+
+
+def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:
+    positions = cache_key.positions(table.source, table.names, settings)
+    return positions | datetime_columns.second_time(table.names, positions, roles.Vocabulary(settings.columns))
+
+
+def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:
+    found = [wanted[role] for role in ("time", "size") if role in wanted and settings.decimal != "comma"]
+    return [at for at in found if list(wanted.values()).count(at) == 1]
+
+
+def _refuse_renamed(first: dict[str, Column], later: dict[str, Column]) -> None:
+    """A name can carry a unit."""
+    for role, column in first.items():
+        if len({(roles.plain(name), roles.unit_in(name, role)) for name in (column.name, later[role].name)}) > 1:
+            raise InputError(
+                f"the {role} is {column.name!r} in {column.source}, but {later[role].name!r} in {later[role].source}. "
+                "Give the files one header."
+            )

@@ -1,0 +1,149 @@
+"""Finds the columns of a table of fixes, SUMO's or anyone's."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cachebench.config.scenario import TrackSettings
+from cachebench.errors import InputError
+from cachebench.readers.files import compression, rotation
+from cachebench.readers.tables import datetime_columns
+from cachebench.readers.tables.column import Column, joined
+from cachebench.readers.tables.opening import describe, describe_skipped, open_table, refuse_empty, refuse_row_numbers
+from cachebench.readers.traces import roles
+from cachebench.readers.tracks.kinds import filled, with_named_persons, with_sumo_kinds
+from cachebench.workload.limits import check_length
+
+SETTING = "scenario.tracks.columns"
+_VEHICLE_IDS = "vehicle_id veh_id taxi_id cab_id car_id bus_id"
+_NAMES = {
+    "id": (
+        f"{_VEHICLE_IDS} driver_id device_id track_id trajectory_id user_id",
+        "vehicle veh taxi cab car bus driver device track trip_id trip user uid name",
+    ),
+    "time": (f"timestep_time gps_time fix_time recorded_at {roles.NAMES['time'][0]}", "timestep date t"),
+    "longitude": ("lon lng long gps_lon gps_longitude", ""),
+    "latitude": ("lat gps_lat gps_latitude", ""),
+    "x": ("vehicle_x x_m pos_x position_x easting", ""),
+    "y": ("vehicle_y y_m pos_y position_y northing", ""),
+    "kind": ("vehicle_type", "mode type"),
+    **{role: (f"vehicle_{role}", "") for role in ("speed", "lane", "edge")},
+    # SUMO names its columns after whoever comes first, and its converter xml2csv gives persons columns of their own.
+    **{f"person_{role}": ("", "") for role in ("id", "x", "y", "speed", "lane", "edge")},
+    "person_kind": ("person_type", ""),
+}
+_PAIRS = ({"longitude", "latitude"}, {"x", "y"})
+
+
+def vocabulary(named: dict[str, str]) -> roles.Vocabulary:
+    return roles.Vocabulary(
+        named,
+        _NAMES,
+        key="time",
+        example="id,time,latitude,longitude",
+        setting=SETTING,
+        headerless="scenario.tracks.header=[id,time,_,longitude,latitude]",
+    )
+
+
+def has_positions(header: Sequence[str]) -> bool:
+    return _pair([role.removeprefix("person_") for role in vocabulary({}).roles(header)], _PAIRS) is not None
+
+
+def _pair(found: Collection[str], pairs: Sequence[set[str]]) -> set[str] | None:
+    return next((pair for pair in pairs if pair.issubset(found)), None)
+
+
+def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column], list[str]]:
+    """Of one table, or of all in a folder, where a file's name stands in for an id."""
+    known, in_folder = vocabulary(settings.columns), isinstance(given, Path) and given.is_dir()
+    source = str(given) if isinstance(given, Path) else "mobility"
+    parts = rotation.parts(given) if in_folder else [given]
+    pieces: list[dict[str, Column]] = []
+    skipped: Counter[str] = Counter()
+    held = 0
+    for part in parts:
+        table = open_table(part, known, source, settings.header)
+        if not pieces:
+            header, positions = table.names, _positions(table.source, table.names, known)
+        elif list(map(roles.plain, table.names)) != list(map(roles.plain, header)):
+            raise InputError(f"{part} and {parts[0]} differ in their columns. Give the files one header.")
+        found = table.columns(positions.values())
+        pieces.append(piece := {role: found[at] for role, at in positions.items()})
+        if by_name := in_folder and not positions.keys() & {"id", "person_id"}:
+            piece["id"] = replace(_all(piece["time"], compression.plain_name(part).stem), name="file")
+        skipped.update(table.skipped)
+        held += int(sum(column.cells.estimated_size() for column in piece.values()))
+        check_length(source, held, "has columns of more than")
+    columns = {role: joined(source, [piece[role] for piece in pieces]) for role in pieces[0]}
+    refuse_empty(columns["time"])
+    if "id" in columns and "id" not in known.named and len(positions) < sum(map(bool, header)):
+        refuse_row_numbers(columns["id"], f"{SETTING}.id")
+    shown = {role: at for role, at in positions.items() if role != "date"}
+    notes = rotation.describe(given, parts) if in_folder else []
+    notes += describe(header, shown, positions.values()) + describe_skipped(skipped)
+    notes += ["Each file is a track, and its name is the id."] * by_name
+    return datetime_columns.dated(columns, known, notes), notes
+
+
+def _positions(source: str, header: Sequence[str], known: roles.Vocabulary) -> dict[str, int]:
+    # Beside a `taxi_id`, a bare `id` is the row's.
+    rest = ["" if roles.plain(name) == "id" else name for name in header]
+    chosen = "id" in map(roles.plain, map(str, known.named.values()))
+    better = any(roles.plain(rest[at]) in map(roles.plain, _VEHICLE_IDS.split()) for at in known.candidates(rest, "id"))
+    positions = known.assign(source, rest if better and not chosen else header)
+    return positions | datetime_columns.second_time(header, positions, known)
+
+
+def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], bool, list[str]]:
+    """The roles id and time, longitude and latitude or x and y, and maybe speed and kind; whether SUMO wrote them."""
+    (columns, notes), named = _read_columns(table, settings), settings.columns
+    time = columns["time"]
+    persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
+    if apart := {"id", "x", "y"} <= persons.keys() & columns.keys():
+        columns = _stacked(
+            columns | {"kind": _all(time, "vehicle")}, persons | {"time": time, "kind": _all(time, "person")}
+        )
+    elif "id" in persons and "id" not in columns:
+        columns = columns | persons
+    if "id" not in columns:
+        raise InputError(f"{time.source}: no column says whose each fix is. Name it: {SETTING}.id=NAME.")
+    pair = _pair(columns, _PAIRS[::-1] if named.keys() & {"x", "y"} else _PAIRS)
+    if pair is None:
+        raise InputError(
+            f"{time.source} has no pair of columns for a position. Name them: {SETTING}.longitude=NAME and "
+            ".latitude=NAME, or .x and .y."
+        )
+    columns = {role: column for role, column in columns.items() if role in pair or role not in set().union(*_PAIRS)}
+    simulated = "x" in pair and (roles.plain(time.name) == "timesteptime" or {"lane", "edge"} <= columns.keys())
+    if simulated:
+        listed = _listed(columns)
+        columns = {role: column.only(listed) for role, column in columns.items()}
+    elif "id" in persons:
+        columns.setdefault("kind", _all(time, "person"))
+    if simulated and not apart:
+        columns = with_sumo_kinds(columns, settings.persons, notes)
+    elif settings.persons is not None:
+        columns = with_named_persons(columns, settings.persons)
+    if columns["id"].cells.is_empty():
+        raise InputError(f"{time.source} has no vehicle and no person. Run SUMO for longer.")
+    return columns, simulated, notes
+
+
+def _listed(columns: dict[str, Column]) -> pl.Series:
+    """A step with nobody in it is a row with only a time."""
+    return filled(columns["id"]) | filled(columns["x"])
+
+
+def _all(like: Column, value: str) -> Column:
+    return replace(like, cells=pl.repeat(value, len(like.cells), eager=True))
+
+
+def _stacked(*parts: dict[str, Column]) -> dict[str, Column]:
+    shared = [role for role in parts[0] if all(role in part for part in parts)]
+    kept = [(part, _listed(part)) for part in parts]
+    return {role: joined(parts[0][role].source, [part[role].only(rows) for part, rows in kept]) for role in shared}

@@ -1,0 +1,191 @@
+"""One run under watch: what each stage was shown, what it decided, and how the run ended."""
+
+from copy import deepcopy
+from dataclasses import FrozenInstanceError, dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.config.registry import load
+from cachebench.config.schema import SLOT_STAGES, STAGES, Config, Stage
+from cachebench.engine import validation
+from cachebench.engine.clock import Clock
+from cachebench.engine.replay import Replay, Turn
+from cachebench.errors import InputError, PolicyError, blaming
+from cachebench.experiments.world import World
+from cachebench.hookspecs import Component
+from cachebench.results.series import series_columns
+from cachebench.stages import Plan, Setup
+from cachebench.testing.conformance import probes
+from cachebench.testing.conformance.state_hash import fingerprint, parts
+from cachebench.updaters import CompiledUpdater, Updater
+
+Fault = Literal["declined", "raised", "shapes", "capacity", "inputs"]
+_ARGUMENTS = ("seen", "forecast", "scores")
+
+
+@dataclass
+class Recording:
+    events: list[tuple[float, str, int]] = field(default_factory=list)
+    """(the time from which it is settled, what it is, its fingerprint), in order of time."""
+    acted_s: dict[str, float] = field(default_factory=dict)
+    """When each slot stage first returned something that was not empty."""
+    unlearned: list[str] = field(default_factory=list)
+    """The stages whose weights are, at the end, still those that they began with."""
+    weights: dict[str, dict[str, Array]] = field(default_factory=dict)
+    """At the end."""
+    fault: Fault | None = None
+    message: str = ""
+
+    def difference(self, other: "Recording", until_s: float = np.inf) -> str | None:
+        """The first thing in which two runs differ, as the end of a sentence."""
+        ours, theirs = ([event for event in one.events if event[0] <= until_s] for one in (self, other))
+        for mine, yours in zip(ours, theirs, strict=False):
+            if mine != yours:
+                time_s, what, _ = min(mine, yours)
+                return f"{what} at {time_s:g} s"
+        return None if len(ours) == len(theirs) else "the number of plans"
+
+
+def record(
+    config: Config,
+    world: World,
+    *,
+    lend_future: bool = False,
+    weigh: bool = False,
+    weights: dict[str, dict[str, Array]] | None = None,
+) -> Recording:
+    """With `lend_future` every stage is shown the future, so that one that wants it can be caught using it.
+
+    The stages start from `weights`, and `weigh` records those that they end with.
+    """
+    recording = Recording()
+    try:
+        _Recorder(_watched(config, recording), world, recording, lend_future, weights).record(weigh)
+    except InputError as refusal:
+        recording.fault, recording.message = "declined", str(refusal)
+    except PolicyError as error:
+        if not recording.fault:
+            recording.fault, recording.message = _fault(error)
+    return recording
+
+
+def _watched(config: Config, recording: Recording) -> Config:
+    stages = {group: replace(stage, settings=deepcopy(stage.settings)) for group, stage in config.stages.items()}
+    if not stages.keys() & SLOT_STAGES:
+        stages["placer"] = Stage("placer", Component("idle", "", probes.Idle), None)
+    updater = stages["updater"]
+    with blaming(str(updater), input_errors_pass=True):
+        kind = load(updater.component)
+    if isinstance(kind, type) and issubclass(kind, Updater):
+        watcher = probes.watching_events(kind, lambda what: _changed(recording, updater, what))
+        stages["updater"] = replace(updater, component=replace(updater.component, target=watcher))
+    elif isinstance(kind, type) and issubclass(kind, CompiledUpdater) and (what := probes.compiled_event_write(kind)):
+        _changed(recording, updater, what)
+    return replace(config, stages={group: stages[group] for group in STAGES if group in stages})
+
+
+def _changed(recording: Recording, stage: Stage, what: str) -> None:
+    recording.fault = "inputs"
+    recording.message = f"{stage} changed {what}, which it was only lent. Work on a copy."
+    raise PolicyError(recording.message)
+
+
+def _fault(error: PolicyError) -> tuple[Fault, str]:
+    cause = error.__cause__
+    if isinstance(cause, FrozenInstanceError) or (isinstance(cause, ValueError) and "read-only" in str(cause)):
+        return "inputs", f"{error}. It wrote to what it was only lent. Work on a copy."
+    if cause is not None:
+        return "raised", f"{error}."
+    return "shapes" if isinstance(error.__context__, validation.Illegal) else "capacity", str(error)
+
+
+class _Recorder(Replay):
+    def __init__(
+        self,
+        config: Config,
+        world: World,
+        recording: Recording,
+        lend_future: bool,
+        weights: dict[str, dict[str, Array]] | None,
+    ) -> None:
+        super().__init__(config, world.workload, world.network, world.limits, Clock(), weights)
+        self._recording, self._lend_future = recording, lend_future
+        self._lent: dict[str, tuple[dict[str, Any], dict[str, bytes]]] = {}
+
+    def record(self, weigh: bool) -> None:
+        recording, slot_s = self._recording, self._limits.slot_s
+        self.run()
+        for group, (given, before) in self._lent.items():
+            self._check_untouched(group, given, before)
+        if weigh:
+            recording.weights = self.weights()
+            recording.unlearned = [
+                group
+                for group, arrays in recording.weights.items()
+                if fingerprint(arrays) == fingerprint(self._first_weights.get(group))
+            ]
+        # The slots also cover the requests that no plan was shown.
+        columns = series_columns(self.simulation.tally, {})
+        for time_s, row in zip(columns["time_s"].tolist(), np.column_stack(list(columns.values())), strict=True):
+            self._note(time_s + slot_s, "the hits and costs", row)
+        recording.events.sort(key=lambda event: event[0])
+
+    def start(self, *args: Any, **named: Any) -> None:
+        super().start(*args, **named)
+        # Never in mid-run, since a stage may finish its learning when it is asked.
+        self._first_weights = self.weights()
+
+    def apply(self, turn: Turn, plan: Plan) -> None:
+        seen = turn.seen
+        with self._judging("placer"):
+            plan = validation.check_plan(plan, len(seen.used_bytes), len(seen.items))
+        decided = {
+            "predictor": len(turn.forecast),
+            "scorer": len(turn.scores) or turn.scores.default is not None or turn.scores.per_request is not None,
+            "placer": len(plan.drop) or len(plan.prefetch) or plan.tasks is not None or plan.task_table,
+        }
+        for group in filter(decided.get, SLOT_STAGES):
+            self._recording.acted_s.setdefault(group, seen.time_s)
+        order = np.lexsort((seen.contents.item, seen.contents.cache))
+        events = {
+            "the caches' contents": [seen.contents.cache[order], seen.contents.item[order]],
+            "the evictions or outcomes that were observed": seen,
+            "the forecast": turn.forecast,
+            "the scores": turn.scores,
+            "the plan": plan,
+            "the logged numbers": {name: entries[-1] for name, entries in self.logs.items()},
+        }
+        for what, value in events.items():
+            self._note(seen.time_s, what, value)
+        try:
+            super().apply(turn, plan)
+        except PolicyError as error:
+            if error.__cause__ is None:
+                self._recording.fault, self._recording.message = "capacity", str(error)
+            raise
+
+    def _note(self, time_s: float, what: str, value: Any) -> None:
+        self._recording.events.append((time_s, what, fingerprint(value)))
+
+    def _call(self, group: str, method: str, *args: Any) -> Any:
+        given = dict(zip(_ARGUMENTS, args, strict=False))
+        before = parts(given)
+        answer = super()._call(group, method, *args)
+        self._check_untouched(group, given, before)
+        return answer
+
+    def _setup(self, group: str) -> Setup:
+        setup = super()._setup(group)
+        if self._lend_future and setup.future is None:
+            setup = replace(setup, future=self._future())
+        given = {"settings": self._config.stages[group].settings, "setup": setup}
+        self._lent[group] = given, parts(given)
+        return setup
+
+    def _check_untouched(self, group: str, given: dict[str, Any], before: dict[str, bytes]) -> None:
+        after = parts(given)
+        if after != before:
+            path = next(path for path in before | after if before.get(path) != after.get(path))
+            _changed(self._recording, self._config.stages[group], path)
