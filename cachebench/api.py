@@ -79,10 +79,10 @@ def compare(
     from cachebench.config.registry import Registry
     from cachebench.experiments.sweep.comparing import Sweep, save
     from cachebench.experiments.sweep.folder import Folder
-    from cachebench.experiments.sweep.running import Means
+    from cachebench.experiments.sweep.running import ExecutionOptions
     from cachebench.experiments.sweep.variants import variants_of
 
-    registry, means = Registry(plugins), Means(jobs, cluster)
+    registry, means = Registry(plugins), ExecutionOptions(jobs, cluster)
     for problem in registry.problems:
         warnings.warn(problem, stacklevel=2)
     values = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in overrides.items()}

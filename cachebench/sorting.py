@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, read_only
-from cachebench.jit import inline, kernel, natural
+from cachebench.jit import as_index, inline, kernel
 
 # Searches that go on side by side, so that none waits for the memory that another has asked for.
 _LANES = 256
@@ -120,7 +120,7 @@ def _ceiling(keys: Array, key: int) -> int:
     at, length = 0, len(keys)
     while length > 1:
         half = length >> 1
-        at, length = at + half * (keys[natural(at + half - 1)] < key), length - half
+        at, length = at + half * (keys[as_index(at + half - 1)] < key), length - half
     return at
 
 
@@ -138,7 +138,7 @@ def _search(keys: Array, wanted: Array, found: Array) -> None:
         while length > 1:
             half = length >> 1
             for k in range(len(some)):
-                at[k] += half * (keys[natural(at[k] + half - 1)] < some[k])
+                at[k] += half * (keys[as_index(at[k] + half - 1)] < some[k])
             length -= half
         for k in range(len(some)):
-            at[k] = at[k] if keys[natural(at[k])] == some[k] else -1
+            at[k] = at[k] if keys[as_index(at[k])] == some[k] else -1

@@ -95,10 +95,10 @@ kernels = {}
 """
 REPORT = """
 from cachebench.engine.caching import EVICT
-from cachebench.engine.state import PORT
+from cachebench.engine.state import CALL_FRAME
 
 report = {name: (one(), sum(one.compiled.stats.cache_hits.values())) for name, one in kernels.items()}
-port, memory, updater = np.zeros(1, PORT), np.zeros(8, np.int64), _compile(Tiny)
+port, memory, updater = np.zeros(1, CALL_FRAME), np.zeros(8, np.int64), _compile(Tiny)
 port["rows"] = port["caches"] = port["tables"] = memory.ctypes.data
 report["updater"] = updater.ctypes(EVICT, 0, port.ctypes.data), updater.cache_hits
 print(json.dumps(report))

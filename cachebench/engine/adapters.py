@@ -14,9 +14,9 @@ from cachebench.config.registry import load
 from cachebench.config.schema import Stage
 from cachebench.engine.caching import CALLS, EVICT, EXPIRE, HIT, INSERT, MISS, REMOVE, RESCORE, UpdaterFault
 from cachebench.engine.callback import callback
-from cachebench.engine.state import FAULT, PORT
+from cachebench.engine.state import CALL_FRAME, FAULT
 from cachebench.errors import PolicyError, blaming
-from cachebench.jit import BARE, array_at, c_function, keyed, natural, refresh
+from cachebench.jit import BARE, array_at, as_index, c_function, keyed, refresh
 from cachebench.stages import Setup
 from cachebench.updaters import CompiledUpdater, Event, Updater
 
@@ -41,7 +41,7 @@ class Adapter:
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
-        self.port, self.fault = np.zeros(1, PORT), np.zeros(1, FAULT)
+        self.port, self.fault = np.zeros(1, CALL_FRAME), np.zeros(1, FAULT)
         self.built: dict[int, Any] = {}
         """The updater objects: one for each cache, or one for all."""
         self._error: BaseException | None = None
@@ -162,9 +162,9 @@ _hit = _miss = _evict = _insert = _remove = _rescore = _expire = _ROW = _CACHE =
 
 
 def _dispatch(call: int, row: int, address: int) -> int:
-    port = array_at(address, 1, PORT)[0]
-    event, number = port.event, natural(port.asked)
-    row = natural(row)
+    port = array_at(address, 1, CALL_FRAME)[0]
+    event, number = port.event, as_index(port.asked)
+    row = as_index(row)
     rows = array_at(port.rows, port.last_row + 1, _ROW)
     state = array_at(port.caches, number + 1, _CACHE)[number]
     where = array_at(port.tables, number + 1, _TABLE)[number]

@@ -5,7 +5,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.engine import rows
 from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, find_pair, holder_bit, networked
-from cachebench.jit import call_address, inline, kernel, natural
+from cachebench.jit import as_index, call_address, inline, kernel
 from cachebench.network.costs import Cost
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
@@ -66,11 +66,11 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
     """A resident row becomes a ghost."""
     run, entry = s.run[0], s.rows[row]
     entry.state = GHOST
-    store = s.caches[natural(entry.cache) if networked(s) else 0]
+    store = s.caches[as_index(entry.cache) if networked(s) else 0]
     store.used -= entry.size
     s.port[0].event.used = store.used
     if networked(s) and entry.cache >= run.edges:
-        facts = s.items[natural(entry.item)]
+        facts = s.items[as_index(entry.item)]
         facts.vehicle_copies -= 1
         for word in range(len(facts.holders)):
             facts.holders[word] &= -np.int64(facts.vehicle_copies > 0)
@@ -84,7 +84,7 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
 @inline
 def _remove(s: State, row: int, cause_decision: int) -> None:
     entry = s.rows[row]
-    _describe(s, natural(entry.cache) if networked(s) else 0, entry.item, entry.size)
+    _describe(s, as_index(entry.cache) if networked(s) else 0, entry.item, entry.size)
     _take_out(s, row, cause_decision)
     _ask(s, REMOVE, row)
     rows.release(s, row)

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from cachebench.engine.caching import CALLS, EVICT, EXPIRE, MISS
-from cachebench.engine.state import PORT
+from cachebench.engine.state import CALL_FRAME
 from cachebench.jit import array_at, c_function, keyed
 
 _ADDRESS = np.dtype(np.int64)
@@ -28,7 +28,7 @@ def callback() -> Any:
 
 
 def _dispatch(call: int, row: int, address: int) -> int:
-    port = array_at(address, 1, PORT)[0]
+    port = array_at(address, 1, CALL_FRAME)[0]
     place = port.asked * len(CALLS) + call
     method = array_at(port.tables, place + 1, _ADDRESS)[place]
     return _call(method, row, port.caches, call in (MISS, EVICT, EXPIRE))  # type: ignore[no-any-return]

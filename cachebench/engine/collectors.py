@@ -8,7 +8,7 @@ import numpy as np
 from cachebench.arrays import Array, Record, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
 from cachebench.engine.state import Columns, deadline_of
-from cachebench.jit import glance, inline, kernel, natural
+from cachebench.jit import as_index, glance, inline, kernel
 from cachebench.stages import Served, slot_of
 
 BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
@@ -94,7 +94,7 @@ def _add(
     """Short loops keep their sums in registers, where none waits for its last store."""
     start = all_bytes = 0
     while start < count:
-        slot = slot_of(w.time_s[natural(first + start)], sums.slot_s)
+        slot = slot_of(w.time_s[as_index(first + start)], sums.slot_s)
         slots += slots == 0 or sums.series[slots - 1].slot != slot
         row, stop = (
             sums.series[slots - 1],
@@ -104,7 +104,7 @@ def _add(
         for k in range(start, stop):
             out = _outcome(outcomes, which, k)
             hits += out.served <= NEIGHBOUR_EDGE
-            requested_bytes += w.size_bytes[natural(first + k)]
+            requested_bytes += w.size_bytes[as_index(first + k)]
             backhaul_bytes += out.backhaul_bytes
             delay_s += out.delay_s
             energy_j += out.energy_j
@@ -122,7 +122,7 @@ def _add(
         _add_totals(w, first, count, outcomes, which, sums.totals[0])
         if which is None:
             for k in range(count):
-                _add_path(outcomes[k], w.size_bytes[natural(first + k)], 1, sums)
+                _add_path(outcomes[k], w.size_bytes[as_index(first + k)], 1, sums)
         else:
             ones = 0
             for k in range(count):
@@ -134,7 +134,7 @@ def _add(
 
 @inline
 def _outcome(outcomes: Array, which: Array | None, k: int) -> Record:
-    return outcomes[natural(k if which is None else which[natural(k)])]
+    return outcomes[as_index(k if which is None else which[as_index(k)])]
 
 
 @inline
@@ -142,7 +142,7 @@ def _first_from(time_s: Array, first: int, stop: int, end_s: float) -> int:
     """The first request that comes no earlier than `end_s`, or `stop`."""
     if time_s[stop - 1] < end_s:
         return stop
-    while time_s[natural(first)] < end_s:
+    while time_s[as_index(first)] < end_s:
         first += 1
     return first
 
@@ -151,8 +151,8 @@ def _first_from(time_s: Array, first: int, stop: int, end_s: float) -> int:
 def _add_totals(w: Columns, first: int, count: int, outcomes: Array, which: Array | None, total: Record) -> None:
     late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
     for k in range(count):
-        out, request = _outcome(outcomes, which, k), natural(first + k)
-        glance(w.deadline_s, w.item[natural(first + min(k + _AHEAD, count - 1))])
+        out, request = _outcome(outcomes, which, k), as_index(first + k)
+        glance(w.deadline_s, w.item[as_index(first + min(k + _AHEAD, count - 1))])
         late += out.delay_s > deadline_of(w, request)
         uncached_s += out.uncached_delay_s
         uncached_j += out.uncached_energy_j

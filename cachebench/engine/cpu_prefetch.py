@@ -8,7 +8,7 @@ import numpy as np
 from cachebench.arrays import Array, Record
 from cachebench.engine import rows, transfers
 from cachebench.engine.state import ROW, Columns, State, holder_bit
-from cachebench.jit import array_at, inline, natural, prefetch
+from cachebench.jit import array_at, as_index, inline, prefetch
 from cachebench.network.links import Links, link_of
 from cachebench.updaters.lists import LIST
 
@@ -36,22 +36,22 @@ def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
     prefetch(w.item, request + _COLUMNS)
     prefetch(w.time_s, request + _COLUMNS)
     prefetch(w.user, request + _COLUMNS)
-    _buckets(s, links, link_of(links, request + _FIRST), natural(w.item[request + _FIRST]))
-    _rows(s, w, links, link_of(links, request + _SECOND), natural(w.item[request + _SECOND]))
+    _buckets(s, links, link_of(links, request + _FIRST), as_index(w.item[request + _FIRST]))
+    _rows(s, w, links, link_of(links, request + _SECOND), as_index(w.item[request + _SECOND]))
     link = link_of(links, request + _THIRD)
-    _eviction(s, natural(link.cell))
+    _eviction(s, as_index(link.cell))
     _eviction(s, _vehicle_or_cell(link))
     if len(s.buckets) > _FEW_BUCKETS:
-        _other_caches(s, links, link, natural(w.item[request + _THIRD]))
+        _other_caches(s, links, link, as_index(w.item[request + _THIRD]))
         link = link_of(links, request + _FOURTH)
-        for cache in (natural(link.cell), _vehicle_or_cell(link)):
-            _row(s, natural(s.buckets[rows.bucket_of(s, cache, _likely_victim(s, cache))]))
+        for cache in (as_index(link.cell), _vehicle_or_cell(link)):
+            _row(s, as_index(s.buckets[rows.bucket_of(s, cache, _likely_victim(s, cache))]))
 
 
 @inline
 def _vehicle_or_cell(link: Record) -> int:
     """Loading a thing twice costs less than a branch."""
-    return natural(max(link.vehicle, link.cell))
+    return as_index(max(link.vehicle, link.cell))
 
 
 @inline
@@ -71,11 +71,11 @@ def _buckets(s: State, links: Links, link: Record, item: int) -> None:
 @inline
 def _rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
     """The item's, those that an insertion is likely to touch, and what a miss goes on to."""
-    own = natural(link.cell), _vehicle_or_cell(link)
+    own = as_index(link.cell), _vehicle_or_cell(link)
     for cache in own:
         _row(s, rows.first_row(s, cache, item))
-        _row(s, natural(s.list_ends[cache, 0]))
-        _updaters_row(s, natural(s.list_ends[cache, 1]))
+        _row(s, as_index(s.list_ends[cache, 0]))
+        _updaters_row(s, as_index(s.list_ends[cache, 1]))
     if s.items[item].cycles > 0:
         prefetch(w.input_bytes, item)
         prefetch(s.cpu_free_s, s.run[0].edges + link.terminal)
@@ -83,7 +83,7 @@ def _rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
             at = transfers.place_of(s.results, cache, item)
             prefetch(s.results, at)
             prefetch(s.results, at + 2)
-    search = links.peers.searches[natural(link.visit)]
+    search = links.peers.searches[as_index(link.visit)]
     for part in range(2):
         prefetch(links.peers.candidates, search.first[part])
         prefetch(links.peers.candidates, search.stop[part])
@@ -98,19 +98,19 @@ def _eviction(s: State, cache: int) -> None:
 
 @inline
 def _likely_victim(s: State, cache: int) -> int:
-    return natural(s.rows[min(natural(s.list_ends[cache, 0]), len(s.rows) - 1)].item)
+    return as_index(s.rows[min(as_index(s.list_ends[cache, 0]), len(s.rows) - 1)].item)
 
 
 @inline
 def _other_caches(s: State, links: Links, link: Record, item: int) -> None:
-    cell, facts = natural(link.cell), s.items[item]
+    cell, facts = as_index(link.cell), s.items[item]
     _row(s, rows.first_row(s, cell - 1, item))
     _row(s, rows.first_row(s, cell + 1, item))
     missing = rows.first_row(s, cell, item) | rows.first_row(s, _vehicle_or_cell(link), item) == 0
     if missing & (facts.vehicle_copies > 0):
-        search, edges = links.peers.searches[natural(link.visit)], s.run[0].edges
+        search, edges = links.peers.searches[as_index(link.visit)], s.run[0].edges
         for part in range(2):
-            for at in range(natural(search.first[part]), search.stop[part]):
+            for at in range(as_index(search.first[part]), search.stop[part]):
                 cache = edges + links.peers.candidates[at]
                 word, bit = holder_bit(cache)
                 prefetch(s.buckets, rows.bucket_of(s, cache, item) * (facts.holders[word] & bit != 0))

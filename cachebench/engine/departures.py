@@ -9,7 +9,7 @@ from cachebench.network.links import Links
 from cachebench.network.tracks.network import NEVER, TrackedNetwork
 
 
-class Turnover:
+class Departures:
     """It follows only terminals that have requested or been sent something. The others have nothing to clear."""
 
     def __init__(self, network: TrackedNetwork, machine: Machine) -> None:
@@ -18,7 +18,7 @@ class Turnover:
         """By terminal, the tick at which it must be cleared."""
         self._batch: tuple[Array, ...] = ()
 
-    def see_off(self, now_s: float) -> None:
+    def clear_departed(self, now_s: float) -> None:
         gone = np.flatnonzero(self._leaves <= self._network.ticks(np.array(now_s)))
         self._leaves[gone] = NEVER
         edges = self._network.edges
@@ -31,7 +31,7 @@ class Turnover:
         if first == links.first:
             tick, terminal = self._network.ticks(time_s[first : links.stop]), links.link["terminal"].copy()
             self._batch = tick, terminal, self._network.leaving(terminal, tick)
-        self.see_off(time_s[first])
+        self.clear_departed(time_s[first])
         tick, terminal, leaving = (column[first - links.first : stop - links.first] for column in self._batch)
         return first + _follow(self._leaves, self._leaves.min(), tick, terminal, leaving)
 

@@ -40,7 +40,7 @@ class Machine:
         terms: RunSettings,
         observed: bool,
     ) -> None:
-        self._workload, self._updater, self._grid = workload, updater, st.empty_grid(network.edges)
+        self._workload, self._updater, self._grid = workload, updater, st.default_offload_rules(network.edges)
         self.model = st.Model(network.costs, network.radio)
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes

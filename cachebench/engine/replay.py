@@ -25,7 +25,7 @@ from cachebench.stages import Forecast, Future, Misfit, Observation, Plan, Score
 from cachebench.workload.prepare import Workload
 
 
-class Turn(NamedTuple):
+class PlacerInput(NamedTuple):
     """What the placer decides from."""
 
     seen: Observation
@@ -65,7 +65,7 @@ class Replay:
         """For each logged name: (the row of the series that it followed, the value)."""
 
     @property
-    def drew_dice(self) -> bool:
+    def used_randomness(self) -> bool:
         """Whether any stage has used its random stream."""
         return any(not is_fresh(rng, self._config.run.seed, name) for name, rng in self._dice.items())
 
@@ -113,7 +113,7 @@ class Replay:
         self._pools = self._pools or ThreadpoolController()
         return _threads(self._config.run.threads, self._pools)
 
-    def advance(self) -> Turn | None:
+    def advance(self) -> PlacerInput | None:
         """Serves requests up to the next plan, then forecasts and scores. Returns None once the last is served."""
         with self._clock.timing("engine"):
             seen = self.simulation.advance(self._min_requests())
@@ -130,9 +130,9 @@ class Replay:
             scores = self._call("scorer", "score", seen, forecast)
             with self._judging("scorer"):
                 scores = validation.check_table(scores, Scores, "the scores", *bounds)
-        return Turn(seen, forecast, scores)
+        return PlacerInput(seen, forecast, scores)
 
-    def apply(self, turn: Turn, plan: Plan) -> None:
+    def apply(self, turn: PlacerInput, plan: Plan) -> None:
         with self._judging("placer"), self._clock.timing("engine"):
             self.simulation.apply(turn.seen, plan, turn.scores if "scorer" in self.stages else None)
 

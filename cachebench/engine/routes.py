@@ -7,7 +7,7 @@ import numpy as np
 from cachebench.arrays import Record
 from cachebench.engine import rows, transfers
 from cachebench.engine.state import Model, State, holder_bit
-from cachebench.jit import inline, natural
+from cachebench.jit import as_index, inline
 from cachebench.network import costs, radio
 from cachebench.network.costs import Cost
 from cachebench.network.peers import Peers, distance_at, distance_to
@@ -120,10 +120,10 @@ def _ready(s: State, cache: int, wanted: Lookup) -> int:
 def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
     row = _ready(s, link.vehicle, wanted) if link.vehicle >= 0 else 0
     if row:
-        return Source(OWN_VEHICLE, natural(link.vehicle), row, wanted.now_s, 0.0)
+        return Source(OWN_VEHICLE, as_index(link.vehicle), row, wanted.now_s, 0.0)
     row = _ready(s, link.cell, wanted)
     if row:
-        return Source(OWN_EDGE, natural(link.cell), row, wanted.now_s, 0.0)
+        return Source(OWN_EDGE, as_index(link.cell), row, wanted.now_s, 0.0)
     if wanted.asks_vehicles and s.items[wanted.item].vehicle_copies:
         cache, row, distance_m = _nearest_holder(s, link, peers, wanted)
         if row:
@@ -132,17 +132,17 @@ def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Looku
         neighbour = s.neighbours[link.cell, k]
         row = _ready(s, neighbour, wanted) if neighbour >= 0 else 0
         if row:
-            return Source(NEIGHBOUR_EDGE, natural(neighbour), row, wanted.now_s, 0.0)
+            return Source(NEIGHBOUR_EDGE, as_index(neighbour), row, wanted.now_s, 0.0)
     return _no_source(wanted)
 
 
 @inline
 def _nearest_holder(s: State, link: Record, peers: Peers, wanted: Lookup) -> tuple[int, int, float]:
     """The nearest vehicle in range with a ready copy: its cache, the row and the distance."""
-    search, holders, edges = peers.searches[natural(link.visit)], s.items[wanted.item].holders, s.run[0].edges
+    search, holders, edges = peers.searches[as_index(link.visit)], s.items[wanted.item].holders, s.run[0].edges
     nearest = NOWHERE, 0, np.inf
     for part in range(2):
-        for at in range(natural(search.first[part]), search.stop[part]):
+        for at in range(as_index(search.first[part]), search.stop[part]):
             cache = edges + peers.candidates[at]
             word, bit = holder_bit(cache)
             row = _ready(s, cache, wanted) if holders[word] & bit else 0
@@ -162,7 +162,7 @@ def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: L
     """Looks through the item's chain of transfers."""
     best, at = _no_source(wanted), transfers.first_of(s, s.items[wanted.item].chain, wanted.now_s)
     while at != transfers.NONE:
-        transfer = s.transfers[natural(at)]
+        transfer = s.transfers[as_index(at)]
         best = _sooner(s, model, link, peers, wanted, transfer, best)
         at = transfers.first_of(s, transfer.earlier, wanted.now_s)
     return best
@@ -171,13 +171,13 @@ def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: L
 @inline
 def _find_result(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
     """Looks in the table of results under each cache that may be within reach."""
-    search, best, wired = peers.searches[natural(link.visit)], _no_source(wanted), s.neighbours.shape[1]
+    search, best, wired = peers.searches[as_index(link.visit)], _no_source(wanted), s.neighbours.shape[1]
     first_lane = (search.stop[0] - search.first[0]) * wanted.asks_vehicles
     both_lanes = first_lane + (search.stop[1] - search.first[1]) * wanted.asks_vehicles
     for k in range(-2 - wired * wanted.asks_neighbours, both_lanes):
         if k >= 0:
             at = search.first[0] + k if k < first_lane else search.first[1] + k - first_lane
-            cache = s.run[0].edges + peers.candidates[natural(at)]
+            cache = s.run[0].edges + peers.candidates[as_index(at)]
         else:
             cache = link.vehicle if k == -1 else link.cell if k == -2 else s.neighbours[link.cell, -3 - k]
         at = transfers.place_of(s.results, cache, wanted.item)
@@ -193,7 +193,7 @@ def _sooner(
     s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, transfer: Record, best: Source
 ) -> Source:
     """The transfer as a source, if it is within reach, is large enough and would deliver before the best so far."""
-    cache = natural(transfer.cache)
+    cache = as_index(transfer.cache)
     via, v2v_bps = _route_from(s, model, link, peers, wanted, cache)
     if via == CLOUD or transfer.size_bytes < wanted.least_bytes:
         return best
@@ -223,7 +223,7 @@ def _route_from(s: State, model: Model, link: Record, peers: Peers, wanted: Look
     if cache == link.cell:
         return OWN_EDGE, 0.0
     if cache >= s.run[0].edges and wanted.asks_vehicles:
-        distance_m = distance_to(peers, peers.searches[natural(link.visit)], cache - s.run[0].edges)
+        distance_m = distance_to(peers, peers.searches[as_index(link.visit)], cache - s.run[0].edges)
         if distance_m < np.inf:
             return NEARBY_VEHICLE, _v2v_bps(model, wanted, cache, distance_m)
     for k in range(s.neighbours.shape[1] * wanted.asks_neighbours):

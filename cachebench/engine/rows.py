@@ -5,8 +5,8 @@ mark for each item that has been in the chain since it was empty, which spares m
 """
 
 from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
-from cachebench.jit import inline, kernel, natural, prefetch
-from cachebench.rng import bucket
+from cachebench.hashing import bucket
+from cachebench.jit import as_index, inline, kernel, prefetch
 from cachebench.updaters import NO_ROW, Array
 
 _MOST_SPARE_BUCKETS = 1 << 22
@@ -21,8 +21,8 @@ def buckets_for(rows: int) -> int:
 def bucket_of(s: State, cache: int, item: int) -> int:
     """An item's buckets for neighbouring caches lie side by side."""
     if networked(s):
-        return natural(2 * (bucket(item, 1 << 32) + cache) & (len(s.buckets) - 1))
-    return natural(item)
+        return as_index(2 * (bucket(item, 1 << 32) + cache) & (len(s.buckets) - 1))
+    return as_index(item)
 
 
 @inline
@@ -34,8 +34,8 @@ def _mark(item: int) -> int:
 def first_row(s: State, cache: int, item: int) -> int:
     """Of the item's chain, or NO_ROW if it cannot be there."""
     at = bucket_of(s, cache, item)
-    row = natural(s.buckets[at])
-    return natural(row * (s.buckets[at + 1] & _mark(item) != 0)) if networked(s) else row
+    row = as_index(s.buckets[at])
+    return as_index(row * (s.buckets[at + 1] & _mark(item) != 0)) if networked(s) else row
 
 
 @inline
@@ -43,7 +43,7 @@ def find(s: State, cache: int, item: int) -> int:
     row = first_row(s, cache, item)
     if networked(s):
         while row and (s.rows[row].item != item or s.rows[row].cache != cache):
-            row = natural(s.rows[row].chain)
+            row = as_index(s.rows[row].chain)
     return row
 
 
@@ -65,12 +65,12 @@ def _link(s: State, row: int) -> None:
 def allocate(s: State, cache: int, item: int) -> int:
     """A new ghost row. Python has made sure that there is room."""
     run = s.run[0]
-    row = natural(run.free_row)
+    row = as_index(run.free_row)
     if row:
         run.free_row = s.rows[row].chain
     else:
         run.rows_used += 1
-        row = s.port[0].last_row = natural(run.rows_used)
+        row = s.port[0].last_row = as_index(run.rows_used)
     run.rows_live += 1
     s.rows[row].cache, s.rows[row].item, s.rows[row].state = cache, item, GHOST
     _link(s, row)
@@ -86,9 +86,9 @@ def release(s: State, row: int) -> None:
         if networked(s):
             s.buckets[at + 1] *= entry.chain != NO_ROW
     else:
-        before = natural(s.buckets[at])
+        before = as_index(s.buckets[at])
         while s.rows[before].chain != row:
-            before = natural(s.rows[before].chain)
+            before = as_index(s.rows[before].chain)
         s.rows[before].chain = entry.chain
     entry.state, entry.chain, run.free_row = FREE, run.free_row, row
     run.rows_live -= 1

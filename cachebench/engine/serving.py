@@ -13,8 +13,8 @@ from cachebench.engine.routes import (
     Lookup,
     Source,
 )
-from cachebench.engine.state import Columns, Grid, Model, State
-from cachebench.jit import inline, kernel, natural
+from cachebench.engine.state import Columns, Model, OffloadRules, State
+from cachebench.jit import as_index, inline, kernel
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.network.links import Links, link_of
@@ -23,12 +23,12 @@ from cachebench.network.peers import Peers
 
 @kernel
 def serve(
-    s: State, model: Model, w: Columns, grid: Grid, links: Links, first: int, outcomes: Array, details: Array
+    s: State, model: Model, w: Columns, grid: OffloadRules, links: Links, first: int, outcomes: Array, details: Array
 ) -> None:
     """Answers as many requests as `outcomes` holds, starting at number `first`."""
     run = s.run[0]
     for k in range(len(outcomes)):
-        request = natural(first + k)
+        request = as_index(first + k)
         link = link_of(links, request)
         cpu_prefetch.look_ahead(s, w, links, request)
         _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
@@ -40,14 +40,14 @@ def _answer(
     s: State,
     model: Model,
     w: Columns,
-    grid: Grid,
+    grid: OffloadRules,
     link: Record,
     peers: Peers,
     request: int,
     out: Record,
     detail: Record,
 ) -> None:
-    run, item, size_bytes = s.run[0], natural(w.item[request]), w.size_bytes[request]
+    run, item, size_bytes = s.run[0], as_index(w.item[request]), w.size_bytes[request]
     wanted = routes.lookup(s, item, size_bytes, w.time_s[request], request, True)
     uncached = _uncached(s, model, w, link, wanted)
     run.mean_uncached_s += (uncached[0] - run.mean_uncached_s) / (request + 1)
@@ -138,7 +138,7 @@ def prefetch_copies(
     for k in range(len(item)):
         if size_bytes[k]:
             link, to_vehicle = links.link[k], cache[k] >= run.edges
-            wanted = routes.lookup(s, natural(item[k]), size_bytes[k], now_s, links.first + link.terminal, to_vehicle)
+            wanted = routes.lookup(s, as_index(item[k]), size_bytes[k], now_s, links.first + link.terminal, to_vehicle)
             source = routes.find_source(s, model, link, links.peers, wanted)
             if wanted.is_task and (source.via == CLOUD or source.ready_s > now_s):
                 size_bytes[k] = 0

@@ -8,7 +8,7 @@ from cachebench.config.run_settings import RunSettings
 from cachebench.engine import validation
 from cachebench.engine.adapters import Adapter
 from cachebench.engine.collectors import Tally
-from cachebench.engine.departures import Turnover
+from cachebench.engine.departures import Departures
 from cachebench.engine.limits import Limits
 from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
@@ -39,7 +39,7 @@ class Simulation:
         self.tally = Tally(limits.slot_s)
         self._observer = Observer(workload, network, self.machine, terms) if observed else None
         self._links = self._links_from(0)
-        self._turnover = Turnover(network, self.machine) if isinstance(network, TrackedNetwork) else None
+        self._turnover = Departures(network, self.machine) if isinstance(network, TrackedNetwork) else None
         self._served = self._earned_bytes = self._spent_bytes = 0
         self._min_requests = 0
         self.void_results = 0
@@ -65,7 +65,7 @@ class Simulation:
             idle, next_s = 0, time_s[self._served]
             while (slot + idle) * slot_s <= next_s and self._served - observer.shown >= self._min_requests:
                 if self._turnover:
-                    self._turnover.see_off((slot + idle) * slot_s)
+                    self._turnover.clear_departed((slot + idle) * slot_s)
                 yield observer.observe((slot + idle) * slot_s, self._allowance_bytes)
                 idle = 2 * idle or 2
         self._serve_until(len(time_s))

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import typeof_impl
 
 from cachebench.arrays import Array, record
-from cachebench.jit import Bundle, bundle, inline, natural
+from cachebench.jit import Bundle, as_index, bundle, inline
 from cachebench.network.costs import Costs
 from cachebench.network.radio import Radio
 from cachebench.stages import TASK_FEATURES
@@ -97,7 +97,7 @@ DETAIL = record(
 )
 FAULT = record(raised=np.int64, call=np.int64, answer=np.int64, cache=np.int64, request=np.int64)
 # What the updater is handed. All but the event is for its adapter.
-PORT = record(
+CALL_FRAME = record(
     event=EVENT,
     asked=np.int64,  # the cache, as in the event, which an updater could overwrite
     rows=np.int64,
@@ -192,7 +192,7 @@ class Columns(NamedTuple):
 
 @inline
 def deadline_of(w: Columns, request: int) -> float:
-    return float(w.deadline_s[natural(w.item[request])] if np.isnan(w.due_s[request]) else w.due_s[request])
+    return float(w.deadline_s[as_index(w.item[request])] if np.isnan(w.due_s[request]) else w.due_s[request])
 
 
 @typeof_impl.register(Columns)  # type: ignore[untyped-decorator]
@@ -203,7 +203,7 @@ def _typeof_columns(columns: Columns, context: Any) -> Any:
 
 
 @bundle
-class Grid(NamedTuple):
+class OffloadRules(NamedTuple):
     """A `TaskRule`, flattened, with an axis for each of TASK_FEATURES, and then a `TaskTable`, sorted by key."""
 
     axes: Array
@@ -216,6 +216,6 @@ class Grid(NamedTuple):
     """(edges,): the part of each edge CPU that no lane has reserved."""
 
 
-def empty_grid(edges: int) -> Grid:
+def default_offload_rules(edges: int) -> OffloadRules:
     rule = np.zeros(len(TASK_FEATURES), AXIS), np.zeros(0), np.zeros(0, np.bool_), np.zeros(0, np.bool_)
-    return Grid(*rule, np.zeros(0, np.int64), np.zeros(0, LANE), np.ones(edges))
+    return OffloadRules(*rule, np.zeros(0, np.int64), np.zeros(0, LANE), np.ones(edges))

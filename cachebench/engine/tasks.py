@@ -4,8 +4,8 @@ import numpy as np
 
 from cachebench.arrays import Record
 from cachebench.engine.routes import COMPUTED_LOCALLY, OFFLOADED
-from cachebench.engine.state import Columns, Grid, Model, State, deadline_of, find_pair
-from cachebench.jit import inline, natural
+from cachebench.engine.state import Columns, Model, OffloadRules, State, deadline_of, find_pair
+from cachebench.jit import as_index, inline
 from cachebench.network import costs
 from cachebench.network.costs import Cost
 
@@ -24,7 +24,7 @@ def offloads_by_default(local_s: float, offload_s: float) -> bool:
 
 
 @inline
-def _grid_index(grid: Grid, features: tuple[float, ...]) -> int:
+def _grid_index(grid: OffloadRules, features: tuple[float, ...]) -> int:
     index = 0
     for k in range(len(features)):
         axis = grid.axes[k]
@@ -35,10 +35,10 @@ def _grid_index(grid: Grid, features: tuple[float, ...]) -> int:
 
 @inline
 def compute(
-    s: State, model: Model, w: Columns, grid: Grid, link: Record, request: int, detail: Record
+    s: State, model: Model, w: Columns, grid: OffloadRules, link: Record, request: int, detail: Record
 ) -> tuple[int, Cost, bool]:
     """(served, cost, whether to keep the result). Each CPU, or share of one, serves in the order of the requests."""
-    run, item, now_s = s.run[0], natural(w.item[request]), w.time_s[request]
+    run, item, now_s = s.run[0], as_index(w.item[request]), w.time_s[request]
     local, offloaded = both_ways(s, model, w, link, item, w.size_bytes[request])
     own_cpu, edge_cpu_s = run.edges + link.terminal, costs.on_edge_cpu(model.costs, s.items[item].cycles)[0]
     lane = find_pair(grid.lane_keys, link.cell, item)

@@ -12,8 +12,8 @@ import numpy as np
 from cachebench.arrays import Array, Record
 from cachebench.background import meanwhile
 from cachebench.engine.state import RESULT, TRANSFER, State, aligned_zeros
-from cachebench.jit import inline, kernel, natural
-from cachebench.rng import bucket
+from cachebench.hashing import bucket
+from cachebench.jit import as_index, inline, kernel
 
 NONE = -1
 _FULLEST = 0.6
@@ -26,7 +26,7 @@ def first_of(s: State, chain: Record, now_s: float) -> int:
     The rest of it is that transfer's `earlier`.
     """
     while chain.all_ready_s > now_s and chain.newest >= s.run[0].first_transfer:
-        at = natural(chain.newest - s.run[0].first_transfer)
+        at = as_index(chain.newest - s.run[0].first_transfer)
         if s.transfers[at].ready_s > now_s:
             return at
         chain.newest, chain.all_ready_s = s.transfers[at].earlier.newest, s.transfers[at].earlier.all_ready_s
@@ -36,12 +36,12 @@ def first_of(s: State, chain: Record, now_s: float) -> int:
 @inline
 def place_of(results: Array, cache: int, item: int) -> int:
     """The results for this cache and item lie between here and the next place that was never taken."""
-    return natural(bucket((np.int64(cache) << 32) + item, len(results)))
+    return as_index(bucket((np.int64(cache) << 32) + item, len(results)))
 
 
 @inline
 def after(results: Array, at: int) -> int:
-    return natural((at + 1) & (len(results) - 1))
+    return as_index((at + 1) & (len(results) - 1))
 
 
 @inline
@@ -50,7 +50,7 @@ def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s
     if not is_task:
         _log(s, cache, item, size_bytes, ready_s)
         return
-    result, chain = s.results[_vacancy(s.results, cache, item, now_s)], s.items[natural(item)].chain
+    result, chain = s.results[_vacancy(s.results, cache, item, now_s)], s.items[as_index(item)].chain
     s.run[0].result_places += result.taken == 0
     result.cache, result.item, result.taken, result.size_bytes, result.ready_s = cache, item, 1, size_bytes, ready_s
     chain.all_ready_s = max(chain.all_ready_s, ready_s)
@@ -58,8 +58,8 @@ def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s
 
 @inline
 def _log(s: State, cache: int, item: int, size_bytes: int, ready_s: float) -> None:
-    run, chain = s.run[0], s.items[natural(item)].chain
-    transfer = s.transfers[natural(run.next_transfer - run.first_transfer)]
+    run, chain = s.run[0], s.items[as_index(item)].chain
+    transfer = s.transfers[as_index(run.next_transfer - run.first_transfer)]
     transfer.cache, transfer.item, transfer.size_bytes, transfer.ready_s = cache, item, size_bytes, ready_s
     transfer.earlier.newest, transfer.earlier.all_ready_s = chain.newest, chain.all_ready_s
     chain.newest, chain.all_ready_s = run.next_transfer, max(chain.all_ready_s, ready_s)
@@ -84,7 +84,7 @@ def cancel(s: State, leaving: Array) -> None:
 @inline
 def _cancel(table: Array, length: int, leaving: Array) -> None:
     for at in range(length):
-        if leaving[natural(table[at].cache)]:
+        if leaving[as_index(table[at].cache)]:
             table[at].ready_s = -np.inf
 
 
@@ -136,7 +136,7 @@ def _keep_unfinished(log: Array, now_s: float) -> int:
     kept = 0
     for at in range(len(log)):
         if log[at].ready_s > now_s:
-            log[natural(kept)] = log[at]
+            log[as_index(kept)] = log[at]
             kept += 1
     return kept
 

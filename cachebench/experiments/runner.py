@@ -106,7 +106,7 @@ def perform(
         input=world.input,
         versions=versions,
         notes=[*workload.notes, *training.notes(), *replay.notes],
-        seed_matters=world.seed_matters or replay.drew_dice or training.drew_dice,
+        seed_matters=world.seed_matters or replay.used_randomness or training.used_randomness,
         training=training.record(),
         logs=summarise_logs(replay.logs),
         commit=commit,

@@ -21,7 +21,7 @@ from cachebench.network.tracks.coverage import cover
 from cachebench.network.tracks.fixes import Fixes
 from cachebench.network.tracks.joining import join
 from cachebench.network.tracks.network import TrackedNetwork
-from cachebench.network.tracks.presence_schedule import Timetable
+from cachebench.network.tracks.presence_schedule import PresenceSchedule
 from cachebench.readers.files import rotation
 from cachebench.readers.files.stamps import Stamps, refuse_changes, stamp
 from cachebench.readers.loading import read_trace
@@ -186,7 +186,7 @@ class Source:
     def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
         scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]
         timing = read, scenario.tick_s, settings.absent_s, settings.departed_s
-        timetable = self._keep("timetable", timing, lambda: Timetable(fixes, settings, scenario.tick_s))
+        timetable = self._keep("timetable", timing, lambda: PresenceSchedule(fixes, settings, scenario.tick_s))
         layout = settings.edge_xy, edges, scenario.edge_spacing_m
         coverage = self._keep("coverage", (read, layout), lambda: cover(fixes, *layout))
         joined = join(workload, config.traced, fixes, timetable, settings.join, scenario.tick_s)

@@ -13,7 +13,7 @@ from cachebench.config.inputs import Inputs
 from cachebench.config.registry import Registry
 from cachebench.config.schema import Config
 from cachebench.engine.clock import Clock
-from cachebench.engine.replay import Replay, Turn
+from cachebench.engine.replay import PlacerInput, Replay
 from cachebench.errors import InputError, unknown
 from cachebench.experiments.training import Training, read_weights
 from cachebench.experiments.training.episodes import (
@@ -86,7 +86,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             self._trained_on = material_of(self._config, world, warmup=True, episodes=None)
         else:
             self._trained_on = seeds_from(self._config, _TRAINING_SEEDS)
-        self._turn: Turn | None = None
+        self._turn: PlacerInput | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

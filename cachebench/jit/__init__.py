@@ -4,12 +4,12 @@ from cachebench.jit.compiling import (
     BARE,
     Bundle,
     allocating_kernel,
+    as_index,
     bundle,
     c_function,
     checked,
     inline,
     kernel,
-    natural,
 )
 from cachebench.jit.disk import keyed, names_in, refresh
 from cachebench.jit.intrinsics import array_at, call_address, claim, glance, prefetch
@@ -19,6 +19,7 @@ __all__ = [
     "Bundle",
     "allocating_kernel",
     "array_at",
+    "as_index",
     "bundle",
     "c_function",
     "call_address",
@@ -29,7 +30,6 @@ __all__ = [
     "kernel",
     "keyed",
     "names_in",
-    "natural",
     "prefetch",
     "refresh",
 ]

@@ -36,7 +36,7 @@ def checked(function: F) -> F:
 
 
 @inline
-def natural(value: int) -> int:
+def as_index(value: int) -> int:
     """A number from 0 to 2^32 - 1, unchanged. As an index it spares the compiler's test for a negative one."""
     return np.int64(np.uint32(value))  # type: ignore[return-value]
 

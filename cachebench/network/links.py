@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import allocating_kernel, bundle, inline, kernel, natural
+from cachebench.jit import allocating_kernel, as_index, bundle, inline, kernel
 from cachebench.network.peers import Peers, count_peers
 from cachebench.network.radio import SQUARE, Radio, fading, power_ratio, shannon_bps, v2i_gain_db
 
@@ -39,7 +39,7 @@ class Links(NamedTuple):
 
 @inline
 def link_of(links: Links, request: int) -> Record:
-    return links.link[natural((request - links.first) * links.step)]
+    return links.link[as_index((request - links.first) * links.step)]
 
 
 def find_visits(tick: Array, terminal: Array, terminals: int) -> tuple[Array, Array]:
@@ -53,9 +53,9 @@ def _number_visits(tick: Array, terminal: Array, latest: Array, visit: Array, op
     count = before_tick = 0
     for i in range(len(tick)):
         before_tick = count if i and tick[i] != tick[i - 1] else before_tick
-        known = latest[natural(terminal[i])]
+        known = latest[as_index(terminal[i])]
         is_new = known < before_tick
-        visit[i] = latest[natural(terminal[i])] = known + is_new * (count - known)
+        visit[i] = latest[as_index(terminal[i])] = known + is_new * (count - known)
         opener[count] = i
         count += is_new
     return count
@@ -96,7 +96,7 @@ def _connect(
         gain_db = snr[at, 0]
         snr[at, 0], snr[at, 1] = power_ratio(radio.down_snr_db + gain_db), power_ratio(radio.up_snr_db + gain_db)
     for i in range(len(links)):
-        link, at = links[i], natural(visit[i])
+        link, at = links[i], as_index(visit[i])
         link.visit, link.cell, link.terminal = at, cell[at], terminal[at]
         link.vehicle = (terminal[at] < vehicles) * (len(edge_xy) + terminal[at] + 1) - 1
         link.down_bps = snr[at, 0] * (fading(radio, first + i, _DOWN) if first >= 0 else 1.0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import allocating_kernel, bundle, inline, kernel, natural
+from cachebench.jit import allocating_kernel, as_index, bundle, inline, kernel
 
 # A terminal at one tick. Its candidates are two slices of `Peers.candidates`.
 SEARCH = record(time_s=np.float64, turns=np.float64, first=(np.int32, 2), stop=(np.int32, 2), terminal=np.int32)
@@ -50,8 +50,8 @@ def turns_at(start: Array, laps_hz: Array, time_s: Array | float) -> Array:
 def distance_at(peers: Peers, search: Record, at: int) -> float:
     """To the candidate at this place in the list. It is infinite for one that is no peer."""
     if len(peers.ring.motion):
-        return _across_ring(peers.ring, search, peers.candidates[natural(at)])
-    return float(peers.distances_m[natural(at)])
+        return _across_ring(peers.ring, search, peers.candidates[as_index(at)])
+    return float(peers.distances_m[as_index(at)])
 
 
 @inline
@@ -60,8 +60,8 @@ def distance_to(peers: Peers, search: Record, vehicle: int) -> float:
     if len(peers.ring.motion):
         return _across_ring(peers.ring, search, vehicle)
     for at in range(search.first[0], search.stop[0]):
-        if peers.candidates[natural(at)] == vehicle:
-            return float(peers.distances_m[natural(at)])
+        if peers.candidates[as_index(at)] == vehicle:
+            return float(peers.distances_m[as_index(at)])
     return np.inf
 
 
@@ -71,7 +71,7 @@ def count_peers(peers: Peers, counts: Array) -> None:
     for i in range(len(counts)):
         search, count = peers.searches[i], 0
         for part in range(2):
-            for at in range(natural(search.first[part]), search.stop[part]):
+            for at in range(as_index(search.first[part]), search.stop[part]):
                 count += _apart(peers.ring, search, peers.candidates[at])[1] if len(peers.ring.motion) else True
         counts[i] = count
 
@@ -79,7 +79,7 @@ def count_peers(peers: Peers, counts: Array) -> None:
 @inline
 def _apart(ring: Ring, search: Record, vehicle: int) -> tuple[float, bool]:
     """In turns, and whether that makes it a peer."""
-    other = ring.motion[natural(vehicle)]
+    other = ring.motion[as_index(vehicle)]
     apart = abs(float(turns_at(other.start, other.laps_hz, search.time_s)) - search.turns)
     apart = min(apart, 1 - apart)
     return apart, (apart < ring.reach) & (vehicle != search.terminal)

@@ -7,8 +7,9 @@ import numpy as np
 
 from cachebench.arrays import Array, record
 from cachebench.config.scenario import ScenarioSettings
+from cachebench.hashing import mix, uniform
 from cachebench.jit import bundle, inline
-from cachebench.rng import mix, stream, uniform
+from cachebench.rng import stream
 
 # The shadowing at the corners of one square of the lattice, kept because drawing it costs more than all else in a link.
 SQUARE = record(name=np.uint64, corners=(np.float64, 4))

@@ -7,9 +7,10 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
+from cachebench.hashing import mix, uniform
 from cachebench.jit import allocating_kernel
 from cachebench.network.mobility import padded
-from cachebench.rng import mix, stream, uniform
+from cachebench.rng import stream
 
 ABSENT = -1
 _STEPS = ((0, -1), (-1, 0), (1, 0), (0, 1))

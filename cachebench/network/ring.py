@@ -7,7 +7,7 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
-from cachebench.jit import inline, kernel, natural
+from cachebench.jit import as_index, inline, kernel
 from cachebench.network.peers import MOTION, NOBODY, SEARCH, Peers, Ring, turns_at
 from cachebench.rng import stream
 
@@ -97,7 +97,7 @@ def _search_lanes(
     """
     total, listed, sorted_s, wasted = len(lanes.vehicles), 0, 0.0, np.inf
     for i in range(len(searches)):
-        now_s, search, own = time_s[i], searches[i], ring.motion[natural(terminal[i])]
+        now_s, search, own = time_s[i], searches[i], ring.motion[as_index(terminal[i])]
         # Sort again once the margin has cost about as much as that does.
         wasted += total * min(2 * lanes.spread_hz * (now_s - sorted_s), 1.0) if i else 0
         if wasted > 3 * total:
@@ -114,7 +114,7 @@ def _search_lanes(
             low = min(int(back * length), max(length - 1, 0))
             high = min(int((back + 2 * min(margin, 1.0)) * length) + 1, low + length)
             base = 2 * first + lane
-            search.first[lane], search.stop[lane] = starts[natural(base + low)], starts[natural(base + high)]
+            search.first[lane], search.stop[lane] = starts[as_index(base + low)], starts[as_index(base + high)]
     return len(searches)
 
 
@@ -128,16 +128,16 @@ def _line_up(lanes: _Lanes, ring: Ring, now_s: float, listed: int, queue: Array,
         first, stop = lanes.bounds[lane], lanes.bounds[lane + 1]
         length, base = stop - first, 2 * first + lane
         for k in range(length + 1):
-            starts[natural(base + k)] = 0
-        for at in range(natural(first), stop):
-            motion = ring.motion[natural(lanes.vehicles[at])]
+            starts[as_index(base + k)] = 0
+        for at in range(as_index(first), stop):
+            motion = ring.motion[as_index(lanes.vehicles[at])]
             bins[at] = base + min(int(turns_at(motion.start, motion.laps_hz, now_s) * length), length - 1)
-            starts[natural(bins[at])] += 1
+            starts[as_index(bins[at])] += 1
         end = listed + 2 * first
         for k in range(length + 1):
-            end = starts[natural(base + k)] = end + starts[natural(base + k)]
-        for at in range(natural(first), stop):
-            place = starts[natural(bins[at])] = natural(starts[natural(bins[at])] - 1)
-            queue[place] = queue[natural(place + length)] = lanes.vehicles[at]
+            end = starts[as_index(base + k)] = end + starts[as_index(base + k)]
+        for at in range(as_index(first), stop):
+            place = starts[as_index(bins[at])] = as_index(starts[as_index(bins[at])] - 1)
+            queue[place] = queue[as_index(place + length)] = lanes.vehicles[at]
         for k in range(1, length + 1):
-            starts[natural(base + length + k)] = starts[natural(base + k)] + length
+            starts[as_index(base + length + k)] = starts[as_index(base + k)] + length

@@ -7,7 +7,7 @@ Sleator and Tarjan, 1986), which need no storage beyond the rows. Each operation
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import checked, natural
+from cachebench.jit import as_index, checked
 from cachebench.updaters.base import NO_ROW
 
 # A raised key is only noted, in `key` and `stamp`. The row keeps its place by `placed_*` until it comes to the top.
@@ -25,7 +25,7 @@ HEAP = record(clock=np.int64, root=np.int32, latest=np.int32)
 
 @checked
 def _meld(rows: Array, first: int, second: int) -> int:
-    first, second = natural(first), natural(second)
+    first, second = as_index(first), as_index(second)
     a, b = rows[first], rows[second]
     # Without a branch, which could not be predicted.
     swap = (b.placed_key < a.placed_key) | ((b.placed_key == a.placed_key) & (b.placed_stamp < a.placed_stamp))
@@ -33,7 +33,7 @@ def _meld(rows: Array, first: int, second: int) -> int:
     a, b = rows[first], rows[second]
     b.sibling, b.above = a.child, first
     if a.child:
-        rows[natural(a.child)].above = second
+        rows[as_index(a.child)].above = second
     a.child = second
     return int(first)
 
@@ -41,16 +41,16 @@ def _meld(rows: Array, first: int, second: int) -> int:
 @checked
 def _meld_children(rows: Array, row: int) -> int:
     """Pairs them from the left, then melds the pairs from the right."""
-    child, pairs = natural(rows[row].child), NO_ROW
+    child, pairs = as_index(rows[row].child), NO_ROW
     while child:
-        pair, second = child, natural(rows[child].sibling)
-        child = natural(rows[second].sibling) if second else NO_ROW
+        pair, second = child, as_index(rows[child].sibling)
+        child = as_index(rows[second].sibling) if second else NO_ROW
         if second:
             pair = _meld(rows, pair, second)
         rows[pair].sibling, pairs = pairs, pair
     root = NO_ROW
     while pairs:
-        pair, pairs = pairs, natural(rows[pairs].sibling)
+        pair, pairs = pairs, as_index(rows[pairs].sibling)
         root = _meld(rows, root, pair) if root else pair
     return root
 

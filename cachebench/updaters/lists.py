@@ -9,7 +9,7 @@ change those lists only with `enter`, `leave`, `move`, `move_oldest` and `take_o
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import checked, natural
+from cachebench.jit import as_index, checked
 from cachebench.updaters.base import NO_ROW
 
 LINKS = {"older": np.int32, "newer": np.int32}
@@ -21,17 +21,17 @@ SEGMENT_LINKS = {"size": np.int64, **LINKS, "segment": np.int8}
 @checked
 def append(queue: Record, rows: Array, row: int) -> None:
     """Adds a row as the newest."""
-    newest = natural(queue.newest)
+    newest = as_index(queue.newest)
     # Without a branch, which could not be predicted where lists are short.
     alone = row * (newest == NO_ROW)
-    rows[natural(newest + alone)].newer = row
+    rows[as_index(newest + alone)].newer = row
     rows[row].older, rows[row].newer = newest, NO_ROW
     queue.oldest, queue.newest = queue.oldest + alone, row
 
 
 @checked
 def unlink(queue: Record, rows: Array, row: int) -> None:
-    older, newer = natural(rows[row].older), natural(rows[row].newer)
+    older, newer = as_index(rows[row].older), as_index(rows[row].newer)
     if older:
         rows[older].newer = newer
     else:
@@ -52,9 +52,9 @@ def renew(queue: Record, rows: Array, row: int) -> None:
 @checked
 def pop_oldest(queue: Record, rows: Array) -> int:
     """Removes and returns the oldest row, or NO_ROW."""
-    row = natural(queue.oldest)
+    row = as_index(queue.oldest)
     if row:
-        newer = queue.oldest = natural(rows[row].newer)
+        newer = queue.oldest = as_index(rows[row].newer)
         if newer:
             rows[newer].older = NO_ROW
         else:
@@ -78,7 +78,7 @@ def enter(queues: Array, rows: Array, row: int, segment: int, size: int) -> None
 @checked
 def leave(queues: Array, rows: Array, row: int) -> None:
     """Takes a row out of its segment."""
-    queue = queues[natural(rows[row].segment)]
+    queue = queues[as_index(rows[row].segment)]
     queue["size"] -= rows[row]["size"]
     unlink(queue, rows, row)
 

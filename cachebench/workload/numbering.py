@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, read_only
-from cachebench.jit import glance, inline, kernel, natural, prefetch
-from cachebench.rng import bucket
+from cachebench.hashing import bucket
+from cachebench.jit import as_index, glance, inline, kernel, prefetch
 
 _PIECE, _BATCH, _AHEAD = 1 << 16, 512, 48
 _FIRST_PLACES, _HASHES = 1 << 21, 1 << 32
@@ -88,17 +88,17 @@ def _number_small(keys: Array, numbers: Array, known: _Known, done: int, count: 
         glance(keys, i + _BATCH)
         if i + _AHEAD < len(keys):
             prefetch(known.table, keys[i + _AHEAD])
-        numbers[i], count = _number_at(known, natural(keys[i]), 0, keys[i], done + i, count)
+        numbers[i], count = _number_at(known, as_index(keys[i]), 0, keys[i], done + i, count)
     return len(keys), count
 
 
 @inline
 def _place(known: _Known, key: int, hashed: int) -> int:
-    at = natural(hashed & (len(known.table) - 1))
+    at = as_index(hashed & (len(known.table) - 1))
     while known.table[at] and (
-        (known.table[at] ^ hashed) > known.mask or known.key[natural(known.table[at] & known.mask)] != key
+        (known.table[at] ^ hashed) > known.mask or known.key[as_index(known.table[at] & known.mask)] != key
     ):
-        at = natural((at + 1) & (len(known.table) - 1))
+        at = as_index((at + 1) & (len(known.table) - 1))
     return at
 
 
@@ -121,14 +121,14 @@ def _number(all_keys: Array, all_numbers: Array, known: _Known, done: int, count
             hashes[k] = bucket(keys[k], _HASHES)
             prefetch(known.table, hashes[k] & last)
         for k in range(len(keys)):
-            entry = np.int64(known.table[natural(hashes[k] & last)])
+            entry = np.int64(known.table[as_index(hashes[k] & last)])
             numbers[k] = (entry & known.mask) * ((entry ^ np.int64(hashes[k])) <= known.mask) - 1
             prefetch(known.key, numbers[k] + 1)
         for k in range(len(keys)):
-            unsettled[natural(left)] = k
-            left += (known.key[natural(numbers[k] + 1)] != keys[k]) | (numbers[k] < 0)
+            unsettled[as_index(left)] = k
+            left += (known.key[as_index(numbers[k] + 1)] != keys[k]) | (numbers[k] < 0)
         for k in unsettled[:left]:
-            hashed = natural(hashes[k])
+            hashed = as_index(hashes[k])
             at = _place(known, keys[k], hashed)
             numbers[k], count = _number_at(known, at, hashed & ~known.mask, keys[k], done + start + k, count)
     return count

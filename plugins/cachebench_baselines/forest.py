@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cachebench.arrays import Array
-from cachebench.jit import kernel, natural
+from cachebench.jit import as_index, kernel
 from cachebench.stages import Misfit, Weights
 
 _BINS, _BLOCK = 255, 256
@@ -85,4 +85,4 @@ def _add_leaves(forest: Forest, columns: Array, sums: Array, at: Array) -> None:
                         here, child = at[row], right if x[row] > threshold else left
                         at[row] = child if here == node else here
             for row in range(len(some)):
-                some[row] += forest.value[natural(at[row])]
+                some[row] += forest.value[as_index(at[row])]

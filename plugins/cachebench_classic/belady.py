@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import read_only
-from cachebench.jit import claim, kernel, natural, prefetch
+from cachebench.jit import as_index, claim, kernel, prefetch
 from cachebench.stages import Setup
 from cachebench.updaters import ADMIT, NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
 from cachebench_classic import bit_tree
@@ -61,7 +61,7 @@ def stop_waiting(cache: Record, rows: Array, row: int, table: Array) -> int:
 @checked
 def furthest(cache: Record, table: Array) -> int:
     """A place that has passed stays in the tree, but is never its highest."""
-    return natural(cache.finished.oldest or table[bit_tree.highest(cache.tree, table)].waiting)
+    return as_index(cache.finished.oldest or table[bit_tree.highest(cache.tree, table)].waiting)
 
 
 @checked
@@ -71,9 +71,9 @@ def _catch_up(cache: Record, rows: Array, table: Array, request: int) -> None:
     Hits cannot be relied on for this, because the cache never hears of a use that is answered elsewhere.
     """
     while cache.passed < cache.uses and _request_of(cache, table, cache.passed) <= request:
-        place = natural(cache.passed)
+        place = as_index(cache.passed)
         claim(table, min(table[min(place + _AHEAD, cache.uses - 1)].following, cache.uses))
-        cache.passed, row = place + 1, natural(table[place].waiting)
+        cache.passed, row = place + 1, as_index(table[place].waiting)
         if row:
             rows[row].place = table[place].following
             _wait(cache, rows, row, table)
@@ -82,7 +82,7 @@ def _catch_up(cache: Record, rows: Array, table: Array, request: int) -> None:
 @checked
 def _next_use(cache: Record, table: Array, event: Event) -> int:
     if not event.prefetch and cache.passed and _request_of(cache, table, cache.passed - 1) == event.request:
-        return natural(table[natural(cache.passed - 1)].following)
+        return as_index(table[as_index(cache.passed - 1)].following)
     low, high = cache.items_start, cache.items_stop
     while low < high:
         middle = (low + high) >> 1
@@ -91,7 +91,7 @@ def _next_use(cache: Record, table: Array, event: Event) -> int:
         return NEVER
     while table[low].following < cache.passed:
         table[low].following = table[table[low].following].following
-    return natural(table[low].following)
+    return as_index(table[low].following)
 
 
 @kernel
@@ -107,9 +107,9 @@ def _deal(audience: Array, free: Array, requests: Array) -> None:
 def _link(item: Array, soonest: Array, table: Array) -> None:
     """Leaves each item's first use in `soonest`, which held NEVER."""
     for place in range(len(item) - 1, -1, -1):
-        place = natural(place)
+        place = as_index(place)
         prefetch(soonest, item[max(place - _AHEAD, 0)])
-        table[place].following, soonest[natural(item[place])] = soonest[natural(item[place])], place
+        table[place].following, soonest[as_index(item[place])] = soonest[as_index(item[place])], place
 
 
 class Belady(CompiledUpdater):

@@ -7,7 +7,7 @@ of some cells of a table.
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from cachebench.jit import natural
+from cachebench.jit import as_index
 from cachebench.updaters import Array, Record, checked, record
 
 TREE = record(levels=np.int64, starts=(np.int64, 6))
@@ -25,7 +25,7 @@ def lay_out(tree: Record, numbers: int, start: int) -> int:
 @checked
 def add(tree: Record, table: Array, number: int) -> None:
     for level in range(tree.levels):
-        table[natural(tree.starts[level] + (number >> 6))].word |= 1 << (number & 63)
+        table[as_index(tree.starts[level] + (number >> 6))].word |= 1 << (number & 63)
         number >>= 6
 
 
@@ -33,7 +33,7 @@ def add(tree: Record, table: Array, number: int) -> None:
 def discard(tree: Record, table: Array, number: int) -> None:
     empty = 1
     for level in range(tree.levels):
-        cell = table[natural(tree.starts[level] + (number >> 6))]
+        cell = table[as_index(tree.starts[level] + (number >> 6))]
         cell.word &= ~(empty << (number & 63))
         empty, number = int(cell.word == 0), number >> 6
 
@@ -43,5 +43,5 @@ def highest(tree: Record, table: Array) -> int:
     """The set must not be empty."""
     number = 0
     for level in range(tree.levels - 1, -1, -1):
-        number = (number << 6) + 63 - leading_zeros(table[natural(tree.starts[natural(level)] + number)].word)
-    return natural(number)
+        number = (number << 6) + 63 - leading_zeros(table[as_index(tree.starts[as_index(level)] + number)].word)
+    return as_index(number)

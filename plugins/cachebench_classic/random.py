@@ -12,8 +12,8 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from cachebench import rng
-from cachebench.jit import natural
+from cachebench import hashing
+from cachebench.jit import as_index
 from cachebench.updaters import NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
 
 _DIGIT_BITS, _LEVELS = 6, 11
@@ -22,7 +22,7 @@ _DIGIT_BITS, _LEVELS = 6, 11
 @checked
 def _place(cache: Record, death: int) -> tuple[int, int]:
     """The level and the digit of a time, given as its bits, which sort as positive floats do."""
-    level = natural(63 - leading_zeros(death ^ cache.now | 1)) // _DIGIT_BITS
+    level = as_index(63 - leading_zeros(death ^ cache.now | 1)) // _DIGIT_BITS
     return level, death >> level * _DIGIT_BITS & (1 << _DIGIT_BITS) - 1
 
 
@@ -31,7 +31,7 @@ def _file(cache: Record, rows: Array, row: int, files: Array) -> None:
     level, digit = _place(cache, rows[row].death)
     cache.levels |= 1 << level
     cache.digits[level] |= 1 << digit
-    lists.append(files[natural(level << _DIGIT_BITS | digit)], rows, row)
+    lists.append(files[as_index(level << _DIGIT_BITS | digit)], rows, row)
 
 
 @checked
@@ -44,7 +44,7 @@ def _close(cache: Record, level: int, digit: int) -> None:
 def _draw(cache: Record) -> None:
     """One insertion early, so that nothing waits for the logarithm."""
     cache.draws += 1
-    cache.lifetime = -math.log(rng.uniform(rng.mix(cache.seed, cache.draws)))
+    cache.lifetime = -math.log(hashing.uniform(hashing.mix(cache.seed, cache.draws)))
 
 
 class Random(CompiledUpdater):
@@ -65,16 +65,16 @@ class Random(CompiledUpdater):
         while True:
             level = trailing_zeros(cache.levels)
             digit = trailing_zeros(cache.digits[level])
-            soonest = files[natural(level << _DIGIT_BITS | digit)]
-            first, last = natural(soonest.oldest), natural(soonest.newest)
+            soonest = files[as_index(level << _DIGIT_BITS | digit)]
+            first, last = as_index(soonest.oldest), as_index(soonest.newest)
             soonest.oldest = soonest.newest = NO_ROW
             _close(cache, level, digit)
             # A row dies if it is alone here, or the first of equals. Else the clock goes to where the file begins.
             dies, shift = first == last or level == 0, level * _DIGIT_BITS
             cache.now = rows[first].death if dies else rows[first].death >> shift << shift
-            other = natural(rows[first].newer) if dies else first
+            other = as_index(rows[first].newer) if dies else first
             while other:
-                moved, other = other, natural(rows[other].newer)
+                moved, other = other, as_index(rows[other].newer)
                 _file(cache, rows, moved, files)
             if dies:
                 return first

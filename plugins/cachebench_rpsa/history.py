@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array, grown
-from cachebench.jit import kernel, natural, prefetch
+from cachebench.jit import as_index, kernel, prefetch
 from cachebench.sorting import order_by
 
 # A user's older requests are forgotten, so that a look-up's cost does not grow with the trace.
@@ -84,23 +84,23 @@ def _find(
     """
     pairs = 0
     for row in range(len(latest)):
-        page, first, kept = natural(latest[row]), pairs, 0
+        page, first, kept = as_index(latest[row]), pairs, 0
         for _ in range(min(count[row], _DEPTH) // _PAGE):
-            page = natural(previous[page])
+            page = as_index(previous[page])
             prefetch(pages, 2 * _PAGE * page)
             prefetch(pages, 2 * _PAGE * page + _PAGE)
-        page = natural(latest[row])
+        page = as_index(latest[row])
         for back in range(min(count[row], _DEPTH)):
-            line = natural(count[row] - 1 - back) % _PAGE
-            listed[kept, 0], listed[kept, 1] = column[natural(pages[page, line, 0])], pages[page, line, 1]
-            kept = natural(kept + (listed[kept, 0] >= 0))
+            line = as_index(count[row] - 1 - back) % _PAGE
+            listed[kept, 0], listed[kept, 1] = column[as_index(pages[page, line, 0])], pages[page, line, 1]
+            kept = as_index(kept + (listed[kept, 0] >= 0))
             if not line:
-                page = natural(previous[page])
+                page = as_index(previous[page])
         for k in range(kept):
-            at = natural(listed[k, 0])
+            at = as_index(listed[k, 0])
             found[0, pairs], found[1, pairs], found[2, pairs] = row * len(entry) + at, 0, clock - listed[k, 1]
             new = entry[at] < first
             entry[at] += new * (pairs - entry[at])
-            found[1, natural(entry[at])] += 1
-            pairs = natural(pairs + new)
+            found[1, as_index(entry[at])] += 1
+            pairs = as_index(pairs + new)
     return pairs

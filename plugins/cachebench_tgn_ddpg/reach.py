@@ -6,7 +6,7 @@ Of two edge nodes' copies that cover for each other only the newer is discounted
 import numpy as np
 
 from cachebench.arrays import Array, chunks, pair_keys, split_keys
-from cachebench.jit import inline, kernel, natural
+from cachebench.jit import as_index, inline, kernel
 from cachebench.sorting import Ranks, distinct, positions
 from cachebench.stages import Contents, Forecast, Observation, Setup
 from cachebench.toolkit.presence import chance_of_meeting, occupied
@@ -120,8 +120,8 @@ def _sweep(
                 block[_SINCE, cell, k], block[_NEXT_DOOR, cell, k], block[_GAIN, cell, k] = np.inf, np.inf, 0.0
         for cell in range(edges):
             row = bounds[cell, 0] = bounds[cell, 1]
-            while row < bounds[cell, 2] and column[natural(row)] < low + count:
-                block[_SINCE, cell, natural(column[natural(row)] - low)] = since[natural(row)]
+            while row < bounds[cell, 2] and column[as_index(row)] < low + count:
+                block[_SINCE, cell, as_index(column[as_index(row)] - low)] = since[as_index(row)]
                 row += 1
             bounds[cell, 1] = row
 
@@ -130,13 +130,13 @@ def _sweep(
                 for k in range(count):
                     block[_NEXT_DOOR, cell, k] = min(block[_NEXT_DOOR, cell, k], block[_SINCE, other, k])
             for k in range(count):
-                item = natural(low + k)
+                item = as_index(low + k)
                 lacks, hit, price = _by_wire(block, facts, cell, k, item)
                 sums[_LACKING, item] += lacks
                 sums[_HIT_COST, item] += lacks * hit
                 sums[_GAIN_COST, item] += lacks * price
-            for row in range(natural(bounds[cell, 0]), natural(bounds[cell, 1])):
-                item, k = natural(column[row]), natural(column[row] - low)
+            for row in range(as_index(bounds[cell, 0]), as_index(bounds[cell, 1])):
+                item, k = as_index(column[row]), as_index(column[row] - low)
                 lacks, hit, price = _by_wire(block, facts, cell, k, item)
                 alone, hits, gains = facts[_ALONE, item], demand[0, row], demand[1, row]
                 saving = alone * price + (1 - alone) * facts[_NEARBY, item] - facts[_EDGE, item]
@@ -148,8 +148,8 @@ def _sweep(
                 sums[_FOR_PEERS, item] += hits * lacks * hit
 
         for cell in range(edges):
-            for row in range(natural(bounds[cell, 0]), natural(bounds[cell, 1])):
-                item, k, lent = natural(column[row]), natural(column[row] - low), 0.0
+            for row in range(as_index(bounds[cell, 0]), as_index(bounds[cell, 1])):
+                item, k, lent = as_index(column[row]), as_index(column[row] - low), 0.0
                 # A neighbouring cell gains only from the oldest copy within its reach.
                 for other in neighbours[cell]:
                     lent += block[_GAIN, other, k] * (since[row] <= block[_NEXT_DOOR, other, k])

@@ -17,7 +17,7 @@ from cachebench.config.scenario import is_set
 from cachebench.config.schema import Config
 from cachebench.errors import InputError
 from cachebench.network.tracks.coverage import cover
-from cachebench.network.tracks.presence_schedule import Timetable
+from cachebench.network.tracks.presence_schedule import PresenceSchedule
 from cachebench.readers.loading import read_trace
 from cachebench.readers.tracks.reading import read_tracks
 from cachebench.workload.numbering import number_ids
@@ -109,7 +109,7 @@ def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
 def _tracks(given: Any, config: Config) -> dict[str, Any]:
     scenario, settings = config.scenario, config.scenario.tracks
     fixes = read_tracks(given, settings)
-    timetable = Timetable(fixes, settings, scenario.tick_s)
+    timetable = PresenceSchedule(fixes, settings, scenario.tick_s)
     edges = scenario.edges if is_set("edges", config.overrides) else None
     coverage = cover(fixes, settings.edge_xy, edges, scenario.edge_spacing_m)
     step = np.diff(fixes.track) == 0

@@ -50,7 +50,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.experiments.gate.judging import judge
     from cachebench.experiments.gate.rerun import rerun
     from cachebench.experiments.gate.tolerances import Tolerances
-    from cachebench.experiments.sweep.running import Means
+    from cachebench.experiments.sweep.running import ExecutionOptions
     from cachebench.results import store
 
     if len(args.words) > 1:
@@ -66,7 +66,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     else:
         try:
             with narrating() as tell:
-                means = Means(args.jobs, args.cluster, tell)
+                means = ExecutionOptions(args.jobs, args.cluster, tell)
                 new, findings = rerun(baseline, inputs_of(args), registry, means, tolerances)
         except OSError as error:
             say(f"error: the check stopped: {error}")

@@ -57,7 +57,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.config.overrides import parse_sweeps
     from cachebench.experiments.sweep.comparing import Sweep, save
     from cachebench.experiments.sweep.folder import Folder
-    from cachebench.experiments.sweep.running import Means
+    from cachebench.experiments.sweep.running import ExecutionOptions
     from cachebench.experiments.sweep.variants import is_override, parse_variant
     from cachebench.results.version import MODEL
 
@@ -66,7 +66,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     sweeps = parse_sweeps(filter(is_override, args.words))
     comparison = None
     with narrating() as tell:
-        means = Means(args.jobs, args.cluster, tell)
+        means = ExecutionOptions(args.jobs, args.cluster, tell)
         sweep = Sweep(variants, sweeps, inputs_of(args), registry, args.against)
         expectations = [Expectation.parse(text, sweep.labels) for text in args.expect]
         with Folder(args.out or new_folder(), sweep.jobs, fresh=not args.out) as folder:

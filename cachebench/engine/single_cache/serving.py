@@ -11,7 +11,7 @@ from cachebench.engine import caching, routes, rows
 from cachebench.engine.routes import CLOUD, OWN_EDGE
 from cachebench.engine.serving import write_outcome
 from cachebench.engine.state import Columns, Model, State
-from cachebench.jit import array_at, claim, inline, kernel, natural, prefetch
+from cachebench.jit import array_at, as_index, claim, inline, kernel, prefetch
 from cachebench.network import costs
 
 _AHEAD = 12
@@ -26,7 +26,7 @@ def pass_through(s: State, model: Model, w: Columns, first: int, found: Array) -
     run, access_bps = s.run[0], model.costs.access_bps
     large = run.rows_live > _FEW_ROWS
     for k in range(len(found)):
-        k = natural(k)
+        k = as_index(k)
         # Another core had these last.
         claim(found, k + 256)
         prefetch(w.item, k + 512)
@@ -54,8 +54,8 @@ for_python = kernel(pass_through, nogil=False)
 def price(model: Model, size_bytes: Array, found: Array, outcomes: Array) -> None:
     """Works out both answers and picks one, because a branch on a hit could not be predicted."""
     for k in range(len(found)):
-        size, hit = size_bytes[natural(k)], found[natural(k)] > 0
+        size, hit = size_bytes[as_index(k)], found[as_index(k)] > 0
         uncached = routes.from_cloud(model, size, model.costs.access_bps)
         cached = costs.from_edge(model.costs, size, model.costs.access_bps)
         cost = hit * cached[0] + (1 - hit) * uncached[0], hit * cached[1] + (1 - hit) * uncached[1]
-        write_outcome(outcomes[natural(k)], CLOUD + hit * (OWN_EDGE - CLOUD), False, size * (not hit), cost, uncached)
+        write_outcome(outcomes[as_index(k)], CLOUD + hit * (OWN_EDGE - CLOUD), False, size * (not hit), cost, uncached)

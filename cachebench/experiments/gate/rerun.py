@@ -15,12 +15,12 @@ from cachebench.experiments.gate.matching import may_round_differently, other_in
 from cachebench.experiments.gate.tolerances import Tolerances
 from cachebench.experiments.sweep.grid import Cell
 from cachebench.experiments.sweep.jobs import Job, Planner
-from cachebench.experiments.sweep.running import Means, run_jobs, title
+from cachebench.experiments.sweep.running import ExecutionOptions, run_jobs, title
 from cachebench.results.result import Result
 
 
 def rerun(
-    baseline: Sequence[Result], moved: Inputs, registry: Registry, means: Means, tolerances: Tolerances
+    baseline: Sequence[Result], moved: Inputs, registry: Registry, means: ExecutionOptions, tolerances: Tolerances
 ) -> tuple[list[Result], list[Finding]]:
     """Today's runs, and their judgement. Raises `InputError`, before the first run where the cause is a file."""
     inputs = _locate(baseline[0], moved)
@@ -41,7 +41,7 @@ def rerun(
         if not (may_round_differently(old, planned) or same_input(old, planned)):
             raise other_input(old, planned)
 
-    def results(jobs: Sequence[Job], means: Means) -> dict[tuple[str, int], Result]:
+    def results(jobs: Sequence[Job], means: ExecutionOptions) -> dict[tuple[str, int], Result]:
         return {(subject_of(run), run.seed): run for _, run in run_jobs(jobs, planner.hold, registry, means)}
 
     new = results(jobs, means)

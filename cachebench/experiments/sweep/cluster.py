@@ -16,7 +16,7 @@ from cachebench.errors import InputError
 from cachebench.experiments.sweep.code import differing
 from cachebench.experiments.sweep.jobs import Job
 from cachebench.experiments.sweep.local import Done
-from cachebench.experiments.sweep.packing import Hold, write_blocks
+from cachebench.experiments.sweep.packing import SharedArrays, write_blocks
 from cachebench.experiments.sweep.worker import Order, OtherCodeError, Outcome, Worker
 
 _CONNECT_S = 30
@@ -24,7 +24,7 @@ _ATTEMPTS = 3
 _UNLOADING = threading.Lock()
 
 
-class Cargo:
+class WorkerPayload:
     """The shared arrays. On a Dask worker it also owns the processes that use them, which end when Dask lets it go."""
 
     def __init__(self, blocks: list[tuple[int, Array]], threads: int) -> None:
@@ -32,7 +32,7 @@ class Cargo:
         self._workers: dict[int, Worker] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cargo, (self._blocks, self._threads)
+        return WorkerPayload, (self._blocks, self._threads)
 
     def __sizeof__(self) -> int:
         return sum(block.nbytes for _, block in self._blocks)
@@ -51,7 +51,7 @@ class Cargo:
             return self._workers[thread]
 
 
-def cachebench_run(cargo: Cargo, order: Order) -> Outcome:
+def cachebench_run(cargo: WorkerPayload, order: Order) -> Outcome:
     """In a process of its own, so that a crash spares the Dask worker, and the code is that on its disk now."""
     from distributed import get_worker
 
@@ -63,7 +63,7 @@ def cachebench_run(cargo: Cargo, order: Order) -> Outcome:
 
 class Cluster(ExitStack):
     def __init__(
-        self, address: str, hold: Hold, jobs: Sequence[Job], limit: int | None, say: Callable[[str], None]
+        self, address: str, hold: SharedArrays, jobs: Sequence[Job], limit: int | None, say: Callable[[str], None]
     ) -> None:
         """Raises `InputError` if there is no cluster to use, or a worker's code differs."""
         super().__init__()
@@ -87,7 +87,7 @@ class Cluster(ExitStack):
                 self._await_worker()
             self._check({name: digest for job in jobs for name, digest in job.origin.code.digests.items()})
             self.push(guard.pop_all())
-        self._cargo = Cargo(hold.blocks, max((job.config.run.threads for job in jobs), default=1))
+        self._cargo = WorkerPayload(hold.blocks, max((job.config.run.threads for job in jobs), default=1))
         self._shipped: Any = None
 
     @contextmanager

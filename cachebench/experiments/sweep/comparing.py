@@ -11,9 +11,9 @@ from cachebench.config.inputs import Inputs, as_text
 from cachebench.config.registry import Registry
 from cachebench.errors import unknown
 from cachebench.experiments.sweep.folder import Folder
-from cachebench.experiments.sweep.grid import Grid
+from cachebench.experiments.sweep.grid import OffloadRules
 from cachebench.experiments.sweep.jobs import Planner
-from cachebench.experiments.sweep.running import Means, run_jobs
+from cachebench.experiments.sweep.running import ExecutionOptions, run_jobs
 from cachebench.experiments.sweep.variants import Variant, variants_of
 from cachebench.results.command import override_word
 
@@ -31,7 +31,7 @@ class Sweep:
     ) -> None:
         variants, sweeps = list(variants), dict(sweeps)
         variants += variants_of(sweeps.pop("policy", ()))
-        self._grid = Grid(variants, sweeps, lambda overrides: compose(overrides, registry, **inputs.given))
+        self._grid = OffloadRules(variants, sweeps, lambda overrides: compose(overrides, registry, **inputs.given))
         self.labels, against = list(self._grid.words), against and as_text(against)
         if against is not None and against not in self.labels:
             raise unknown("policy to compare against:", against, self.labels)
@@ -39,7 +39,7 @@ class Sweep:
         self._planner = Planner(inputs, registry)
         self.jobs = self._planner.jobs(self._grid.cells)
 
-    def run(self, means: Means, folder: Folder | None) -> Comparison:
+    def run(self, means: ExecutionOptions, folder: Folder | None) -> Comparison:
         """The runs are in the order of the points, the policies and the seeds, whichever ended first."""
         ended = run_jobs(self.jobs, self._planner.hold, self._registry, means, folder)
         cells = {id(cell): place for place, cell in enumerate(self._grid.cells)}

@@ -35,7 +35,7 @@ def is_term(key: str) -> bool:
     return key.partition(".")[0] not in POLICY_KEYS
 
 
-class Grid:
+class OffloadRules:
     """Composes every cell. Raises `InputError`."""
 
     def __init__(self, variants: Sequence[Variant], sweeps: Mapping[str, Sequence[Any]], compose: Compose) -> None:

@@ -19,7 +19,7 @@ from cachebench.experiments import IMPORTED_S
 from cachebench.experiments.runner import validate
 from cachebench.experiments.sweep.code import Code, Survey, top_level
 from cachebench.experiments.sweep.grid import Cell
-from cachebench.experiments.sweep.packing import Hold, describe, pack
+from cachebench.experiments.sweep.packing import SharedArrays, describe, pack
 from cachebench.experiments.training import SavedWeights, check_training, read_weights
 from cachebench.experiments.training.episodes import with_seed
 from cachebench.experiments.world import Source, World
@@ -87,7 +87,7 @@ class Job:
 
 class Planner:
     def __init__(self, inputs: Inputs, registry: Registry) -> None:
-        self.hold = Hold()
+        self.hold = SharedArrays()
         self._source, self._registry, self._survey = Source(inputs), registry, Survey()
         self._weights: Callable[[str], SavedWeights] = cache(read_weights)
         self._origins: dict[object, Origin] = {}

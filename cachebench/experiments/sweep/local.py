@@ -14,7 +14,7 @@ from cachebench.config.registry import Registry
 from cachebench.config.schema import SLOT_STAGES
 from cachebench.errors import InputError
 from cachebench.experiments.sweep.jobs import Job
-from cachebench.experiments.sweep.packing import Hold, write_blocks
+from cachebench.experiments.sweep.packing import SharedArrays, write_blocks
 from cachebench.experiments.sweep.worker import Order, OtherCodeError, Outcome, Worker, attempt
 
 Done = Callable[[Job, Outcome], None]
@@ -26,7 +26,9 @@ _START_S = 1.0
 class Cores(ExitStack):
     """`limit` is the most runs at once. Without it, there are as many as the cores allow and the work is worth."""
 
-    def __init__(self, hold: Hold, registry: Registry, limit: int | None, say: Callable[[str], None] | None) -> None:
+    def __init__(
+        self, hold: SharedArrays, registry: Registry, limit: int | None, say: Callable[[str], None] | None
+    ) -> None:
         super().__init__()
         self._hold, self._registry, self._limit = hold, registry, limit
         self._say = say and cache(say)  # Each line once.

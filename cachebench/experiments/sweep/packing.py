@@ -21,7 +21,7 @@ _ALIGNMENT = 64
 _REGISTRY_LOCK = threading.Lock()
 
 
-class Hold:
+class SharedArrays:
     """The arrays of a comparison's workloads, each kept once, as a file that all of a machine's workers map."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ def write_blocks(blocks: Iterable[tuple[int, Array]], file: IO[bytes]) -> None:
     file.flush()
 
 
-def pack(value: Any, loose: Iterable[str], hold: Hold | None = None) -> bytes:
+def pack(value: Any, loose: Iterable[str], hold: SharedArrays | None = None) -> bytes:
     """The code of the `loose` modules travels with it. With a hold, its arrays stay behind in there."""
     with _by_value(loose), io.BytesIO() as file:
         _Packer(file, hold).dump(value)
@@ -95,7 +95,7 @@ def _by_value(names: Iterable[str]) -> Iterator[None]:
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: IO[bytes], hold: Hold | None) -> None:
+    def __init__(self, file: IO[bytes], hold: SharedArrays | None) -> None:
         super().__init__(file)
         self._hold = hold
 

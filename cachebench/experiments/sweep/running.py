@@ -14,7 +14,7 @@ from cachebench.errors import InputError
 from cachebench.experiments.sweep.folder import Folder
 from cachebench.experiments.sweep.jobs import Job
 from cachebench.experiments.sweep.local import Cores
-from cachebench.experiments.sweep.packing import Hold
+from cachebench.experiments.sweep.packing import SharedArrays
 from cachebench.experiments.sweep.worker import Outcome
 from cachebench.results.command import override_word
 from cachebench.results.result import Result
@@ -23,7 +23,7 @@ _LOG_EVERY_S = 30
 
 
 @dataclass(frozen=True)
-class Means:
+class ExecutionOptions:
     """Where jobs run, and who hears of them. Nothing here changes a metric."""
 
     jobs: int | None = None
@@ -40,7 +40,7 @@ def title(label: str, settings: dict[str, Any]) -> str:
 
 
 def run_jobs(
-    jobs: Sequence[Job], hold: Hold, registry: Registry, means: Means, folder: Folder | None = None
+    jobs: Sequence[Job], hold: SharedArrays, registry: Registry, means: ExecutionOptions, folder: Folder | None = None
 ) -> list[tuple[Job, Result]]:
     """A policy that turns out to draw random numbers is also run on its cell's other seeds."""
 

@@ -99,7 +99,7 @@ class Training:
         self._saved: dict[str, str] | None = None
         self._inherited, self._played = loaded.trained_on if loaded else [], list[Material]()
         self._declared = declared_by_stages(config)
-        self.drew_dice = False
+        self.used_randomness = False
         self._check([*self._inherited, *self._declared])
         if self._learners and run.train_episodes and on_warmup(config):
             check_warmup(world)
@@ -121,7 +121,7 @@ class Training:
                 self.arrays.update(replay.weights())
             except PolicyError as error:
                 raise PolicyError(f"in training episode {number}, {error}") from error
-            self.drew_dice |= replay.drew_dice
+            self.used_randomness |= replay.used_randomness
             progress(1)
 
     def _episodes(self, source: Source, registry: Registry) -> Iterator[tuple[Config, World]]:

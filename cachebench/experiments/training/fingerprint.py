@@ -12,8 +12,8 @@ import numpy as np
 import xxhash
 
 from cachebench.arrays import Array, read_only
+from cachebench.hashing import mix
 from cachebench.jit import allocating_kernel
-from cachebench.rng import mix
 
 # A phrase is this many events in a row. One with fewer distinct events could turn up in any trace.
 _PHRASE, _LEAST_DISTINCT = 64, 16

@@ -8,7 +8,7 @@ from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import Fixes
 from cachebench.network.tracks.outliers import LEAST_GAP_S, main_period
-from cachebench.network.tracks.presence_schedule import Timetable
+from cachebench.network.tracks.presence_schedule import PresenceSchedule
 from cachebench.workload.prepare import Workload
 
 _JOIN = "scenario.tracks.join"
@@ -23,7 +23,9 @@ class Join(NamedTuple):
     notes: tuple[str, ...]
 
 
-def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, rule: str | None, tick_s: float) -> Join:
+def join(
+    workload: Workload, traced: bool, fixes: Fixes, timetable: PresenceSchedule, rule: str | None, tick_s: float
+) -> Join:
     time_s = workload.time_s
     first, last = (int(np.floor(time_s[main_period(time_s)][at] / tick_s)) for at in (0, -1))
     start, stop = timetable.origin, timetable.origin + timetable.length
@@ -58,7 +60,7 @@ def join(workload: Workload, traced: bool, fixes: Fixes, timetable: Timetable, r
     return Join(track if by_ids else None, origin, repeats, (*notes, f"{clock}."))
 
 
-def _refuse_idle_tracks(fixes: Fixes, timetable: Timetable, request_ticks: Array, tick_s: float) -> None:
+def _refuse_idle_tracks(fixes: Fixes, timetable: PresenceSchedule, request_ticks: Array, tick_s: float) -> None:
     """Tracks that are moved to the first request could put most requests in a long gap, with nobody present."""
     fix_s = np.sort(fixes.time_s)
     gap_s = np.diff(fix_s, append=fix_s[-1])

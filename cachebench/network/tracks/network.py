@@ -6,13 +6,14 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
+from cachebench.hashing import mix
 from cachebench.jit import allocating_kernel
 from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.network.tracks.coverage import Coverage
 from cachebench.network.tracks.joining import Join
-from cachebench.network.tracks.presence_schedule import Timetable, look_at
-from cachebench.rng import mix, stream
+from cachebench.network.tracks.presence_schedule import PresenceSchedule, look_at
+from cachebench.rng import stream
 
 NEVER = np.iinfo(np.int64).max
 
@@ -23,7 +24,7 @@ class TrackedNetwork(Network):
     users_move = True
 
     def __init__(
-        self, scenario: ScenarioSettings, seed: int, timetable: Timetable, coverage: Coverage, join: Join
+        self, scenario: ScenarioSettings, seed: int, timetable: PresenceSchedule, coverage: Coverage, join: Join
     ) -> None:
         edges, berths, self._homes = len(coverage.edge_xy), timetable.berths, scenario.tracks.homes
         on_foot = berths - timetable.vehicles + self._homes

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     xy: Array
 
 
-class Timetable:
+class PresenceSchedule:
     """Berths are numbered vehicles first. Stays are numbered as they begin."""
 
     def __init__(self, fixes: Fixes, settings: TrackSettings, tick_s: float) -> None:

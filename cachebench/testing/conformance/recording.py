@@ -11,7 +11,7 @@ from cachebench.config.registry import load
 from cachebench.config.schema import SLOT_STAGES, STAGES, Config, Stage
 from cachebench.engine import validation
 from cachebench.engine.clock import Clock
-from cachebench.engine.replay import Replay, Turn
+from cachebench.engine.replay import PlacerInput, Replay
 from cachebench.errors import InputError, PolicyError, blaming
 from cachebench.experiments.world import World
 from cachebench.hookspecs import Component
@@ -137,7 +137,7 @@ class _Recorder(Replay):
         # Never in mid-run, since a stage may finish its learning when it is asked.
         self._first_weights = self.weights()
 
-    def apply(self, turn: Turn, plan: Plan) -> None:
+    def apply(self, turn: PlacerInput, plan: Plan) -> None:
         seen = turn.seen
         with self._judging("placer"):
             plan = validation.check_plan(plan, len(seen.used_bytes), len(seen.items))

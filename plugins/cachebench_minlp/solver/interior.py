@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import inline, kernel, natural
+from cachebench.jit import as_index, inline, kernel
 from cachebench.sorting import picked
 from cachebench_minlp.solver.bound import dual_bound
 from cachebench_minlp.solver.iterate import Iterate
@@ -106,16 +106,16 @@ def _update_multipliers(p: Problem, it: Iterate, mu: float) -> None:
     for i in range(len(it.step)):
         it.spare[i] = _BOLDNESS
         v, step = it.variables[i], it.step[i]
-        below, above, block = 1 / v.x, 1 / (1 - v.x), natural(v.block)
+        below, above, block = 1 / v.x, 1 / (1 - v.x), as_index(v.block)
         v.low, v.high = _descend(v.low, below, step, mu * v.barrier), _descend(v.high, above, -step, mu * v.barrier)
         it.spare[block] = max(it.spare[block], -step * below, step * above)
     for d in range(len(it.demands)):
-        demand, first = it.demands[d], natural(p.first_use[d])
+        demand, first = it.demands[d], as_index(p.first_use[d])
         target, fall = mu * demand.barrier, -demand.step / demand.slack
         demand.multiplier = _descend(demand.multiplier, 1 / demand.slack, demand.step, target)
-        for k in range(first, natural(p.first_use[d + 1])):
+        for k in range(first, as_index(p.first_use[d + 1])):
             hit = it.hits[k]
-            widening = it.step[natural(hit.variable)] - hit.step
+            widening = it.step[as_index(hit.variable)] - hit.step
             hit.low = _descend(hit.low, hit.over_h, hit.step, target)
             hit.high = _descend(hit.high, hit.over_gap, widening, target)
             fall = max(fall, -hit.step * hit.over_h, -widening * hit.over_gap)
@@ -131,17 +131,17 @@ def _move(p: Problem, it: Iterate) -> float:
     total = 0.0
     for i in range(len(it.step)):
         v = it.variables[i]
-        v.x += _BOLDNESS / it.spare[natural(v.block)] * it.step[i]
+        v.x += _BOLDNESS / it.spare[as_index(v.block)] * it.step[i]
         total += v.low * v.x + v.high * (1 - v.x)
     for d in range(len(it.demands)):
-        demand, first = it.demands[d], natural(p.first_use[d])
+        demand, first = it.demands[d], as_index(p.first_use[d])
         length = _BOLDNESS / it.spare[it.variables[it.hits[first].variable].block]
         demand.slack += length * demand.step
         total += demand.multiplier * demand.slack
-        for k in range(first, natural(p.first_use[d + 1])):
+        for k in range(first, as_index(p.first_use[d + 1])):
             hit = it.hits[k]
             hit.h += length * hit.step
-            total += hit.low * hit.h + hit.high * (it.variables[natural(hit.variable)].x - hit.h)
+            total += hit.low * hit.h + hit.high * (it.variables[as_index(hit.variable)].x - hit.h)
     for row in it.rows:
         row.slack = max(row.slack + row.step, (1 - _BOLDNESS) * row.slack)
         total += row.multiplier * row.slack
@@ -158,7 +158,7 @@ def _objective(p: Problem, it: Iterate) -> float:
         value -= option.cost * option.required
     for v in it.variables:
         value += v.gain * v.x
-        used[natural(v.row)] += v.weight * v.x
+        used[as_index(v.row)] += v.weight * v.x
         used[-1] += v.fetch * v.x
     for m in range(len(used)):
         value -= 2 * it.rows[m].multiplier * max(used[m] - 1, 0.0)

@@ -8,7 +8,7 @@ ties all the items together, in the space of the rows: (1 / D + B K^-1 B') q = r
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import inline, natural
+from cachebench.jit import as_index, inline
 from cachebench_minlp.solver.iterate import Iterate
 from cachebench_minlp.solver.problem import Problem
 
@@ -36,8 +36,8 @@ def _model_variables(it: Iterate, mu: float) -> None:
     for i in range(len(it.variables)):
         v = it.variables[i]
         below, above = 1 / v.x, 1 / (1 - v.x)
-        it.factor[natural(v.at + i)] = v.low * below + v.high * above
-        rent = it.rows[natural(v.row)].multiplier * v.weight + it.rows[-1].multiplier * v.fetch
+        it.factor[as_index(v.at + i)] = v.low * below + v.high * above
+        rent = it.rows[as_index(v.row)].multiplier * v.weight + it.rows[-1].multiplier * v.fetch
         it.step[i] = v.gain + mu * v.barrier * (below - above) - rent
     # The delay is work y^2 / f: for a binary y it is work / f, and in between no convex function is tighter.
     for task in it.tasks:
@@ -58,26 +58,26 @@ def _model_variables(it: Iterate, mu: float) -> None:
 def _eliminate_hits(p: Problem, it: Iterate, mu: float) -> None:
     """A demand's block is a diagonal plus a constant, which Sherman and Morrison's formula inverts."""
     for d in range(len(it.demands)):
-        demand, first, stop = it.demands[d], natural(p.first_use[d]), natural(p.first_use[d + 1])
+        demand, first, stop = it.demands[d], as_index(p.first_use[d]), as_index(p.first_use[d + 1])
         target, give, drift = mu * demand.barrier, demand.slack / demand.multiplier, 0.0
         crowding = target / demand.slack
         for k in range(first, stop):
             hit = it.hits[k]
-            hit.over_h, hit.over_gap = 1 / hit.h, 1 / (it.variables[natural(hit.variable)].x - hit.h)
+            hit.over_h, hit.over_gap = 1 / hit.h, 1 / (it.variables[as_index(hit.variable)].x - hit.h)
             hit.ease = 1 / (hit.low * hit.over_h + hit.high * hit.over_gap)
             hit.step = hit.ease * (p.uses[k].benefit + target * (hit.over_h - hit.over_gap) - crowding)
             give, drift = give + hit.ease, drift + hit.step
         demand.ease = 1 / give
         for k in range(first, stop):
-            hit, i = it.hits[k], natural(it.hits[k].variable)
+            hit, i = it.hits[k], as_index(it.hits[k].variable)
             at, tie = it.variables[i].at, hit.high * hit.over_gap
             it.step[i] += target * hit.over_gap + tie * (hit.step - hit.ease * demand.ease * drift)
-            it.factor[natural(at + i)] += hit.low * hit.over_h * tie * hit.ease
+            it.factor[as_index(at + i)] += hit.low * hit.over_h * tie * hit.ease
             pull = demand.ease * tie * hit.ease
             for rival in range(first, stop):
                 other = it.hits[rival]
                 if other.variable <= i:
-                    it.factor[natural(at + other.variable)] += pull * other.high * other.over_gap * other.ease
+                    it.factor[as_index(at + other.variable)] += pull * other.high * other.over_gap * other.ease
 
 
 @inline
@@ -86,14 +86,14 @@ def _factorise(it: Iterate) -> None:
     factor = it.factor
     for i in range(len(it.variables)):
         v = it.variables[i]
-        whole = pivot = factor[natural(v.at + i)]
-        for j in range(natural(v.first), i):
-            above, entry = it.variables[j], factor[natural(v.at + j)]
+        whole = pivot = factor[as_index(v.at + i)]
+        for j in range(as_index(v.first), i):
+            above, entry = it.variables[j], factor[as_index(v.at + j)]
             for k in range(max(v.first, above.first), j):
-                entry -= factor[natural(v.at + k)] * factor[natural(above.at + k)]
-            factor[natural(v.at + j)] = entry = entry * factor[natural(above.at + j)]
+                entry -= factor[as_index(v.at + k)] * factor[as_index(above.at + k)]
+            factor[as_index(v.at + j)] = entry = entry * factor[as_index(above.at + j)]
             pivot -= entry * entry
-        factor[natural(v.at + i)] = 1 / np.sqrt(max(pivot, 1e-14 * whole))
+        factor[as_index(v.at + i)] = 1 / np.sqrt(max(pivot, 1e-14 * whole))
 
 
 @inline
@@ -101,15 +101,15 @@ def _solve(it: Iterate, vector: Array) -> None:
     """Multiplies by the inverse of K, in place."""
     for i in range(len(vector)):
         v, entry = it.variables[i], vector[i]
-        for j in range(natural(v.first), i):
-            entry -= it.factor[natural(v.at + j)] * vector[j]
-        vector[i] = entry * it.factor[natural(v.at + i)]
+        for j in range(as_index(v.first), i):
+            entry -= it.factor[as_index(v.at + j)] * vector[j]
+        vector[i] = entry * it.factor[as_index(v.at + i)]
     for back in range(len(vector)):
-        i = natural(len(vector) - 1 - back)
+        i = as_index(len(vector) - 1 - back)
         v = it.variables[i]
-        vector[i] = entry = vector[i] * it.factor[natural(v.at + i)]
-        for j in range(natural(v.first), i):
-            vector[j] -= it.factor[natural(v.at + j)] * entry
+        vector[i] = entry = vector[i] * it.factor[as_index(v.at + i)]
+        for j in range(as_index(v.first), i):
+            vector[j] -= it.factor[as_index(v.at + j)] * entry
 
 
 @inline
@@ -123,10 +123,10 @@ def _conjugate_gradients(it: Iterate, mu: float) -> int:
         residual[m], direction[m], diagonal[m] = row.slack + row.step - 1, 0.0, row.ease
     for i in range(len(it.step)):
         v = it.variables[i]
-        root = it.factor[natural(v.at + i)]
-        residual[natural(v.row)] += v.weight * (v.x + it.step[i])
+        root = it.factor[as_index(v.at + i)]
+        residual[as_index(v.row)] += v.weight * (v.x + it.step[i])
         residual[-1] += v.fetch * (v.x + it.step[i])
-        diagonal[natural(v.row)] += (v.weight * root) ** 2
+        diagonal[as_index(v.row)] += (v.weight * root) ** 2
         diagonal[-1] += (v.fetch * root) ** 2
 
     previous, limit = np.inf, 2 * len(it.rows) + 10
@@ -153,14 +153,14 @@ def _multiply(it: Iterate, direction: Array, product: Array) -> float:
     """Leaves K^-1 B' direction in `spare`, and returns the curvature along the direction."""
     for i in range(len(it.spare)):
         v = it.variables[i]
-        it.spare[i] = v.weight * direction[natural(v.row)] + v.fetch * direction[-1]
+        it.spare[i] = v.weight * direction[as_index(v.row)] + v.fetch * direction[-1]
     _solve(it, it.spare)
     for m in range(len(it.rows)):
         product[m] = it.rows[m].ease * direction[m]
     fetched = curvature = 0.0
     for i in range(len(it.spare)):
         v = it.variables[i]
-        product[natural(v.row)] += v.weight * it.spare[i]
+        product[as_index(v.row)] += v.weight * it.spare[i]
         fetched += v.fetch * it.spare[i]
     product[-1] += fetched
     for m in range(len(it.rows)):
@@ -172,10 +172,10 @@ def _multiply(it: Iterate, direction: Array, product: Array) -> float:
 def _recover_hits(p: Problem, it: Iterate) -> None:
     for d in range(len(it.demands)):
         demand, drift = it.demands[d], 0.0
-        for k in range(natural(p.first_use[d]), natural(p.first_use[d + 1])):
+        for k in range(as_index(p.first_use[d]), as_index(p.first_use[d + 1])):
             hit = it.hits[k]
-            hit.step += hit.ease * hit.high * hit.over_gap * it.step[natural(hit.variable)]
+            hit.step += hit.ease * hit.high * hit.over_gap * it.step[as_index(hit.variable)]
             drift += hit.step
         demand.step = -drift * demand.ease * demand.slack / demand.multiplier
-        for k in range(natural(p.first_use[d]), natural(p.first_use[d + 1])):
+        for k in range(as_index(p.first_use[d]), as_index(p.first_use[d + 1])):
             it.hits[k].step -= it.hits[k].ease * demand.ease * drift

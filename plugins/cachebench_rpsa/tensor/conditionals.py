@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.jit import allocating_kernel, inline, natural
+from cachebench.jit import allocating_kernel, as_index, inline
 
 # The rows of a block are factorised side by side, so that each step of Cholesky's method is a vector operation.
 # Not a power of two, so that one row's numbers do not all compete for the same lines of the processor's cache.
@@ -75,8 +75,8 @@ def _design(entries: Entries, row: int, first: Array, second: Array, design: Arr
     """Writes a line for each of the row's entries: the product of its other two rows, then its value. Counts them."""
     begin, count, rank = entries.start[row], entries.start[row + 1] - entries.start[row], first.shape[1]
     for k in range(count):
-        at = natural(begin + k)
-        a, b = natural(entries.first[at]), natural(entries.second[at])
+        at = as_index(begin + k)
+        a, b = as_index(entries.first[at]), as_index(entries.second[at])
         left, right, line = first[a], second[b], design[k]
         for d in range(rank):
             line[d] = left[d] * right[d]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cachebench.arrays import Array, grown, record
-from cachebench.jit import allocating_kernel, inline, kernel, natural, prefetch
+from cachebench.jit import allocating_kernel, as_index, inline, kernel, prefetch
 
 _KEPT = 1 << 20
 # `before` and `after` number the same user's neighbouring requests, and `earlier` the item's previous one. 0 is none.
@@ -129,7 +129,7 @@ def _own(
         if at <= lost:
             break
         step = steps[_ring(at)]
-        item, at = natural(step.item), step.before
+        item, at = as_index(step.item), step.before
         _touch(sums, marks, touched, visits[0], item)
         if marks[item, _HAD] != visits[1]:
             marks[item, _HAD], marks[item, _RANK] = visits[1], rank
@@ -174,11 +174,11 @@ def _following(
                 prefetch(around, 2 * _WINDOW * _ring(other))
             other = steps[_ring(other)].earlier
         for match in range(matches):
-            shared, near = 0.0, natural(found[match])
+            shared, near = 0.0, as_index(found[match])
             for side in range(2):
                 for distance in range(_WINDOW):
                     # These loops multiply by their conditions, because no branch on them could be predicted.
-                    item = natural(max(around[near, side, distance], 0))
+                    item = as_index(max(around[near, side, distance], 0))
                     had = (around[near, side, distance] >= 0) & (marks[item, _HAD] == visits[1])
                     shared += had * (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 24)
             same = around[near, _BEFORE, 0] == around[_ring(at), _BEFORE, 0]
@@ -186,14 +186,14 @@ def _following(
             total += likeness[match]
         fading = 0.7**rank, 0.96**rank
         for match in range(matches):
-            share, near = weight[0] * likeness[match] / (total + 8), natural(found[match])
+            share, near = weight[0] * likeness[match] / (total + 8), as_index(found[match])
             for side in range(2):
                 next_, soon, nearby = share * (rank == 0) * (side == 0), share * fading[0], share * fading[1] / 16
                 soon *= 0.05 if side else 0.2
                 for distance in range(_WINDOW):
                     if around[near, side, distance] < 0:
                         break
-                    item = natural(around[near, side, distance])
+                    item = as_index(around[near, side, distance])
                     _touch(sums, marks, touched, visits[0], item)
                     again = np.float64(marks[item, _HAD] == visits[1])
                     sums[item, AGAIN] += (next_ + soon) * (side == 0) * again

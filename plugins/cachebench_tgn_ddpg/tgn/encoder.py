@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch_geometric.nn.models.tgn import TimeEncoder
 
 from cachebench.arrays import Array
-from cachebench.jit import kernel, natural
+from cachebench.jit import as_index, kernel
 from cachebench.sorting import Ranks
 from cachebench_tgn_ddpg.networks import tensor
 from cachebench_tgn_ddpg.tgn.graph import Edges, RequestGraph
@@ -88,7 +88,7 @@ def _pad(
     """A node's edges are together. `features` has all the ages, and then each kind of usage likewise."""
     column = 0
     for k in range(len(into)):
-        node, column = natural(into[k]), column + 1 if k and into[k] == into[k - 1] else 0
+        node, column = as_index(into[k]), column + 1 if k and into[k] == into[k - 1] else 0
         others[node, column], ages[node, column], weights[node, column] = other[k], features[k], weight[k]
         for kind in range(usage.shape[2]):
             usage[node, column, kind] = _USAGE_GAIN * features[(1 + kind) * len(into) + k]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import cachebench
 from cachebench import compare
-from cachebench.experiments.sweep.packing import Hold, describe, pack, unpack, write_blocks
+from cachebench.experiments.sweep.packing import SharedArrays, describe, pack, unpack, write_blocks
 from cachebench.updaters import Updater
 from tests.experiments.sweep.support import compared, edit, environment, metrics, stored
 
@@ -162,7 +162,7 @@ def test_arrays_travel_as_views_of_one_copy(slices, writeable):
     records = np.arange(100).view([("a", np.int64), ("b", np.int64)])
     arrays = [np.broadcast_to(np.float32(2), 10**9), *(records["b"][one] for one in slices), records]
     records.flags.writeable = writeable
-    parcel = pack(arrays, (), hold := Hold())
+    parcel = pack(arrays, (), hold := SharedArrays())
     assert hold.size < 1000 and len(parcel) < 2000
     with tempfile.TemporaryFile() as file:
         write_blocks(hold.blocks, file)
