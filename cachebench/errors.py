@@ -16,7 +16,7 @@ class PolicyError(RuntimeError):
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
-    """The error for a name that does not exist, with the nearest match and the valid choices."""
+    """Returns the error for a name that does not exist, with the nearest match and the valid choices."""
     valid = sorted(choices)
     nearest = [one for one in valid if one.lower() == name.lower()]
     nearest = nearest or difflib.get_close_matches(name, valid, n=1, cutoff=0.5)
@@ -26,10 +26,14 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
 
 @contextmanager
 def blaming(plugin: str, kind: type[Exception] = PolicyError, *, input_errors_pass: bool = False) -> Iterator[None]:
-    """Reports an exception as the plugin's failure. While it is being built, a plugin may still refuse its input."""
+    """Re-raises any exception from the block as a `kind` whose message names the plugin.
+
+    With `input_errors_pass`, an `InputError` or `MemoryError` is left as it is, so that a plugin that is being built
+    can refuse its input.
+    """
     try:
         yield
-    except (Exception, SystemExit) as error:  # A plugin's `sys.exit()` must not pass for success.
+    except (Exception, SystemExit) as error:  # A plugin's `sys.exit()` must not look like a successful run.
         if input_errors_pass and isinstance(error, InputError | MemoryError):
             raise
         frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -1,7 +1,8 @@
 """The pluggy hooks. A plugin is a module, named by a `cachebench` entry point, that implements any of them.
 
-Hooks are called once, at set-up, and hand over descriptions of components. Keep the module light: a component names
-its code as "module:attribute", which is imported only for a run that uses it.
+Hooks are called once, at start-up, and return descriptions of components. Every command imports every plugin, so keep
+the module quick to import: a component can name its code as "module:attribute", which is imported only for a run that
+uses it.
 """
 
 from __future__ import annotations
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
     from cachebench.workload.trace import Trace
 
 API_VERSION = 1
-"""It rises when a change would break plugins. A plugin's module names its own as `CACHEBENCH_API = 1`."""
+"""The version of the plugin interface, which rises when a change would break plugins.
+
+A plugin's module states the version that it was written for, as `CACHEBENCH_API = 1`.
+"""
 
 hookspec = pluggy.HookspecMarker("cachebench")
 hookimpl = pluggy.HookimplMarker("cachebench")
@@ -33,20 +37,25 @@ class NoSettings:
 
 @dataclass(frozen=True)
 class Component:
-    """A stage or a workload generator, under the name that configs and the command line use."""
+    """The description of one stage of a policy (predictor, scorer, placer or updater), or of a workload generator."""
 
     name: str
+    """The name that selects the component in configs and on the command line, and identifies it in results."""
     description: str
+    """One line that describes the component in `cachebench list`."""
     target: Any
-    """The class or function, or "module:attribute" to import it late. Each hook says how it is called."""
+    """The class or function, or "module:attribute" to import it only when used. Each hook says how it is called."""
     settings: type = NoSettings
-    """A dataclass. Its values come from `<group>/<name>.yaml`, its own defaults and the user's overrides."""
+    """The dataclass of the component's settings.
+
+    Values come from its defaults, then `<group>/<name>.yaml`, the policy's file and the user's overrides.
+    """
     needs: tuple[str, ...] = ()
-    """What earlier stages must provide. A predictor provides "forecast" and a scorer "scores"."""
+    """The names of what earlier stages must provide. A predictor provides "forecast", and a scorer "scores"."""
     provides: tuple[str, ...] = ()
-    """Anything more that later stages can ask for, such as "use_time"."""
+    """The names of any further outputs, such as "use_time", that later stages can list in their `needs`."""
     oracle: bool = False
-    """An oracle is shown the future, and every table marks it."""
+    """Whether the component sees future requests, in `Setup.future`. Every table marks such an offline policy."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not isinstance(self.description, str):
@@ -61,23 +70,31 @@ class Component:
 
 @dataclass(frozen=True)
 class TraceFormat:
-    """A reader for `--trace`. `read` raises `InputError` for a file that it cannot read with certainty."""
+    """The description of a reader for the files given to `--trace`."""
 
     name: str
+    """The name that selects the reader, as in `format=NAME`."""
     description: str
+    """One line that describes the format in `cachebench list`."""
     claims: Callable[[Path], bool]
-    """A quick look at an existing file or folder: is it in this format?"""
+    """`claims(path)` takes a quick look at an existing file or folder, and returns whether it is in this format."""
     read: Callable[[Path, TraceSettings], Trace]
+    """`read(path, settings)` returns the trace, or raises `InputError` for a file that it cannot read with certainty.
+    """
     fallback: bool = False
-    """Ask this format only when no other claims the path."""
+    """Whether this format is tried only when no other format claims the path."""
 
 
 class Hooks:
-    """Each slot the engine calls predictor, scorer and placer in that order. It calls the updater for each request."""
+    """The hook specifications.
+
+    At each plan the engine calls the predictor, the scorer and the placer, in that order. It calls the updater (the
+    eviction policy) for each request that reaches its cache.
+    """
 
     @hookspec
     def cachebench_predictors(self) -> Iterable[Component]:
-        """Components whose `target(settings, setup)` builds a `cachebench.stages.Predictor`.
+        """Returns components whose `target(settings, setup)` builds a `cachebench.stages.Predictor`.
 
         `predict(observation)` returns a `Forecast`: expected requests in the next slot for (cache, item) pairs.
         """
@@ -85,7 +102,7 @@ class Hooks:
 
     @hookspec
     def cachebench_scorers(self) -> Iterable[Component]:
-        """Components whose `target(settings, setup)` builds a `cachebench.stages.Scorer`.
+        """Returns components whose `target(settings, setup)` builds a `cachebench.stages.Scorer`.
 
         `score(observation, forecast)` returns `Scores`: what a copy of an item is worth in a cache, for one slot.
         """
@@ -93,7 +110,7 @@ class Hooks:
 
     @hookspec
     def cachebench_placers(self) -> Iterable[Component]:
-        """Components whose `target(settings, setup)` builds a `cachebench.stages.Placer`.
+        """Returns components whose `target(settings, setup)` builds a `cachebench.stages.Placer`.
 
         `place(observation, forecast, scores)` returns a `Plan`: drops, prefetches, and where tasks are computed.
         """
@@ -101,23 +118,23 @@ class Hooks:
 
     @hookspec
     def cachebench_updaters(self) -> Iterable[Component]:
-        """Components whose target is a subclass of `cachebench.updaters.Updater` or of `CompiledUpdater`.
+        """Returns components whose target is a subclass of `cachebench.updaters.Updater` or of `CompiledUpdater`.
 
-        An updater hears of each hit and miss in its cache, and decides what to admit and what to evict.
+        An updater is an eviction policy. It is told of each hit and miss, and decides what to admit and what to evict.
         """
         raise NotImplementedError
 
     @hookspec
     def cachebench_workloads(self) -> Iterable[Component]:
-        """Components whose `target(settings, rng)` returns a `cachebench.workload.trace.Trace`."""
+        """Returns components whose `target(settings, rng)` returns a `cachebench.workload.trace.Trace`."""
         raise NotImplementedError
 
     @hookspec
     def cachebench_trace_formats(self) -> Iterable[TraceFormat]:
-        """Readers for `--trace`."""
+        """Returns readers for the files given to `--trace`."""
         raise NotImplementedError
 
     @hookspec
     def cachebench_config_dir(self) -> Path:
-        """A folder of Hydra groups, such as `policy/<name>.yaml`, to search beside the built-in ones."""
+        """Returns a folder of Hydra groups, such as `policy/<name>.yaml`, to search beside the built-in ones."""
         raise NotImplementedError

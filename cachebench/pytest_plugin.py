@@ -17,9 +17,10 @@ _LINES = pytest.StashKey[list[str]]()
 
 @pytest.fixture
 def cachebench_run(request: pytest.FixtureRequest) -> Callable[..., Result]:
-    """Like `cachebench.run`, once a test, timed by pytest-benchmark and with the main metrics recorded beside the time.
+    """A function like `cachebench.run` that is timed by pytest-benchmark and records the main metrics with the time.
 
-    `rounds` is the number of timed runs. An untimed run comes first, so that importing and compiling are left out.
+    Call it once in a test. Its keyword `rounds` is the number of timed runs. An untimed run comes first, so that
+    importing and compiling are not timed.
     """
     from cachebench.api import run
 

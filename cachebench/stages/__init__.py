@@ -1,4 +1,20 @@
-"""The interface of the three stages that run each slot: what they are given, and what they return."""
+"""The interface of the slot stages: the predictor, the scorer and the placer.
+
+Time is divided into slots of `Setup.slot_s` seconds. Between slots, the predictor forecasts demand, the scorer values
+cached and possible copies, and the placer returns a plan of drops, prefetches and task offloading (proactive caching).
+The eviction policy, which is called for each request, is the updater: see `cachebench.updaters`.
+
+Terms used throughout:
+
+- An item is an object (a content). It is either a download or a computing task, whose result can be cached.
+- A copy is one item in one cache.
+- An edge node is a roadside unit (RSU), access point or point of presence. Its cell is the area that it serves.
+- A terminal is a vehicle, which has a cache, or a pedestrian, which has none. Users make requests from terminals.
+- The cloud is the origin server, and the backhaul is the link to it.
+- Delay is latency.
+
+Caches, items, users and terminals are numbered from 0. Caches are numbered edge nodes first, then vehicles.
+"""
 
 from cachebench.stages.decisions import (
     ANY_CACHE,

@@ -1,7 +1,8 @@
-"""What the slot stages see: copies of what has happened, and nothing of what will.
+"""What the slot stages are given at each plan: read-only data about the past and the present, never the future.
 
-Every request and every prefetch is a decision with a number of its own. A copy carries the number of the decision that
-brought it, and hits and evictions report that number, so that a reward can be credited slots later.
+Every request and every prefetch has a unique decision number. A cached copy carries the number of the request or
+prefetch that brought it in. Hits and evictions report that number, so that a learner can credit a delayed reward to the
+decision that earned it.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from cachebench.stages.slots import slot_of
 
 
 def slot_starts(time_s: Array, slot_s: float) -> Iterator[int]:
-    """Among times in order, the position of the first in each slot."""
+    """Yields the index of the first time in each slot that has any. `time_s` must be in ascending order."""
     first = 0
     while first < len(time_s):
         yield first
@@ -26,75 +27,110 @@ def slot_starts(time_s: Array, slot_s: float) -> Iterator[int]:
 
 @dataclass(frozen=True)
 class Requests:
-    """The requests since the last plan, in order, and how each went. Every array has shape (n,)."""
+    """The requests since the last plan, in order of time, with the outcome of each. Every array has shape (n,)."""
 
     time_s: Array
+    """(n,): the time of each request, in seconds."""
     item: Array
+    """(n,): the number of the requested item, which indexes the arrays of `Items`."""
     user: Array
+    """(n,): the number of the requesting user, which indexes the arrays of `Users`."""
     size_bytes: Array
-    """Of the download, or of a task's result."""
+    """(n,): the size of the download, or of the task's result, in bytes."""
     rating: Array
-    """From 0 to 1. This and the next two are NaN where the workload has none."""
+    """(n,): the user's rating of the item, from 0 to 1. NaN where the workload has none."""
     use_time_s: Array
+    """(n,): how long the user used (watched) the item, in seconds. NaN where the workload has none."""
     use_count: Array
+    """(n,): how many times the user used (played) the item. NaN where the workload has none."""
     deadline_s: Array
-    """The request's own, or else its item's."""
+    """(n,): the longest delay that counts as on time, in seconds. A request without one takes its item's."""
     cell: Array
+    """(n,): the number of the edge node in whose cell the request was made, which is also its cache number."""
     vehicle: Array
-    """The cache of the requester's vehicle, or -1."""
+    """(n,): the cache number of the requester's vehicle, or -1 for a user who is not in a vehicle."""
     served: Array
-    """A `Served` value."""
+    """(n,): how the request was served, as a `Served` value. Values below `Served.PENDING` are hits."""
     delay_s: Array
+    """(n,): the modelled delay (latency) of the request, in seconds."""
     energy_j: Array
+    """(n,): the modelled energy that serving the request used, in joules."""
     uncached_delay_s: Array
-    """With no caches, no queues and the default offloading rule."""
+    """(n,): the delay in seconds that the request would have with no caches, no queues and default offloading."""
     uncached_energy_j: Array
+    """(n,): the energy in joules that the request would use with no caches, no queues and default offloading."""
     decision: Array
+    """(n,): the request's decision number. Any copy that the request brings into a cache carries this number."""
     copy_decision: Array
-    """Of the copy that answered, or -1."""
+    """(n,): the decision number of the request or prefetch that brought in the copy that answered, or -1 if none did.
+    """
     local_s: Array
-    """For a task that was computed, the delay that computing it locally would have had, with its queue. Else 0."""
+    """(n,): the delay in seconds of computing the task on the terminal, including the wait for its CPU.
+
+    It is given for every task that was computed, wherever that was, and is 0 for other requests.
+    """
     offload_s: Array
-    """Likewise for offloading."""
+    """(n,): the delay in seconds of offloading the task to the edge node, including the wait for its CPU.
+
+    It is given for every task that was computed, wherever that was, and is 0 for other requests.
+    """
     rule_index: Array
-    """For a task that was computed under a `TaskRule`, its flat index in that rule's grid. Else -1."""
+    """(n,): for a task computed under a `TaskRule`, the flat index of its entry in the rule's arrays; otherwise -1."""
 
     def __len__(self) -> int:
         return len(self.item)
 
     def busy_slots(self, slot_s: float) -> int:
-        """How many slots these requests fall in."""
+        """Returns the number of slots that contain at least one of these requests."""
         return sum(1 for _ in slot_starts(self.time_s, slot_s))
 
 
 @dataclass(frozen=True)
 class Evictions:
-    """The copies that left a cache since the last plan."""
+    """The copies that left a cache since the last plan. Every array has shape (n,)."""
 
     cache: Array
+    """(n,): the number of the cache that the copy left."""
     item: Array
+    """(n,): the number of the copy's item."""
     copy_decision: Array
+    """(n,): the decision number of the request or prefetch that had brought the copy in."""
     cause_decision: Array
-    """The request or prefetch that needed the room, or -1 for a drop or a departed vehicle."""
+    """(n,): the decision number of the request or prefetch that displaced the copy.
+
+    It is -1 if the placer dropped the copy, or if the vehicle that held it departed.
+    """
 
 
 @dataclass(frozen=True)
 class Items:
-    """The known items, by number: those published, or else those requested somewhere. It is updated in place."""
+    """The catalogue of known items (objects), indexed by item number.
+
+    An item is known once it is published or, if the workload has no publication times, once anyone has requested it.
+    The engine updates these arrays in place, so copy what you keep.
+    """
 
     size_bytes: Array
-    """The latest size of what a cache would hold."""
+    """(items,): the latest size in bytes of what a cache would hold, which is the download or the task's result."""
     input_bytes: Array
+    """(items,): the size in bytes of a task's input, which offloading uploads. It is 0 for a download."""
     cycles: Array
-    """0 for a download."""
+    """(items,): the CPU cycles needed to compute a task. It is 0 for a download, so `cycles > 0` marks the tasks."""
     deadline_s: Array
-    """That of its latest request, where requests have their own."""
+    """(items,): the longest delay that counts as on time, in seconds.
+
+    Where requests have deadlines of their own, this is the deadline of the item's latest request.
+    """
     known_s: Array
-    """When it was published, or else first requested."""
+    """(items,): the time in seconds at which the item was published or, without publication times, first requested."""
     available_s: Array
-    """When a task's result first existed, or infinity; minus infinity for a download. See also `can_prefetch`."""
+    """(items,): the time in seconds at which a task's result is first complete.
+
+    It is infinity for a task that was never computed, and minus infinity for a download. To learn whether an item can
+    be prefetched now, use `Observation.can_prefetch`.
+    """
     features: Array
-    """(items, d), where d may be 0."""
+    """(items, d): a vector of content features for each item. d is 0 if the workload has none."""
 
     def __len__(self) -> int:
         return len(self.size_bytes)
@@ -102,12 +138,16 @@ class Items:
 
 @dataclass(frozen=True)
 class Users:
-    """The users who have made a request, by number."""
+    """The users who have made a request so far, indexed by user number."""
 
     terminal: Array
-    """Where each is now. On tracks and at sites this changes, and is updated in place."""
+    """(users,): the row of `Terminals` that each user is at now.
+
+    Where users move between terminals (with mobility tracks, or between a trace's locations), the engine updates this
+    array in place, so copy what you keep.
+    """
     features: Array
-    """(users, d), where d may be 0."""
+    """(users, d): a vector of features for each user. d is 0 if the workload has none."""
 
     def __len__(self) -> int:
         return len(self.terminal)
@@ -115,73 +155,96 @@ class Users:
 
 @dataclass(frozen=True)
 class Terminals:
-    """The vehicles, in the order of their caches, and then the pedestrians, as they are now.
+    """The present state of the terminals (user devices): the vehicles, in the order of their caches, then pedestrians.
 
-    On tracks, each row is a berth, which a new arrival takes once it is vacant. Last come the homes of absent users.
+    With mobility tracks, each row is a terminal slot, which a new arrival reuses after its last occupant has departed.
+    The last rows are then homes: fixed positions at which users with no present terminal are served.
     """
 
     id: Array
-    """Of who is in this row, or -1 for nobody. A new one has an empty cache, and an id is never used again."""
-    cache: Array
-    """-1 for a pedestrian."""
-    cell: Array
-    xy: Array
-    """(terminals, 2) in metres."""
-    velocity: Array
-    """(terminals, 2) in metres a second."""
-    down_bps: Array
-    """From its edge node, without fast fading."""
-    up_bps: Array
-    peers: Array
-    """How many other vehicles are in radio range."""
-    present: Array
-    """False for one that is in no region or off its track, and for a vacant berth or a home. `cell` is then its home.
+    """(terminals,): the id of the vehicle or pedestrian in this row, or -1 for a vacant terminal slot or a home.
 
-    An absent vehicle serves nobody, and an order to prefetch to it is void: nothing is sent, and nothing is spent.
+    Ids are never reused, so a changed id means a new arrival, whose cache starts empty.
+    """
+    cache: Array
+    """(terminals,): the cache number of a vehicle, or -1 for a terminal that has no cache, such as a pedestrian."""
+    cell: Array
+    """(terminals,): the number of the edge node that serves the terminal."""
+    xy: Array
+    """(terminals, 2): the position, in metres."""
+    velocity: Array
+    """(terminals, 2): the velocity, in metres a second."""
+    down_bps: Array
+    """(terminals,): the downlink rate from the terminal's edge node, in bits a second, without fast fading."""
+    up_bps: Array
+    """(terminals,): the uplink rate to the terminal's edge node, in bits a second, without fast fading."""
+    peers: Array
+    """(terminals,): the number of other vehicles within the terminal's radio range."""
+    present: Array
+    """(terminals,) booleans: whether the terminal is in the network now.
+
+    It is False for a terminal that is in no region or off its track, for a vacant terminal slot and for a home. `cell`
+    is then the terminal's home cell. An absent vehicle serves nobody, and a prefetch to it is ignored: nothing is sent,
+    and nothing is spent.
     """
 
 
 @dataclass(frozen=True)
 class Contents(Pairs):
-    """Every copy that holds space in a cache."""
+    """A table of every copy that takes up space in a cache, including copies that are still being fetched."""
 
     cache: Array
+    """(n,): the number of the cache that holds the copy."""
     item: Array
+    """(n,): the number of the copy's item."""
     size_bytes: Array
+    """(n,): the space that the copy takes, in bytes."""
     ready_s: Array
-    """When it arrived, or will."""
+    """(n,): the time in seconds at which the copy arrived, or will arrive. It gives no hits before then."""
     decision: Array
+    """(n,): the decision number of the request or prefetch that brought the copy in."""
 
 
 @dataclass(frozen=True)
 class Observation:
+    """Everything that the predictor, the scorer and the placer may know when a plan is made."""
+
     time_s: float
-    """The start of the slot being planned."""
+    """The present time in seconds, which is the start of the slot being planned."""
     requests: Requests
+    """The requests since the last plan, with their outcomes."""
     evictions: Evictions
+    """The copies that left a cache since the last plan."""
     items: Items
+    """The items known so far, with their sizes and features."""
     users: Users
+    """The users who have made a request so far, with their terminals and features."""
     terminals: Terminals
+    """The positions and radio links of the vehicles and pedestrians now."""
     contents: Contents
+    """The copies that the caches hold now."""
     used_bytes: Array
-    """(caches,)"""
+    """(caches,): the occupied space in each cache, in bytes."""
     edge_backlog_s: Array
-    """(edges,): the work queued at each edge CPU."""
+    """(edges,): the work queued at each edge node's CPU, in seconds. Reserved CPU shares have queues of their own."""
     result_sources: Array
-    """(edges, k): the edge nodes from which a task's result can reach each cell, padded with -1."""
+    """(edges, k): for each cell, the edge nodes that can supply it with a task's cached result, padded with -1."""
     allowance_bytes: float
-    """What this plan may spend on prefetches."""
+    """The prefetch budget that is left: the most bytes that this plan may prefetch."""
     next_decision: int
-    """The plan's first prefetch gets this number, and the others follow in order."""
+    """The decision number that the plan's first prefetch will get. The other prefetches are numbered on from it."""
     delay_price: float
-    """(1 - energy_weight) over the mean uncached delay so far."""
+    """The cost of one second of delay: (1 - energy_weight) divided by the mean uncached delay of the requests so far.
+    """
     energy_price: float
-    """energy_weight over the mean uncached energy so far."""
+    """The cost of one joule: energy_weight divided by the mean uncached energy of the requests so far."""
 
     def can_prefetch(self, cache: Array, item: Array) -> Array:
-        """Whether each item has a source: a download has the cloud, and a result needs a ready copy at an edge node.
+        """Returns whether each item has a source from which it can be prefetched to the given cache.
 
-        A vehicle may also get a result from another that is passing, which this does not count on.
+        A download can always come from the cloud. A task's result needs a ready copy at an edge node in
+        `result_sources`. A vehicle may also get a result from a passing vehicle, but this method does not count on
+        that.
         """
         found: Array = self.items.cycles[item] == 0
         if len(task := np.flatnonzero(~found)):
@@ -191,6 +254,6 @@ class Observation:
         return found
 
     def price(self, cost: Cost) -> Array:
-        """(delay, energy) as lost utility, in units where an average uncached request costs 1."""
+        """Converts (delay in seconds, energy in joules) to lost utility, where an average uncached request costs 1."""
         priced: Array = self.delay_price * cost[0] + self.energy_price * cost[1]
         return priced

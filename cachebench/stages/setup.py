@@ -21,83 +21,105 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Future:
-    """The whole run, for oracles. All but `item_ids` and `user_ids` have a row for each request."""
+    """All requests of the run, including those still to come. Only an oracle (an offline policy) is given them."""
 
     _times: Callable[[], Array]
     _sizes: Array
     item: Array
+    """(requests,): the item number of each request, in order of time."""
     user: Array
+    """(requests,): the user number of each request."""
     cell: Array
+    """(requests,): the number of the edge node in whose cell each request is made."""
     vehicle: Array
-    """The cache of the requester's vehicle, or -1."""
+    """(requests,): the cache number of the requester's vehicle, or -1 for a user who is not in a vehicle."""
     true_rates: TrueRates | None
-    """Of a generated workload, in the generator's own ids."""
+    """The request rates from which the workload was generated, by the generator's own ids. None if they are unknown."""
     item_ids: Array
-    """The generator's or the file's id for each item number."""
+    """(items,): the id that the generator or the trace's reader gave to each item number."""
     user_ids: Array
+    """(users,): the id that the generator or the trace's reader gave to each user number."""
 
-    # These two are built on first use, since an oracle that does without them may be run on a very long trace.
+    # Times and sizes are built on first use, to save memory on a very long trace if the oracle does not need them.
     @cached_property
     def time_s(self) -> Array:
+        """(requests,): the time of each request, in seconds."""
         return read_only(self._times())
 
     @cached_property
     def size_bytes(self) -> Array:
+        """(requests,): the size in bytes of each request's download, or of its task's result."""
         return read_only(self._sizes.astype(np.int64, copy=False))
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What stays the same through a run. Caches are numbered edge nodes first, then vehicles."""
+    """The facts and services that stay the same throughout a run.
+
+    Caches are numbered edge nodes first, then vehicles.
+    """
 
     edges: int
+    """The number of edge nodes (roadside units or points of presence). Their caches are numbered 0 to `edges - 1`."""
     capacity_bytes: Array
-    """(caches,)"""
+    """(caches,): the capacity of each cache, in bytes."""
     unit_bytes: int
-    """What an updater's sizes are counted in: the one size of all objects, or else 1."""
+    """The bytes in one unit of an updater's sizes: the object size if all objects have one size, and otherwise 1."""
     edge_xy: Array
-    """(edges, 2) in metres. A terminal's cell is its nearest edge node."""
+    """(edges, 2): the position of each edge node, in metres. A terminal is in the cell of its nearest edge node."""
     neighbours: Array
-    """(edges, k): the edge nodes that each is wired to, padded with -1."""
+    """(edges, k): for each edge node, the numbers of the edge nodes that it is wired to, padded with -1."""
     costs: Costs
-    """For the functions of `cachebench.network.costs`."""
+    """The link rates, powers and CPU speeds of the cost model, to pass to the functions of `cachebench.network.costs`.
+    """
     v2v_bps: float
-    """The rate between two terminals at half the radio's range, without fading."""
+    """A typical vehicle-to-vehicle rate, in bits a second: the rate at half the radio's range, without fading."""
     slot_s: float
+    """The length of a slot, which is the usual time between plans, in seconds."""
     energy_weight: float
+    """The weight of energy in utility, from 0 to 1. Delay has the weight `1 - energy_weight`."""
     prefetch_budget: float
+    """The bytes that the policy may prefetch for each byte that has been requested so far."""
     policy_offloads: bool
-    """False where the run gives every policy the default offloading rule."""
+    """Whether the plan decides where tasks are computed. If False, every policy gets the default offloading rule."""
     shares_downloads: bool
-    """Whether nearby vehicles and neighbouring edge nodes supply downloads, as `cooperation` says."""
+    """Whether nearby vehicles and neighbouring edge nodes supply downloads, as the setting `cooperation` decides."""
     shares_results: bool
-    """Likewise for the results of tasks."""
+    """Whether nearby vehicles and neighbouring edge nodes supply the results of tasks, as `cooperation` decides."""
     has: frozenset[str]
-    """What the workload really has, of: time, size, user, rating, use_time, use_count, location, deadline, tasks."""
+    """The names of the data that the workload itself provides, as opposed to values that cachebench fills in.
+
+    The possible names are time, size, user, rating, use_time, use_count, location, deadline and tasks.
+    """
     device: str
+    """The device that the user chose for learning: "cpu" or "cuda". `torch_device` gives it as a torch device."""
     rng: np.random.Generator
-    """This component's own stream. Seed every other source of randomness from it."""
+    """This component's own random number generator. Seed every other source of randomness from it."""
     log: Callable[[str, float], None]
-    """Records a named number, such as a loss, in the results."""
+    """`log(name, value)` records a named number, such as a loss, in the results."""
     note: Callable[[str], None]
-    """Adds a sentence to the results, such as what the component had to do without."""
+    """`note(text)` adds a sentence to the results, for example to say that the workload lacks a useful column."""
     future: Future | None
-    """Only for a component that declares itself an oracle."""
+    """All requests of the run, for a component that declares itself an oracle. None for any other component."""
     weights: Weights = field(default_factory=Weights)
-    """To start from, for a stage that has a `weights` method. Empty unless it has been trained."""
+    """The trained weights to start from, for a stage that has a `weights` method. Empty if the stage is untrained."""
     frozen: bool = False
-    """The stage must then leave its weights as they are, and need not explore. It still follows the requests."""
+    """Whether learning is switched off.
+
+    A frozen stage must leave its weights unchanged, and need not explore. It still updates its state from the requests.
+    """
 
     @property
     def caches(self) -> int:
+        """The number of caches: edge nodes plus vehicles."""
         return len(self.capacity_bytes)
 
     def capacity(self, cache: int) -> int:
-        """In the updaters' unit."""
+        """Returns a cache's capacity in the updaters' unit: objects if all have one size, and otherwise bytes."""
         return int(self.capacity_bytes[cache]) // self.unit_bytes
 
     def shares(self, is_task: Array) -> Array:
-        """Whether nearby vehicles and neighbouring edge nodes supply each of these items."""
+        """Returns whether nearby vehicles and neighbouring edge nodes supply each item, given whether it is a task."""
         return np.where(is_task, self.shares_results, self.shares_downloads)
 
     def torch_device(self) -> torch.device:

@@ -7,6 +7,6 @@ from cachebench.jit import inline
 
 @inline
 def slot_of(time_s: float, slot_s: float) -> int:
-    """The k with k * slot_s <= time_s < (k + 1) * slot_s, exactly as floats compare."""
+    """Returns the slot k with k * slot_s <= time_s < (k + 1) * slot_s, exactly as floats compare."""
     slot = math.floor(time_s / slot_s)
     return slot - int(time_s < slot * slot_s) + int(time_s >= (slot + 1) * slot_s)

@@ -1,4 +1,4 @@
-"""What a stage has learned that holds in another episode, and how it takes that up again."""
+"""The learned weights that a stage carries from one training episode to the next, and how it restores them."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,11 +9,17 @@ from cachebench.errors import InputError
 
 
 class Misfit(InputError):
-    """The weights do not fit the stage. Raised at any time, it ends the run as bad input and not as a failed policy."""
+    """The stored weights do not match the stage's model.
+
+    Whenever it is raised, the run ends as bad input (exit status 2), not as a failed policy.
+    """
 
 
 class Weights(Mapping[str, Array]):
-    """What the stage's `weights()` returned after its last episode, or nothing if it has had none."""
+    """The arrays that the stage's `weights()` returned after its last episode, by name.
+
+    Empty for an untrained stage.
+    """
 
     def __init__(self, arrays: Mapping[str, Array] | None = None) -> None:
         self._arrays = arrays or {}
@@ -28,9 +34,10 @@ class Weights(Mapping[str, Array]):
         return len(self._arrays)
 
     def restore(self, fresh: Mapping[str, Array], prefix: str = "") -> dict[str, Array]:
-        """For each of a new model's arrays, the one stored as `prefix + name`, or itself if there are no weights.
+        """Returns the stored array `prefix + name` for each name in `fresh`, the arrays of a newly built model.
 
-        Raises `Misfit` for one that is missing or has another shape.
+        If there are no weights, it returns the fresh arrays. It raises `Misfit` if a stored array is missing or has
+        another shape.
         """
         if not self:
             return dict(fresh)

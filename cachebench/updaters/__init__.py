@@ -1,4 +1,7 @@
-"""What an updater is made of: the two base classes, the event they are shown, and shared lists and heaps."""
+"""The interface of an updater, which is a cache's eviction (replacement) policy and also decides admission.
+
+The package has two base classes, the event that each call is given, and linked lists and heaps for compiled updaters.
+"""
 
 from cachebench.arrays import Array, Record, record
 from cachebench.jit import checked

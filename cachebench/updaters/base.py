@@ -1,9 +1,12 @@
-"""The two ways to write an updater. Both get the same calls.
+"""The base classes of an updater (an eviction policy): one for plain Python, and one that numba compiles.
 
-The engine gives each (cache, item) a row: a number from 1 that is reused once the item is gone. A row is resident, or
-a ghost that takes no space and lets the updater remember an item. A request for a resident item calls `hit`. Any
-other calls `miss`; then, if it is admitted, `evict` until the item fits, and `insert`; then `expire` until it returns
-NO_ROW. A prefetch takes the path of a miss.
+Both get the same calls. The engine identifies each item in a cache by a row: a number from 1, which is reused once the
+item is gone. A row is either resident (cached) or a ghost, which takes no space and lets the updater remember an item
+that is not cached, as in ARC and S3-FIFO.
+
+A request for a resident item calls `hit`. Any other request calls `miss`. If the item is admitted, the engine calls
+`evict` until the item fits, and then `insert`. After every miss it calls `expire` until that returns NO_ROW. A prefetch
+is handled like a miss.
 """
 
 from __future__ import annotations
@@ -21,73 +24,94 @@ if TYPE_CHECKING:
     from cachebench.stages import Setup
 
 NO_ROW = 0
+"""The row number that stands for no row. Real rows are numbered from 1."""
 DECLINE, ADMIT, REMEMBER = 0, 1, 2
 
 
 @inline
 def as_ghost(row: int) -> int:
-    """For `evict` to return: the item leaves the cache, and its row stays as a ghost."""
+    """Returns the value with which `evict` evicts an item but keeps its row as a ghost."""
     return -row
 
 
 class Updater(ABC):
-    """An updater in plain Python. The engine builds one for each cache, and a new one for each vehicle that arrives."""
+    """An eviction policy in plain Python.
+
+    The engine builds one for each cache, and a new one for each vehicle that arrives. `cache` is the cache's number.
+    """
 
     def __init__(self, settings: Any, setup: Setup, cache: int) -> None:
         self.settings, self.setup, self.cache = settings, setup, cache
 
     def hit(self, row: int, event: Event) -> None:  # noqa: B027
-        """A resident item is requested. It may still be on its way."""
+        """Handles a request for a resident item.
+
+        This includes an item that is still being fetched, although the metrics do not count that request as a hit.
+        """
 
     def miss(self, row: int, event: Event) -> int:
-        """Returns ADMIT, DECLINE (the row is freed, even a ghost's) or REMEMBER (it is kept as a ghost).
+        """Decides whether to admit an item that is not resident.
 
-        An item larger than the cache comes here too, and ADMIT then counts as DECLINE.
+        Return ADMIT to cache the item, DECLINE to free its row (even if it was a ghost), or REMEMBER to keep its row as
+        a ghost. An item larger than the cache also gets this call, and ADMIT then counts as DECLINE.
         """
         return ADMIT
 
     @abstractmethod
     def evict(self, row: int, event: Event) -> int:
-        """Makes room for the newcomer `row`: forgets a resident row and returns it, or `as_ghost` of it.
+        """Chooses one victim to make room for the incoming item `row`.
 
-        Returning the newcomer turns it away.
+        Remove a resident row from your own structures and return it, or return `as_ghost(victim)` to keep it as a
+        ghost. Returning `row` itself rejects the incoming item.
         """
 
     @abstractmethod
     def insert(self, row: int, event: Event) -> None:
-        """The newcomer is now resident."""
+        """Records that the incoming item `row` is now resident."""
 
     @abstractmethod
     def remove(self, row: int, event: Event) -> None:
-        """The engine takes a resident item away, as when a placer drops it or a larger request replaces it."""
+        """Forgets a resident row that the engine removes, as when a placer drops it or a larger version replaces it."""
 
     def rescore(self, row: int, event: Event) -> None:  # noqa: B027
-        """There are new scores. It is called for every resident and ghost row."""
+        """Receives a row's new score in `event.score`.
+
+        At each plan with scores, every resident and ghost row gets it.
+        """
 
     def expire(self, row: int, event: Event) -> int:
-        """Forgets a ghost and returns its row, or returns NO_ROW. It follows misses and rescoring, with no `row`."""
+        """Forgets one ghost and returns its row for the engine to free, or returns NO_ROW if no more are to be freed.
+
+        The engine calls this after each miss and after rescoring, with NO_ROW as `row`. It has nothing to do with a
+        time to live.
+        """
         return NO_ROW
 
 
 class CompiledUpdater:
-    """An updater that numba compiles. One object serves all the caches.
+    """An eviction policy that numba compiles. One object serves all the caches.
 
-    Write the calls of `Updater` as static methods that take `(cache, rows, row, event)`. `cache` is this cache's record
-    of type `cache_type`. `rows` is an array of `row_type` that all caches share, and a new row is zeroed before `miss`
-    or, if there is none, before `insert`. With a `table_type`, each call gets a fifth argument: the array that `start`
-    returned. The calls cannot allocate, and the functions that they use are decorated with `checked`.
+    Write the methods of `Updater` as static methods that take `(cache, rows, row, event)`. `cache` is this cache's
+    record of type `cache_type`. `rows` is an array of `row_type` that all caches share. A new row is zeroed before
+    `miss` or, if the class has no `miss`, before `insert`. With a `table_type`, each method gets a fifth argument: the
+    array that `start` returned. The methods cannot allocate memory, and the functions that they call must be decorated
+    with `checked`.
     """
 
     row_type: ClassVar[np.dtype[np.void]] = record(unused=np.int8)
+    """The record type of the state kept for each item in a cache, such as list links or a frequency count."""
     cache_type: ClassVar[np.dtype[np.void]] = record(unused=np.int8)
+    """The record type of the state kept for each cache, such as the ends of its lists."""
     table_type: ClassVar[Any] = None
+    """The element type of an optional array for each cache, such as a frequency sketch. None means no such array."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         self.settings, self.setup = settings, setup
 
     def start(self, cache: Record, number: int) -> Array | None:
-        """Sets up the zeroed record of the cache with this number, in Python. Returns its table, if it has one.
+        """Initialises `cache`, the zeroed record of the cache with this number, and returns its table if it has one.
 
-        It is called again, after `remove` for each resident, when another vehicle takes the place of one that has left.
+        This method runs in Python. When a vehicle departs, the engine calls `remove` for each of its resident rows, and
+        then calls this method again for the vehicle that will take its place.
         """
         return None

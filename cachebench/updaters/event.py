@@ -1,4 +1,4 @@
-"""What an updater is told in each call."""
+"""The event that an updater (an eviction policy) is given in each call."""
 
 import ctypes
 from typing import ClassVar
@@ -7,41 +7,53 @@ import numpy as np
 
 
 class Event(ctypes.Structure):
-    """The request or prefetch behind a call. The engine reuses one event, so copy what you keep.
+    """The request or prefetch that caused a call to the updater. The engine reuses one event, so copy what you keep.
 
-    Sizes are in the caches' unit: objects where all have one size, and else bytes (`Setup.unit_bytes`).
+    Sizes are counted in objects if all objects have one size, and otherwise in bytes. `Setup.unit_bytes` is that unit.
     """
 
     time_s: float
+    """The time of the request, or of the plan that caused the call, in seconds."""
     request: int
-    """The number of the request, from 0 and over all caches. In a plan it is that of the last request served."""
+    """The index of the request in the whole run, from 0. During a plan it is the index of the last request served."""
     size: int
-    """Of this request. A cached copy keeps the size that it came with, until a larger request replaces it."""
-    capacity: int
-    used: int
-    """What the cache holds now, without the newcomer."""
-    rating: float
-    """From 0 to 1. This and the next two are NaN for a prefetch and where the workload has none."""
-    use_time_s: float
-    use_count: float
-    score: float
-    """The scorer's latest value for this item in this cache. This and the next are 0 without a scorer."""
-    per_request: float
-    """`Scores.per_request` for this cache."""
-    cost: float
-    """What a miss costs: this request's delay and energy with no caches or queues, where the mean so far costs 1.
+    """The size of the item as now requested, in objects or bytes.
 
-    For a prefetch it is what a request for the item would cost there.
+    A cached copy keeps the size with which it was inserted, until a larger request replaces it. In `remove` and
+    `rescore` this is the size of the cached copy, or 0 for a ghost.
+    """
+    capacity: int
+    """The capacity of this cache, in objects or bytes."""
+    used: int
+    """The occupied space in this cache, in objects or bytes. It does not include the incoming item."""
+    rating: float
+    """The user's rating of the item, from 0 to 1. NaN for a prefetch, and where the workload has none."""
+    use_time_s: float
+    """How long the user used (watched) the item, in seconds. NaN for a prefetch, and where the workload has none."""
+    use_count: float
+    """How many times the user used (played) the item. NaN for a prefetch, and where the workload has none."""
+    score: float
+    """The scorer's latest value for this item in this cache (`Scores.value`). It is 0 without a scorer."""
+    per_request: float
+    """What a request of average cost adds to a score in this cache (`Scores.per_request`). It is 0 without a scorer."""
+    cost: float
+    """The miss penalty: the request's delay and energy with no caches or queues, weighted as in utility.
+
+    It is scaled so that the mean request so far costs 1. For a prefetch, it is what a request for the item would cost
+    at this cache.
     """
     item: int
+    """The number of the item (the object's id), from 0."""
     user: int
-    """-1 for a prefetch."""
+    """The number of the requesting user, from 0, or -1 for a prefetch."""
     cache: int
+    """The number of this cache. Edge nodes come first, then vehicles."""
     is_task: bool
-    """False for a prefetch."""
+    """Whether the request is for a computing task's result and not for a download. Always False for a prefetch."""
     prefetch: bool
+    """Whether the placer's prefetch, and not a user's request, caused the call."""
     ghost: bool
-    """In `miss`, `evict` and `insert`: the item's row was being kept as a ghost. In `rescore`: it is one."""
+    """In `miss`, `evict` and `insert`, whether the incoming item was a ghost. In `rescore`, whether the row is one."""
 
     _fields_: ClassVar = [
         ("time_s", ctypes.c_double),

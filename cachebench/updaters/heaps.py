@@ -10,7 +10,8 @@ from cachebench.arrays import Array, Record, record
 from cachebench.jit import as_index, checked
 from cachebench.updaters.base import NO_ROW
 
-# A raised key is only noted, in `key` and `stamp`. The row keeps its place by `placed_*` until it comes to the top.
+# Increasing a key is lazy. `key` and `stamp` hold the current key and when it was set, but the heap is ordered by
+# `placed_key` and `placed_stamp`, which catch up only when the row reaches the root.
 HEAP_LINKS = {
     "key": np.float64,
     "stamp": np.int64,
@@ -20,14 +21,16 @@ HEAP_LINKS = {
     "sibling": np.int32,
     "above": np.int32,  # the previous sibling, or the parent of a first child
 }
+# `clock` counts the keys that were set, to stamp them. `latest` is the row pushed last, while it is in the heap.
 HEAP = record(clock=np.int64, root=np.int32, latest=np.int32)
 
 
 @checked
 def _meld(rows: Array, first: int, second: int) -> int:
+    """Merges two heaps, given by their roots, and returns the new root."""
     first, second = as_index(first), as_index(second)
     a, b = rows[first], rows[second]
-    # Without a branch, which could not be predicted.
+    # The swap is arithmetic, because the CPU could not predict a branch here.
     swap = (b.placed_key < a.placed_key) | ((b.placed_key == a.placed_key) & (b.placed_stamp < a.placed_stamp))
     first, second = first + swap * (second - first), second + swap * (first - second)
     a, b = rows[first], rows[second]
@@ -40,7 +43,7 @@ def _meld(rows: Array, first: int, second: int) -> int:
 
 @checked
 def _meld_children(rows: Array, row: int) -> int:
-    """Pairs them from the left, then melds the pairs from the right."""
+    """Merges a row's children into one heap and returns its root: in pairs from the left, then from the right."""
     child, pairs = as_index(rows[row].child), NO_ROW
     while child:
         pair, second = child, as_index(rows[child].sibling)
@@ -56,7 +59,8 @@ def _meld_children(rows: Array, row: int) -> int:
 
 
 @checked
-def _placed(rows: Array, row: int) -> int:
+def _as_single_node(rows: Array, row: int) -> int:
+    """Makes a row a heap of one node, ordered by its current key, and returns the row."""
     node = rows[row]
     node.placed_key, node.placed_stamp, node.child = node.key, node.stamp, NO_ROW
     return row
@@ -64,18 +68,22 @@ def _placed(rows: Array, row: int) -> int:
 
 @checked
 def restore(heap: Record, rows: Array, row: int) -> None:
-    """Puts back a row that was taken out, with the key and the age that it had."""
-    _placed(rows, row)
+    """Puts back a row that was popped or discarded, with the key and the tie-breaking age that it had."""
+    _as_single_node(rows, row)
     heap.root = _meld(rows, heap.root, row) if heap.root else row
 
 
 @checked
 def push(heap: Record, rows: Array, row: int, key: float) -> None:
-    """Keys often come in ascending order. They then hang in a chain, from which each is popped in constant time."""
+    """Adds a row with this key.
+
+    Keys often arrive in ascending order. Each such row becomes a child of the one pushed before it, so that it is later
+    popped in constant time.
+    """
     heap.clock += 1
     rows[row].key, rows[row].stamp = key, heap.clock
     if heap.latest and rows[heap.latest].placed_key <= key:
-        _meld(rows, heap.latest, _placed(rows, row))
+        _meld(rows, heap.latest, _as_single_node(rows, row))
     else:
         restore(heap, rows, row)
     heap.latest = row
@@ -83,7 +91,7 @@ def push(heap: Record, rows: Array, row: int, key: float) -> None:
 
 @checked
 def _cut(rows: Array, row: int) -> None:
-    """Takes a row, with all below it, from its parent."""
+    """Detaches a row, with its subtree, from its parent."""
     above, sibling = rows[row].above, rows[row].sibling
     if rows[above].child == row:
         rows[above].child = sibling
@@ -95,6 +103,7 @@ def _cut(rows: Array, row: int) -> None:
 
 @checked
 def discard(heap: Record, rows: Array, row: int) -> None:
+    """Removes a row from this heap."""
     children = _meld_children(rows, row)
     if row == heap.latest:
         heap.latest = NO_ROW
@@ -108,7 +117,7 @@ def discard(heap: Record, rows: Array, row: int) -> None:
 
 @checked
 def update(heap: Record, rows: Array, row: int, key: float) -> None:
-    """Gives a row of this heap a new key. The work of finding its place is left to later pops."""
+    """Gives a row of this heap a new key. If the key rises, the row is moved only when it reaches the root."""
     node = rows[row]
     heap.clock += 1
     node.key, node.stamp = key, heap.clock
@@ -121,7 +130,7 @@ def update(heap: Record, rows: Array, row: int, key: float) -> None:
 
 @checked
 def lowest(heap: Record, rows: Array) -> int:
-    """The row with the lowest key, or NO_ROW."""
+    """Returns the row with the lowest key without removing it, or NO_ROW if the heap is empty."""
     row: int = heap.root
     while row and rows[row].stamp != rows[row].placed_stamp:
         heap.root = _meld_children(rows, row)
@@ -132,6 +141,7 @@ def lowest(heap: Record, rows: Array) -> int:
 
 @checked
 def pop_lowest(heap: Record, rows: Array) -> int:
+    """Removes and returns the row with the lowest key, or returns NO_ROW if the heap is empty."""
     row = lowest(heap, rows)
     if row:
         heap.root = _meld_children(rows, row)
@@ -142,6 +152,9 @@ def pop_lowest(heap: Record, rows: Array) -> int:
 
 @checked
 def pop_unless_lower(heap: Record, rows: Array, newcomer: int) -> int:
-    """Like `pop_lowest`, but returns `newcomer`, which is in no heap, if its `key` is lower than all in this one."""
+    """Pops the row with the lowest key, unless the `key` of `newcomer` is lower still or the heap is empty.
+
+    In those cases it returns `newcomer`, the incoming row, which must not be in a heap.
+    """
     row = lowest(heap, rows)
     return pop_lowest(heap, rows) if row and rows[row].key <= rows[newcomer].key else newcomer

@@ -22,11 +22,11 @@ SEGMENT_LINKS = {"size": np.int64, **LINKS, "segment": np.int8}
 def append(queue: Record, rows: Array, row: int) -> None:
     """Adds a row as the newest."""
     newest = as_index(queue.newest)
-    # Without a branch, which could not be predicted where lists are short.
-    alone = row * (newest == NO_ROW)
-    rows[as_index(newest + alone)].newer = row
+    # An empty list is handled by arithmetic, because the CPU could not predict a branch where lists are short.
+    row_if_empty = row * (newest == NO_ROW)
+    rows[as_index(newest + row_if_empty)].newer = row
     rows[row].older, rows[row].newer = newest, NO_ROW
-    queue.oldest, queue.newest = queue.oldest + alone, row
+    queue.oldest, queue.newest = queue.oldest + row_if_empty, row
 
 
 @checked
@@ -51,7 +51,7 @@ def renew(queue: Record, rows: Array, row: int) -> None:
 
 @checked
 def pop_oldest(queue: Record, rows: Array) -> int:
-    """Removes and returns the oldest row, or NO_ROW."""
+    """Removes and returns the oldest row, or returns NO_ROW if the list is empty."""
     row = as_index(queue.oldest)
     if row:
         newer = queue.oldest = as_index(rows[row].newer)
@@ -63,13 +63,13 @@ def pop_oldest(queue: Record, rows: Array) -> int:
 
 
 def segments(count: int) -> np.dtype[np.void]:
-    """The type of a cache's field that holds several lists, by number. Each knows the total `size` of its rows."""
+    """Returns the type of a cache's field that holds `count` lists. Each list keeps the total `size` of its rows."""
     return np.dtype((record(oldest=np.int32, newest=np.int32, size=np.int64), (count,)))
 
 
 @checked
 def enter(queues: Array, rows: Array, row: int, segment: int, size: int) -> None:
-    """Adds a row that is in no segment, as the newest of this one."""
+    """Adds a row that is in no segment to this segment, as its newest."""
     rows[row].segment, rows[row]["size"] = segment, size
     queues[segment]["size"] += size
     append(queues[segment], rows, row)
@@ -85,14 +85,14 @@ def leave(queues: Array, rows: Array, row: int) -> None:
 
 @checked
 def move(queues: Array, rows: Array, row: int, segment: int) -> None:
-    """Makes a row the newest of this segment, which may be its own."""
+    """Makes a row the newest of this segment, which may be the segment that it is already in."""
     leave(queues, rows, row)
     enter(queues, rows, row, segment, rows[row]["size"])
 
 
 @checked
 def move_oldest(queues: Array, rows: Array, source: int, target: int) -> int:
-    """Moves and returns the oldest row of `source`, or NO_ROW."""
+    """Moves the oldest row of `source` to the newest end of `target`. Returns it, or NO_ROW if `source` is empty."""
     row = take_oldest(queues, rows, source)
     if row:
         enter(queues, rows, row, target, rows[row]["size"])
@@ -101,7 +101,7 @@ def move_oldest(queues: Array, rows: Array, source: int, target: int) -> int:
 
 @checked
 def take_oldest(queues: Array, rows: Array, segment: int) -> int:
-    """Removes and returns the oldest row of a segment, or NO_ROW."""
+    """Removes and returns the oldest row of a segment, or returns NO_ROW if the segment is empty."""
     row = pop_oldest(queues[segment], rows)
     if row:
         queues[segment]["size"] -= rows[row]["size"]
