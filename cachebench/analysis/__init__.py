@@ -1,4 +1,4 @@
-"""What finished runs show: intervals, paired differences, tables and expectations."""
+"""Analysis of finished runs: confidence intervals, paired differences, tables and expectations."""
 
 from cachebench.analysis.comparison import Comparison
 from cachebench.analysis.expectation import Expectation, Verdict

@@ -1,4 +1,4 @@
-"""Finished runs, side by side."""
+"""Compares finished runs across policies, seeds and swept settings."""
 
 from __future__ import annotations
 
@@ -24,9 +24,10 @@ FILES = "comparison.csv", "comparison.md", "comparison.tex", "runs.csv"
 
 
 class Comparison:
-    """A comparison of runs of one model, which prints as its tables.
+    """A comparison of runs that share one model version. It prints as tables.
 
-    Differences are taken against the label `against`, or else the classic policy with the highest utility.
+    Differences are taken from the baseline, which is the policy labelled `against` or, by default, the classic policy
+    with the highest utility.
     """
 
     def __init__(self, results: Iterable[Result], against: str | None = None) -> None:
@@ -44,7 +45,7 @@ class Comparison:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], against: str | None = None) -> Comparison:
-        """The comparison, or the single run, that is stored in a folder."""
+        """Loads the comparison, or the single run, that is stored in a folder."""
         return cls(store.load(folder), against)
 
     @property
@@ -71,7 +72,7 @@ class Comparison:
         return [*chain(*tables)], [f"Run in {describe_setting(self.runs)}.", *legend(self.points, self.model)]
 
     def __repr__(self) -> str:
-        # A terminal is narrow. Satisfaction gives way first, and then the difference in utility.
+        # If the tables are too wide for a terminal, satisfaction is dropped first, and then the difference in utility.
         tables, notes = self._tables
         for uncompared in ((), ("utility",)):
             if max(map(formats.text_width, tables)) > formats.WIDTH:

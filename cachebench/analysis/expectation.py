@@ -1,4 +1,4 @@
-"""Claims such as 'tgn_ddpg.hit_ratio > lru.hit_ratio + 0.01': reading them, and judging them on a comparison."""
+"""Parses expectations such as 'tgn_ddpg.hit_ratio > lru.hit_ratio + 0.01', and checks them against a comparison."""
 
 import math
 import operator
@@ -16,12 +16,12 @@ from cachebench.results.machine import same_machine
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_BINARY = {f"{prefix}iB": 1024.0**power for power, prefix in enumerate("KMGTP", 1)}
+_BINARY_UNITS = {f"{prefix}iB": 1024.0**power for power, prefix in enumerate("KMGTP", 1)}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Of one expectation, at one swept point."""
+    """The outcome of checking one expectation at one swept point."""
 
     expectation: str
     point: str
@@ -35,17 +35,22 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Term:
+    """One side of an expectation: a metric of the policy with this label."""
+
     label: str
     metric: str
 
 
-class _UnjudgedError(Exception):
+class _UndecidableError(Exception):
     """The runs cannot show that the expectation holds, so it fails."""
 
 
 @dataclass(frozen=True)
 class Expectation:
-    """left OPERATOR right + share * |right| + offset, where a missing right counts as zero."""
+    """The claim `left OPERATOR right + share * |right| + offset`, in which a missing `right` counts as zero.
+
+    Over several seeds, the claim passes only if it holds across the whole 95% interval of the paired difference.
+    """
 
     text: str
     left: Term
@@ -56,7 +61,7 @@ class Expectation:
 
     @classmethod
     def parse(cls, text: str, labels: Iterable[str]) -> "Expectation":
-        """Raises `InputError`. The labels are those of the comparison, and may hold any characters."""
+        """Parses a claim, or raises `InputError`. `labels` are the comparison's labels, and may hold any characters."""
         labels = sorted(labels, key=len, reverse=True)
         label = "|".join([*map(re.escape, labels), r"[^\s<>=]+?"])
         match = re.fullmatch(
@@ -86,39 +91,41 @@ class Expectation:
         return cls(text, left, match["operator"], right, _amount(margin, unit, metric))
 
     def judge(self, comparison: Comparison) -> list[Verdict]:
-        """A verdict for each swept point."""
+        """Returns a verdict for each swept point."""
         verdicts = []
         for point in comparison.points:
             try:
                 passed, reason = self._judge(point)
-            except _UnjudgedError as error:
+            except _UndecidableError as error:
                 passed, reason = False, str(error)
             verdicts.append(Verdict(self.text, point.title, passed, reason))
         return verdicts
 
     def _judge(self, point: Point) -> tuple[bool, str]:
-        ours, left = _measured(self.left, point)
+        left_group, left = _measured(self.left, point)
         right = Sample.constant(0.0)
         if self.right:
-            theirs, right = _measured(self.right, point)
-            if not ours.same_requests(theirs):
-                raise _UnjudgedError(f"{ours.label} and {theirs.label} met different requests")
-            runs = [*ours.runs, *theirs.runs]
+            right_group, right = _measured(self.right, point)
+            if not left_group.same_requests(right_group):
+                raise _UndecidableError(f"{left_group.label} and {right_group.label} met different requests")
+            runs = [*left_group.runs, *right_group.runs]
             timed = RUNTIME in (self.left.metric, self.right.metric)
             if timed and not all(same_machine(run.machine, runs[0].machine) for run in runs):
-                raise _UnjudgedError("the runs were not timed on one machine")
-        bar = Sample({seed: x + self.share * abs(x) + self.offset for seed, x in right.by_seed.items()}, right.exact)
-        paired = left.minus(bar)
+                raise _UndecidableError("the runs were not timed on one machine")
+        threshold = Sample(
+            {seed: x + self.share * abs(x) + self.offset for seed, x in right.by_seed.items()}, right.exact
+        )
+        paired = left.minus(threshold)
         if paired is None:
-            raise _UnjudgedError("the two have no seed in common")
-        lead, holds = paired.estimate(), _OPERATORS[self.operator]
-        passed = all(holds(lead.mean + side * (lead.half_width or 0), 0) for side in (-1, 1))
+            raise _UndecidableError("the two have no seed in common")
+        diff, holds = paired.estimate(), _OPERATORS[self.operator]
+        passed = all(holds(diff.mean + side * (diff.half_width or 0), 0) for side in (-1, 1))
         margin = " with the margin" if self.right and (self.share or self.offset) else ""
-        reason = f"{left.estimate().mean:.6g} against {bar.estimate().mean:.6g}{margin}"
-        if lead.half_width is not None:
-            reason += f"; the difference is {lead.mean:+.4g}, 95% interval {lead.low:+.4g} to {lead.high:+.4g}"
-            reason += f", over {lead.count} seeds" + (": no clear difference" if not (passed or lead.sign) else "")
-        elif not lead.exact:
+        reason = f"{left.estimate().mean:.6g} against {threshold.estimate().mean:.6g}{margin}"
+        if diff.half_width is not None:
+            reason += f"; the difference is {diff.mean:+.4g}, 95% interval {diff.low:+.4g} to {diff.high:+.4g}"
+            reason += f", over {diff.count} seeds" + (": no clear difference" if not (passed or diff.sign) else "")
+        elif not diff.exact:
             reason += "; one run each, so this may be chance"
         return passed, reason
 
@@ -138,7 +145,7 @@ def _finite(number: str) -> float:
 
 
 def _amount(number: str, unit: str, metric: Metric) -> float:
-    sizes = {"": 1.0} | (metric.units or {"%": 0.01}) | (_BINARY if metric.unit == "B" else {})
+    sizes = {"": 1.0} | (metric.units or {"%": 0.01}) | (_BINARY_UNITS if metric.unit == "B" else {})
     if unit not in sizes:
         raise InputError(f"'{unit}' is no unit of {metric.name}. Use a plain number, or {', '.join(list(sizes)[1:])}.")
     return _finite(number) * sizes[unit]
@@ -147,10 +154,10 @@ def _amount(number: str, unit: str, metric: Metric) -> float:
 def _measured(term: Term, point: Point) -> tuple[Group, Sample]:
     group = point.groups.get(term.label)
     if group is None:
-        raise _UnjudgedError(f"{term.label} has no run")
+        raise _UndecidableError(f"{term.label} has no run")
     if group.failed:
-        raise _UnjudgedError(f"{term.label} failed on seed {group.failed[0].seed}: {group.failed[0].error}")
+        raise _UndecidableError(f"{term.label} failed on seed {group.failed[0].seed}: {group.failed[0].error}")
     sample = group.sample(term.metric)
     if sample is None:
-        raise _UnjudgedError(f"{term.label} has no {term.metric} on this workload")
+        raise _UndecidableError(f"{term.label} has no {term.metric} on this workload")
     return group, sample

@@ -1,4 +1,4 @@
-"""Tables as text, Markdown, LaTeX, HTML and CSV. In each, what a user or a plugin named stays plain text."""
+"""Renders tables as text, Markdown, LaTeX, HTML and CSV. Each format escapes names that come from users or plugins."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ WIDTH = 120
 _WRAPPED_LETTERS = 24
 _LATEX = {
     **{char: "\\" + char for char in "#$%&_{}"},
-    **{char: "{" + char + "}" for char in "[]*"},  # Or else the end of the row above would take them for options.
+    **{char: "{" + char + "}" for char in "[]*"},  # Unbraced, they would be options of the previous row's `\\`.
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -30,7 +30,7 @@ _LATEX = {
 
 
 def one_line(text: str) -> str:
-    """Line breaks and a terminal's control codes become spaces."""
+    """Replaces line breaks and terminal control codes with spaces."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
@@ -82,12 +82,12 @@ def _markdown(text: str) -> str:
 
 
 def _markdown_note(text: str) -> str:
-    """At the start of a line, a dash, a plus or a number could also start a list."""
+    """Escapes a note for Markdown, including a leading dash, plus sign or number, which would start a list."""
     return re.sub(r"^(\d*)([-+]|(?<=\d)[.)])", r"\1\\\2", _markdown(text))
 
 
 def as_latex(tables: Sequence[Table], notes: Sequence[str], *, wide: bool = True) -> str:
-    """A wide table spans both columns of a paper that has two."""
+    """Returns the tables as LaTeX floats. With `wide`, each spans both columns of a two-column paper."""
     environment = "table*" if wide else "table"
     blocks = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
     for table in tables:
@@ -139,7 +139,7 @@ def _html_note(text: str) -> str:
 
 
 def as_csv(frame: polars.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which marks it as text."""
+    """Returns the frame as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     import polars
 
     return frame.with_columns(polars.col(polars.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")).write_csv()

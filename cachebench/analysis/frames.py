@@ -61,7 +61,7 @@ def runs_frame(results: Sequence[Result]) -> polars.DataFrame:
 
 
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> polars.DataFrame:
-    """A column that mixes kinds, as capacity=100,5% does, becomes text."""
+    """Builds a data frame from rows. A column of mixed types, as from capacity=100,5%, becomes text."""
     names = dict.fromkeys(name for row in rows for name in row)
     return polars.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
 
@@ -70,7 +70,7 @@ def _column(name: str, values: list[Any]) -> polars.Series:
     kinds = {type(value) for value in values if value is not None}
     if kinds in ({bool}, {int}):
         return polars.Series(name, values)
-    wordy = name in ("error", "against", "reference", "commit") or name.endswith("_verdict")
-    if not wordy and all(issubclass(kind, float) or kind is int for kind in kinds):
+    is_text = name in ("error", "against", "reference", "commit") or name.endswith("_verdict")
+    if not is_text and all(issubclass(kind, float) or kind is int for kind in kinds):
         return polars.Series(name, values, polars.Float64)
     return polars.Series(name, [None if value is None else show_value(value) for value in values], polars.String)

@@ -1,4 +1,4 @@
-"""Sorts runs by swept point and label, and picks what each point is measured against."""
+"""Groups runs by swept point and by label, and chooses the baseline and the reference oracle at each point."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -16,13 +16,13 @@ Setting = frozenset[tuple[str, str]]
 
 
 def show_value(value: Any) -> str:
-    """A setting, as a user would write it."""
+    """Returns a setting's value as a user would write it."""
     return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """One label's runs at one point: one for each seed."""
+    """The runs of one policy label at one swept point, one for each seed."""
 
     label: str
     runs: Sequence[Result]
@@ -46,6 +46,7 @@ class Group:
 
     @property
     def exact(self) -> bool:
+        """Whether the runs are deterministic, so that every seed gives the same metrics."""
         return not any(run.seed_matters for run in self.runs)
 
     def sample_of(self, measure: Callable[[Result], float | None], *, timed: bool = False) -> Sample | None:
@@ -62,7 +63,7 @@ class Group:
         return sample.estimate() if sample else None
 
     def mean(self, metric: str) -> float:
-        """Of a metric that every finished run has."""
+        """Returns the mean over the seeds of a metric that every finished run has."""
         estimate = self.estimate(metric)
         assert estimate
         return estimate.mean
@@ -74,7 +75,11 @@ class Group:
         return all(ours[seed] == theirs[seed] for seed in ours.keys() & theirs.keys())
 
     def difference(self, other: "Group", metric: str) -> Estimate | None:
-        """None where a run failed, since the seeds that survive are no fair sample, or where the requests differ."""
+        """Returns this group's metric minus the other's, paired by seed.
+
+        It returns None if the groups served different requests, if either lacks the metric, or if any run failed, since
+        the seeds that survive are a biased sample.
+        """
         ours, theirs = self.sample(metric), other.sample(metric)
         if self.failed or other.failed or not (ours and theirs and self.same_requests(other)):
             return None
@@ -87,7 +92,7 @@ def _hashes(run: Result) -> tuple[object, ...]:
 
 
 def verdict(difference: Estimate | None, metric: str) -> str | None:
-    """None where nothing can be claimed."""
+    """Returns the word for a difference, such as "better". None if it is missing or rests on one random seed."""
     if difference is None or difference.sign is None:
         return None
     if not difference.sign:
@@ -98,13 +103,13 @@ def verdict(difference: Estimate | None, metric: str) -> str | None:
 
 
 class Point:
-    """One value of each swept key, and the runs there."""
+    """A swept point: one value of each swept setting, with the runs that were made at those values."""
 
     def __init__(self, swept: Mapping[str, Any], groups: Sequence[Group], against: str | None) -> None:
         self.swept, self.groups = dict(swept), {group.label: group for group in groups}
         self.title = " ".join(f"{key}={show_value(value)}" for key, value in swept.items())
-        whole = [group for group in groups if not group.failed]
-        by_hit_ratio = sorted(whole, key=lambda group: -group.mean("hit_ratio"))
+        complete = [group for group in groups if not group.failed]
+        by_hit_ratio = sorted(complete, key=lambda group: -group.mean("hit_ratio"))
         by_utility = sorted(by_hit_ratio, key=lambda group: -group.mean("utility"))
         self.baseline: Group | None
         self._classic = [group for group in by_utility if group.kind == "classic" and against is None]
@@ -113,12 +118,14 @@ class Point:
         elif self._classic:
             self.baseline, self.reason = self._classic[0], "the classic policy with the highest utility"
         else:
-            self.baseline = min(whole, key=lambda group: group.kind == "oracle", default=None)
-            self.reason = "as no classic policy finished" if len(whole) < len(groups) else "as no policy is classic"
-        self.reference = next((group for group in by_hit_ratio if group.kind == "oracle" and self._ahead(group)), None)
+            self.baseline = min(complete, key=lambda group: group.kind == "oracle", default=None)
+            self.reason = "as no classic policy finished" if len(complete) < len(groups) else "as no policy is classic"
+        self.reference = next(
+            (group for group in by_hit_ratio if group.kind == "oracle" and self._beats_baseline(group)), None
+        )
         """The oracle with the highest hit ratio, if it is ahead of the baseline."""
 
-    def _ahead(self, group: Group) -> bool:
+    def _beats_baseline(self, group: Group) -> bool:
         lead = self.difference(group, "hit_ratio")
         return lead is not None and lead.mean > 0 and lead.sign != 0
 
@@ -128,7 +135,7 @@ class Point:
         return group.difference(self.baseline, metric)
 
     def unbeaten(self, group: Group, metric: str) -> Group | None:
-        """The best classic policy in the metric, if the group beats the baseline there but not clearly that one."""
+        """Returns the best classic policy in the metric, if the group beats the baseline but not clearly that one."""
         if group.kind == "oracle" or verdict(self.difference(group, metric), metric) != "better":
             return None
         rivals = [one for one in self._classic if one.sample(metric)]
@@ -136,7 +143,10 @@ class Point:
         return None if best is group or verdict(group.difference(best, metric), metric) == "better" else best
 
     def closed(self, group: Group) -> float | None:
-        """The share of the way from the baseline's hit ratio to the reference's, or to 1 if there is no reference."""
+        """Returns the share of the gap in hit ratio that the group closes.
+
+        The gap runs from the baseline's hit ratio to the reference oracle's, or to 1 if there is no reference.
+        """
         gain = self.difference(group, "hit_ratio")
         if gain is None or self.baseline is None:
             return None
@@ -146,34 +156,37 @@ class Point:
 
 
 def points_of(results: Sequence[Result], against: str | None) -> list[Point]:
-    """In the order of the runs. A run without one of the swept keys belongs to every value of that key."""
+    """Returns the swept points in the order of the runs. A run that lacks a swept key belongs to every value of it."""
     members: dict[Setting, list[Result]] = {}
     for run in results:
         members.setdefault(frozenset((key, show_value(value)) for key, value in run.swept.items()), []).append(run)
     labels, points = list(dict.fromkeys(run.label for run in results)), []
     keys = dict.fromkeys(key for run in sorted(results, key=lambda run: -len(run.swept)) for key in run.swept)
-    for setting in _crossed(list(members)):
+    for setting in _combinations(list(members)):
         runs = [run for part in members if part <= setting for run in members[part]]
         values = {key: value for run in runs for key, value in run.swept.items()}
         swept = {key: values[key] for key in keys if key in values}
         groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
-        points.append(Point(swept, [_checked(group) for group in groups if group.runs], against))
+        points.append(Point(swept, [_validated(group) for group in groups if group.runs], against))
     return points
 
 
-def _crossed(settings: Sequence[Setting]) -> list[Setting]:
-    """Policies that were swept over settings of their own meet at each combination of those."""
+def _combinations(settings: Sequence[Setting]) -> list[Setting]:
+    """Returns every maximal consistent union of the runs' swept settings.
+
+    Policies that were each swept over a setting of their own are thus compared at every combination of those settings.
+    """
     by_keys: dict[frozenset[str], list[Setting]] = {}
     for setting in settings:
         by_keys.setdefault(frozenset(dict(setting)), []).append(setting)
     found: list[Setting] = []
-    for theirs in by_keys.values():
-        unions = (one | other for one in found for other in theirs)
-        found = list(dict.fromkeys([*found, *theirs, *(one for one in unions if len(dict(one)) == len(one))]))
+    for same_keys in by_keys.values():
+        unions = (one | other for one in found for other in same_keys)
+        found = list(dict.fromkeys([*found, *same_keys, *(one for one in unions if len(dict(one)) == len(one))]))
     return [one for one in found if not any(one < other for other in found)]
 
 
-def _checked(group: Group) -> Group:
+def _validated(group: Group) -> Group:
     if len({run.seed for run in group.runs}) < len(group.runs):
         fault = "the same seed twice"
     elif any(run.config | {"seed": 0} != group.finished[0].config | {"seed": 0} for run in group.finished):

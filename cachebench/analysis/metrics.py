@@ -1,4 +1,4 @@
-"""Each number that can be compared: its name in a table, its unit, and which way is better."""
+"""The metrics that can be compared: each one's title in tables, its unit, and whether higher or lower is better."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class Metric:
         return dict(_UNITS.get(self.unit, ()))
 
     def unit_for(self, largest: float) -> tuple[str, float]:
-        """The unit, and its size, in which values up to `largest` read well."""
+        """Returns the name and the size of the unit in which values up to `largest` are easiest to read."""
         units = _UNITS.get(self.unit, (("", 1.0),))
         return next((one for one in reversed(units) if one[1] <= abs(largest)), units[0])
 
@@ -50,7 +50,7 @@ METRICS = {
         Metric("delay_p99_s", "99th percentile of delay", LOWER, "s", modelled=True),
         Metric("deadline_miss_ratio", "deadline miss ratio", LOWER, modelled=True),
         Metric("prefetch_unused_ratio", "unused share of prefetches", LOWER),
-        # Prefetching is a means: its price is in the backhaul and the energy.
+        # More prefetching is neither better nor worse in itself. Its cost is counted in backhaul and energy.
         Metric("prefetch_bytes", "prefetched", NEITHER, "B"),
         Metric("prefetch_energy_j", "energy of prefetches", NEITHER, "J", modelled=True),
         Metric("download_delay_mean_s", "mean delay of downloads", LOWER, "s", modelled=True),
@@ -67,7 +67,7 @@ HEADLINE = tuple(METRICS.values())[:6]
 
 
 def value_of(result: Result, name: str) -> float | None:
-    """None if the run failed or has no such number, as satisfaction without ratings."""
+    """Returns a run's metric, or None if the run failed or lacks it, as it lacks satisfaction without ratings."""
     if result.status != "ok":
         return None
     value = result.timing.get("total_s") if name == RUNTIME else result.metrics.get(name)

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from functools import cache
 
 LEVEL = 0.95
-# Sums of the same terms in another order differ by less than this share.
+# A relative difference below this counts as zero, since summing the same terms in another order could cause it.
 _ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean over seeds, with its 95% confidence interval."""
+
     mean: float
     half_width: float | None
-    """Of the 95% interval. None for a single value."""
+    """Half the width of the 95% interval, or None for a single value."""
     count: int
     exact: bool
-    """No seed could change the value."""
+    """Whether the value is deterministic, so that no seed could change it."""
 
     @property
     def low(self) -> float | None:
@@ -29,7 +31,7 @@ class Estimate:
 
     @property
     def sign(self) -> int | None:
-        """1 or -1 if clearly above or below zero, else 0. None for one draw of a random value, which shows neither."""
+        """The sign of the mean, or 0 if the interval includes zero. None for a single draw of a random value."""
         if self.half_width is None and not self.exact:
             return None
         return 0 if abs(self.mean) <= (self.half_width or 0) else 1 if self.mean > 0 else -1
@@ -37,7 +39,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Sample:
-    """A number for each seed. An exact sample has one, which stands for every seed."""
+    """A value for each seed. An exact (deterministic) sample has one value, which stands for every seed."""
 
     by_seed: Mapping[int, float]
     exact: bool = False
@@ -58,7 +60,7 @@ class Sample:
         return Estimate(mean, _critical_t(count - 1) * math.sqrt(variance / count), count, exact=False)
 
     def minus(self, other: "Sample") -> "Sample | None":
-        """Over the seeds that both have. None if there are none."""
+        """Returns the differences, paired by seed, or None if the two samples have no seed in common."""
         seeds = [seed for seed in (other if self.exact else self).by_seed if other.exact or seed in other.by_seed]
         differences = {seed: _difference(self.at(seed), other.at(seed)) for seed in seeds}
         return Sample(differences, self.exact and other.exact) if seeds else None
@@ -69,7 +71,7 @@ def _difference(first: float, second: float) -> float:
 
 
 @cache
-def _critical_t(freedom: int) -> float:
+def _critical_t(degrees_of_freedom: int) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, (1 + LEVEL) / 2))
+    return float(stdtrit(degrees_of_freedom, (1 + LEVEL) / 2))

@@ -1,4 +1,4 @@
-"""What the tables say. Every cell is plain text, which each format escapes in its own way."""
+"""Builds the tables of a comparison. Every cell is plain text, which each output format escapes in its own way."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,17 +23,17 @@ class Table:
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
     numeric: bool = True
-    """The columns after the first are aligned to the right."""
+    """Whether the columns after the first hold numbers, and so are aligned to the right."""
 
 
 def shown_metrics(points: Sequence[Point]) -> list[Metric]:
-    """The headline metrics, and satisfaction where there are ratings."""
+    """Returns the headline metrics, and satisfaction if the workload has ratings."""
     rated = any(group.sample("satisfaction") for point in points for group in point.groups.values())
     return [*HEADLINE[:-1], *[METRICS["satisfaction"]] * rated, HEADLINE[-1]]
 
 
 def delays_by_kind(points: Sequence[Point]) -> list[Metric]:
-    """The mean delays of downloads and of tasks if there are tasks. Without tasks, the mean delay says it all."""
+    """Returns the metrics for the mean delay of downloads and of tasks, or no metrics if no run has tasks."""
     tasks = any(group.sample("task_delay_mean_s") for point in points for group in point.groups.values())
     return [METRICS["download_delay_mean_s"], METRICS["task_delay_mean_s"]] if tasks else []
 
@@ -41,12 +41,18 @@ def delays_by_kind(points: Sequence[Point]) -> list[Metric]:
 def point_tables(
     points: Sequence[Point], metrics: Sequence[Metric], uncompared: Sequence[str] = ()
 ) -> list[list[Table]]:
-    """For each point: the values, any differences, and any delays by kind. A metric has one unit throughout."""
+    """Returns each point's tables: values, differences from the baseline, and download and task delay.
+
+    A table that would be empty is left out. Each metric has the same unit at every point.
+    """
     groups = [group for point in points for group in point.groups.values()]
     units, delay_units = _units(groups, metrics), _units(groups, delays_by_kind(points))
     compared = [metric for metric in metrics if metric.name not in (RUNTIME, *uncompared)]
-    tables = ((_values(point, units), _differences(point, compared), _delays(point, delay_units)) for point in points)
-    return [[table for table in theirs if table] for theirs in tables]
+    tables = (
+        (_values_table(point, units), _differences_table(point, compared), _delays_table(point, delay_units))
+        for point in points
+    )
+    return [[table for table in of_point if table] for of_point in tables]
 
 
 def _units(groups: Sequence[Group], metrics: Sequence[Metric]) -> Units:
@@ -66,7 +72,7 @@ def describe_setting(runs: Sequence[Result]) -> str:
 
 
 def legend(points: Sequence[Point], model: int) -> list[str]:
-    """What holds for all the tables."""
+    """Returns the footnotes that apply to all the tables."""
     groups = [group for point in points for group in point.groups.values() if group.finished]
     notes = [
         "* Modelled, not measured.",
@@ -94,15 +100,15 @@ def _heading(metric: Metric, unit: str) -> str:
     return metric.title + "*" * metric.modelled + (f" ({unit})" if unit else "")
 
 
-def _values(point: Point, units: Units) -> Table:
+def _values_table(point: Point, units: Units) -> Table:
     groups = list(point.groups.values())
-    columns = [_names(groups), ["seeds", *map(_seeds, groups)], *_value_columns(groups, units)]
-    notes = [*_capacities(groups), *(line for group in groups for line in _remarks(group))]
+    columns = [_names(groups), ["seeds", *map(_seeds_cell, groups)], *_value_columns(groups, units)]
+    notes = [*_capacity_notes(groups), *(line for group in groups for line in _training_and_failure_notes(group))]
     return Table(point.title, *_transposed(columns), notes=notes)
 
 
-def _delays(point: Point, units: Units) -> Table | None:
-    """Download and task delay have a table of their own, because a terminal has no room for them in the others."""
+def _delays_table(point: Point, units: Units) -> Table | None:
+    """Returns a separate table of download and task delay, because the other tables already fill a terminal's width."""
     if not delays_by_kind([point]):
         return None
     groups = [group for group in point.groups.values() if group.finished]
@@ -115,7 +121,7 @@ def _delays(point: Point, units: Units) -> Table | None:
         if baseline:
             unit, cells = _difference_cells(point, baseline, groups, metric)
             columns.append([f"difference ({unit})", *cells])
-    return Table(title, *_transposed(columns), notes=list(_unbeaten(point, groups, list(units))))
+    return Table(title, *_transposed(columns), notes=list(_unbeaten_notes(point, groups, list(units))))
 
 
 def _names(groups: Sequence[Group]) -> list[str]:
@@ -125,14 +131,14 @@ def _names(groups: Sequence[Group]) -> list[str]:
 def _value_columns(groups: Sequence[Group], units: Units) -> Iterator[list[str]]:
     for metric, (unit, size) in units.items():
         estimates, largest = [group.estimate(metric.name) for group in groups], _largest(groups, metric)
-        # Four figures for the largest value.
+        # The largest value is shown with four significant digits.
         decimals = max(0, 3 - math.floor(math.log10(largest / size))) if unit and largest else 4
         decimals = 2 if metric.name == RUNTIME else decimals
-        yield [_heading(metric, unit), *(_figure(one, size, decimals) for one in estimates)]
+        yield [_heading(metric, unit), *(_format_estimate(one, size, decimals) for one in estimates)]
 
 
-def _capacities(groups: Sequence[Group]) -> Iterator[str]:
-    """The capacities as they were resolved, since a percentage or a count of objects does not show them."""
+def _capacity_notes(groups: Sequence[Group]) -> Iterator[str]:
+    """Yields notes with the capacities in bytes, which a percentage or a count of objects does not show."""
     for key, cache in (("capacity_bytes", "edge node"), ("vehicle_capacity_bytes", "vehicle")):
         sizes = {size for group in groups for run in group.runs if isinstance(size := run.limits.get(key), int)}
         if any(sizes):
@@ -142,13 +148,13 @@ def _capacities(groups: Sequence[Group]) -> Iterator[str]:
             yield f"Capacity of each {cache}: {exact} bytes ({rounded}){varying}."
 
 
-def _seeds(group: Group) -> str:
+def _seeds_cell(group: Group) -> str:
     if group.failed:
         return f"{len(group.finished)} of {len(group.runs)}" if group.finished else "failed"
     return "any" if group.exact else str(len(group.runs))
 
 
-def _remarks(group: Group) -> Iterator[str]:
+def _training_and_failure_notes(group: Group) -> Iterator[str]:
     if training := next((run.training for run in group.finished if run.training), None):
         history = ["was trained beforehand"] * bool(training.get("trained_on") or training.get("weights"))
         history += ["did not learn during the run"] * bool(training.get("frozen"))
@@ -156,25 +162,25 @@ def _remarks(group: Group) -> Iterator[str]:
     seeds: dict[str | None, list[str]] = {}
     for run in group.failed:
         seeds.setdefault(run.error, []).append(str(run.seed))
-    for error, theirs in seeds.items():
-        yield f"{group.name} failed on seed{'s' * (len(theirs) > 1)} {', '.join(theirs)}: {error}"
+    for error, failed_seeds in seeds.items():
+        yield f"{group.name} failed on seed{'s' * (len(failed_seeds) > 1)} {', '.join(failed_seeds)}: {error}"
 
 
-def _figure(estimate: Estimate | None, size: float, decimals: int, sign: str = "") -> str:
+def _format_estimate(estimate: Estimate | None, size: float, decimals: int, sign: str = "") -> str:
     if estimate is None:
         return MISSING
-    mean = _number(estimate.mean / size, decimals, sign)
-    return mean if estimate.half_width is None else f"{mean} ±{_number(estimate.half_width / size, decimals)}"
+    mean = _format_number(estimate.mean / size, decimals, sign)
+    return mean if estimate.half_width is None else f"{mean} ±{_format_number(estimate.half_width / size, decimals)}"
 
 
-def _number(value: float, decimals: int, sign: str = "") -> str:
-    """With more decimals where it would otherwise pass for zero."""
+def _format_number(value: float, decimals: int, sign: str = "") -> str:
+    """Formats a number, with extra decimals if a non-zero value would otherwise be rounded to zero."""
     if value and not round(value, decimals):
         decimals = min(-math.floor(math.log10(abs(value))), 9)
     return f"{value:{sign}z.{decimals}f}"
 
 
-def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
+def _differences_table(point: Point, metrics: Sequence[Metric]) -> Table | None:
     baseline = point.baseline
     groups = [group for group in point.groups.values() if group is not baseline and group.finished]
     if baseline is None or not groups:
@@ -184,7 +190,7 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
     for metric in metrics:
         unit, cells = _difference_cells(point, baseline, groups, metric)
         columns.append([_heading(metric, unit), *cells])
-    shares = [_closed(point, group) for group in groups]
+    shares = [_closed_cell(point, group) for group in groups]
     columns.append(["closed", *shares])
     if point.reference:
         goal = f"to {point.reference.name}, which is a reference and need not be a bound"
@@ -192,7 +198,7 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
         goal = "to its bound of 1, as no oracle here is ahead"
     notes = [f"Closed: the share of the distance in hit ratio {goal}."]
     notes += ["A share in brackets comes from no clear difference."] * any("(" in share for share in shares)
-    notes += _unbeaten(point, groups, metrics)
+    notes += _unbeaten_notes(point, groups, metrics)
     for group in groups:
         if group.failed or baseline.failed:
             notes.append(f"{group.name} is not compared, because a run failed.")
@@ -202,19 +208,19 @@ def _differences(point: Point, metrics: Sequence[Metric]) -> Table | None:
 
 
 def _difference_cells(point: Point, baseline: Group, groups: Sequence[Group], metric: Metric) -> tuple[str, list[str]]:
-    """The unit of the differences from the baseline, and a cell for each group."""
+    """Returns the unit of the differences from the baseline, and a cell for each group."""
     unit, size = difference_unit(metric, baseline)
-    return unit, [_judged(point.difference(group, metric.name), metric, size) for group in groups]
+    return unit, [_difference_cell(point.difference(group, metric.name), metric, size) for group in groups]
 
 
-def _unbeaten(point: Point, groups: Sequence[Group], metrics: Sequence[Metric]) -> Iterator[str]:
+def _unbeaten_notes(point: Point, groups: Sequence[Group], metrics: Sequence[Metric]) -> Iterator[str]:
     for group in groups:
         unbeaten = [(one, metric) for metric in metrics if (one := point.unbeaten(group, metric.name))]
         if rivals := " or ".join(f"{metric.title} ({one.name})" for one, metric in unbeaten):
             yield f"{group.name} is not clearly better than the best classic policy in {rivals}."
 
 
-def _closed(point: Point, group: Group) -> str:
+def _closed_cell(point: Point, group: Group) -> str:
     if (share := point.closed(group)) is None:
         return MISSING
     unclear = share and verdict(point.difference(group, "hit_ratio"), "hit_ratio") == NO_CLEAR_DIFFERENCE
@@ -222,18 +228,22 @@ def _closed(point: Point, group: Group) -> str:
 
 
 def difference_unit(metric: Metric, baseline: Group) -> tuple[str, float]:
-    """Percentage points for a ratio, and otherwise percent of the baseline's mean unless that is zero."""
+    """Returns the name and the size of the unit in which differences in a metric are shown.
+
+    A metric without a unit is shown in percentage points. Any other is shown in percent of the baseline's mean or, if
+    that mean is zero, in its own unit.
+    """
     if not metric.unit:
         return "points", 0.01
     base = baseline.estimate(metric.name)
     return ("%", abs(base.mean) / 100) if base and base.mean else (metric.unit, 1.0)
 
 
-def _judged(difference: Estimate | None, metric: Metric, size: float) -> str:
+def _difference_cell(difference: Estimate | None, metric: Metric, size: float) -> str:
     word = verdict(difference, metric.name)
     if word == NO_CLEAR_DIFFERENCE:
         return word
-    return " ".join(filter(None, (_figure(difference, size, 1 if metric.unit else 2, "+"), word)))
+    return " ".join(filter(None, (_format_estimate(difference, size, 1 if metric.unit else 2, "+"), word)))
 
 
 def _transposed(columns: Sequence[Sequence[str]]) -> tuple[Sequence[str], Sequence[Sequence[str]]]:

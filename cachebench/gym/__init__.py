@@ -1,4 +1,4 @@
-"""A Gymnasium environment in which the agent is the placer. Importing this registers it."""
+"""A Gymnasium environment in which the agent is the placer. Importing this package registers the environment."""
 
 try:
     import gymnasium

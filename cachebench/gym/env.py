@@ -37,13 +37,13 @@ _TRAINING_SEEDS = range(FIRST_TRAINING_SEED, 2 * FIRST_TRAINING_SEED)
 
 
 class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
-    """It takes the arguments of `cachebench.run`, and the agent takes the place of the policy's placer.
+    """A Gymnasium environment in which the agent replaces a policy's placer. It takes `cachebench.run`'s arguments.
 
-    Episodes are for training: they have seeds of their own or, on a trace, stop where the warm-up does. With `scored`,
-    `reset(seed=n)` is instead the very run that `cachebench.run` scores for seed n.
+    By default, episodes are for training: they use seeds reserved for training or, on a trace, only the warm-up
+    requests. With `scored=True`, `reset(seed=n)` instead starts the run that `cachebench.run` scores for seed n.
 
-    An episode's rewards add up to its `utility` times its scored requests. With `reward="gain"` they add up to
-    that less what the policy earns with no placer, which is far easier to learn from and takes twice the time.
+    An episode's rewards add up to its `utility` times its number of scored requests. With `reward="gain"`, what the
+    policy earns with no placer is subtracted. That reward is far easier to learn from, but each episode is run twice.
     """
 
     def __init__(
@@ -72,29 +72,29 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             raise unknown("reward", reward, _REWARDS)
         if not isinstance(view, View | None):
             raise InputError(f"view must be an instance of View, such as Candidates(16), not {view!r}.")
-        self._view, self._scored, self._against_twin = copy.deepcopy(view) or Candidates(), scored, reward == "gain"
+        self._view, self._scored, self._rewards_gain = copy.deepcopy(view) or Candidates(), scored, reward == "gain"
         self.observation_space, self.action_space = self._view.observation_space, self._view.action_space
         self._registry, self._source = Registry(plugins), Source(Inputs(**inputs))
         overrides |= {"policy": policy, "placer": agent_component("agent", self._view)}
         self._config = compose(overrides, self._registry, **self._source.inputs.given)
         self._weights = None if self._config.run.weights is None else read_weights(self._config.run.weights)
         check_weights(self._config, self._weights)
-        # Built now, so that bad input is refused now.
+        # The workload and the network are built here, so that bad input is refused before the first reset.
         world = self._source.world(self._config, self._registry)
         if on_warmup(self._config) and not scored:
             check_warmup(world)
             self._trained_on = material_of(self._config, world, warmup=True, episodes=None)
         else:
             self._trained_on = seeds_from(self._config, _TRAINING_SEEDS)
-        self._turn: PlacerInput | None = None
+        self._placer_input: PlacerInput | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         if options:
             raise InputError("reset takes no options. Give the settings when you make the environment.")
-        self._turn = None
+        self._placer_input = None
         config, weight = with_seed(self._config, self._next_seed(seed)), self._config.run.energy_weight
-        self._reward = Gain(weight, self._episode(config)) if self._against_twin else Utility(weight)
+        self._reward = Gain(weight, self._episode(config)) if self._rewards_gain else Utility(weight)
         self._replay = replay = self._episode(config)
         replay.start()
         self._placer, self._earned = replay.stages["placer"], 0.0
@@ -116,7 +116,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
     def _episode(self, config: Config) -> Replay:
         world = self._source.world(config, self._registry)
         if self._scored:
-            Training(config, world, self._weights)  # It refuses to score what the other stages were trained on.
+            Training(config, world, self._weights)  # Raises if the other stages were trained on these requests.
         else:
             world = warmup_of(world) if on_warmup(config) else all_of(world)
         weights = self._weights.arrays if self._weights else None
@@ -124,23 +124,24 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
 
     def _advance(self) -> bool:
         with self._replay.threads():
-            self._turn = self._replay.advance()
-            if self._turn:
-                self._observation = self._placer.view.observe(self._placer.setup, *self._turn)
-        return self._turn is not None
+            self._placer_input = self._replay.advance()
+            if self._placer_input:
+                self._observation = self._placer.view.observe(self._placer.setup, *self._placer_input)
+        return self._placer_input is not None
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self._turn is None:
+        if self._placer_input is None:
             raise ResetNeeded("there is no episode under way. Call reset().")
         with self._replay.threads():
-            plan, turn = self._placer.view.plan(action), self._turn
-            self._turn = None  # A plan that breaks a rule ends the episode.
-            self._replay.apply(turn, plan)
-        # The end is a truncation, since nothing foretells it. There is no plan to observe for, so the last one stands.
-        over = not self._advance()
+            plan, placer_input = self._placer.view.plan(action), self._placer_input
+            self._placer_input = None  # A plan that breaks a rule ends the episode.
+            self._replay.apply(placer_input, plan)
+        # An episode ends by truncation, because the agent cannot see the end coming. No plan follows the last request,
+        # so the final step repeats the previous observation.
+        truncated = not self._advance()
         before, self._earned = self._earned, self._reward.earned(self._replay.simulation.tally)
-        info = {"metrics": self._replay_metrics()} if over else {}
-        return copy.deepcopy(self._observation), self._earned - before, False, over, info
+        info = {"metrics": self._replay_metrics()} if truncated else {}
+        return copy.deepcopy(self._observation), self._earned - before, False, truncated, info
 
     def _replay_metrics(self) -> dict[str, Any]:
         simulation = self._replay.simulation
@@ -148,14 +149,17 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         return compute_metrics(simulation.tally, used_bytes, self._config.run.energy_weight)
 
     def placer(self, act: Callable[[Any], Any], name: str = "agent") -> Component:
-        """The agent that was trained here, for `placer=` in `run` and `compare`. `act` maps observation to action."""
+        """Returns an agent trained here as a component, for `placer=` in `run` and `compare`.
+
+        `act` maps an observation to an action.
+        """
         if self._scored:
             raise InputError("this environment replays the scored requests. Train on one without scored=True.")
         if not callable(act):
             raise InputError("give a function from an observation to an action, such as lambda x: model.predict(x)[0].")
-        # The agent has learned from the other stages, and so from whatever they were trained on.
+        # The agent learned from the other stages' outputs, so their training data counts as its own.
         inherited = self._weights.trained_on if self._weights else []
         return agent_component(name, self._view, act, [self._trained_on, *inherited])
 
     def close(self) -> None:
-        self._turn = None
+        self._placer_input = None

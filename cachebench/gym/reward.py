@@ -1,4 +1,4 @@
-"""What an episode has earned so far. A step's reward is the increase, so the rewards add up exactly."""
+"""The cumulative reward of an episode. A step's reward is the increase in it, so the rewards add up exactly."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from cachebench.stages import Plan
 
 
 class Utility:
-    """The utility so far, times the scored requests so far. Its steps are alike early and late in an episode."""
+    """Cumulative reward: the utility so far times the number of scored requests so far.
+
+    The factor keeps a step's reward on the same scale early and late in an episode.
+    """
 
     def __init__(self, energy_weight: float) -> None:
         self._energy_weight = energy_weight
@@ -19,21 +22,25 @@ class Utility:
 
 
 class Gain(Utility):
-    """The same, less what the policy had earned by then with no placer. That takes out the luck of the requests."""
+    """Cumulative reward: that of `Utility`, minus what the same policy had earned by then with no placer.
 
-    def __init__(self, energy_weight: float, twin: Replay) -> None:
+    `baseline` is that second run, on the same requests. Subtracting it reduces the variance that the requests cause.
+    """
+
+    def __init__(self, energy_weight: float, baseline: Replay) -> None:
         super().__init__(energy_weight)
-        twin.start()
-        with twin.threads():
-            while turn := twin.advance():
-                twin.apply(turn, Plan())
-        # The twin may plan at other times, but its busy slots are the same.
-        tally, names = twin.simulation.tally, ("delay_s", "energy_j")
-        spent = np.column_stack([tally.series[name].cumsum() for name in names])
-        self._spent = spent - (spent[-1] - [tally.by_path[name].sum() for name in names])
+        baseline.start()
+        with baseline.threads():
+            while placer_input := baseline.advance():
+                baseline.apply(placer_input, Plan())
+        # The baseline may plan at other times, but the same slots have requests, so the two series line up by row.
+        # The series include the warm-up and the totals do not, so the warm-up's cost is subtracted.
+        tally, names = baseline.simulation.tally, ("delay_s", "energy_j")
+        cumulative = np.column_stack([tally.series[name].cumsum() for name in names])
+        self._baseline_cost = cumulative - (cumulative[-1] - [tally.by_path[name].sum() for name in names])
 
     def earned(self, tally: Tally) -> float:
         total, weight = tally.totals[0], self._energy_weight
-        bare = np.array([total["uncached_delay_s"], total["uncached_energy_j"]])
-        saved = np.divide(bare - self._spent[tally.slots - 1], bare, np.zeros(2), where=bare > 0)
+        uncached = np.array([total["uncached_delay_s"], total["uncached_energy_j"]])
+        saved = np.divide(uncached - self._baseline_cost[tally.slots - 1], uncached, np.zeros(2), where=uncached > 0)
         return super().earned(tally) - int(tally.by_path["requests"].sum()) * float(saved @ [1 - weight, weight])

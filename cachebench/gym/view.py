@@ -1,4 +1,4 @@
-"""Between the engine's tables, which grow, and an agent's spaces, which cannot."""
+"""Translates between the engine's tables, which vary in size, and an agent's fixed observation and action spaces."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -14,33 +14,47 @@ from cachebench.toolkit.room import Room, affordable
 
 
 class View(ABC):
-    """What an agent sees and can do. Each episode and each run gets a copy, and calls the two methods in turn."""
+    """The definition of an agent's observations and actions.
+
+    Each episode and each run gets its own copy of the view, and calls `observe` and `plan` alternately.
+    """
 
     observation_space: spaces.Space[Any]
     action_space: spaces.Space[Any]
     needs: tuple[str, ...] = ()
-    """What the earlier stages must provide, as in a `Component`."""
+    """The names of what the earlier stages must provide, as in `Component.needs`."""
 
     @abstractmethod
     def observe(self, setup: Setup, seen: Observation, forecast: Forecast, scores: Scores) -> Any:
-        """An element of `observation_space`, made of what any placer is given."""
+        """Returns an element of `observation_space`, computed from the inputs that any placer is given."""
 
     @abstractmethod
     def plan(self, action: Any) -> Plan:
-        """What the action means for the latest observation. The engine checks it like any plan."""
+        """Returns the plan that the action stands for, given the latest observation.
+
+        The engine validates it as usual.
+        """
 
 
 class Candidates(View):
-    """The agent is shown the copies that most outscore what they would displace, and prefetches those it rates above 0.
+    """The default view, in which the agent chooses among `count` candidate prefetches.
 
-    With `tasks`, it also says for four bands of a task's speedup whether to overrule the default on where it is
-    computed, and whether to discard its result. So an action that is nowhere above 0 is what no placer does.
+    The candidates are the copies whose scores most exceed those of the copies that they would evict. The action has a
+    number for each. Those above 0 are prefetched, highest first, as far as the prefetch budget and the capacities
+    allow.
+
+    With `tasks`, the action has eight more numbers. For each of four ranges of a task's speedup, one says whether to
+    invert the default offloading decision, and another whether to discard the result. An action with no number above 0
+    is the same as having no placer.
     """
 
     needs = ("forecast", "scores")
     OVERALL = ("requests", "hit_ratio", "allowance", "edge_backlog")
+    """The names of the first numbers of an observation, which describe the whole network."""
     EACH = ("listed", "in_vehicle", "is_task", "requests", "value", "displaced", "saving", "loading", "size")
+    """The names of the numbers that follow for each candidate."""
     SPEEDUPS = (0.5, 1.0, 2.0)
+    """The boundaries between the four ranges of speedup, which is a task's local delay over its offloaded delay."""
 
     def __init__(self, count: int = 16, tasks: bool = False) -> None:
         if not isinstance(count, int | np.integer) or count < 1:
@@ -55,7 +69,7 @@ class Candidates(View):
         row = row[np.argsort(-surplus[row], kind="stable")[: self.count]]
         cache, item, value = scores.cache[row], scores.item[row], scores.value[row]
         size_bytes, prices = seen.items.size_bytes[item], Prices(seen, setup, item)
-        self._offer = cache, item, size_bytes, seen.allowance_bytes, setup.capacity_bytes
+        self._candidates = cache, item, size_bytes, seen.allowance_bytes, setup.capacity_bytes
 
         _, energy_j, discount = prices.loading(cache)
         amounts = [
@@ -81,7 +95,7 @@ class Candidates(View):
         if action.shape != self.action_space.shape or not np.isfinite(action).all():
             raise ValueError(f"an action must be finite numbers of shape {self.action_space.shape}, not {action!r}.")
         action = action.clip(-1, 1)
-        cache, item, size_bytes, allowance_bytes, capacity_bytes = self._offer
+        cache, item, size_bytes, allowance_bytes, capacity_bytes = self._candidates
         row = np.flatnonzero(action[: len(item)] > 0)
         row = row[np.argsort(-action[row], kind="stable")]
         row = row[affordable(cache[row], size_bytes[row], allowance_bytes, capacity_bytes)]
@@ -90,11 +104,11 @@ class Candidates(View):
     def _rule(self, chosen: Array) -> TaskRule | None:
         if not chosen.any():
             return None
-        (overruled, discarded), cuts = np.split(chosen, 2), np.array(self.SPEEDUPS)
-        return TaskRule({"speedup": cuts}, offload=(np.append(cuts, np.inf) > 1) ^ overruled, keep=~discarded)
+        (inverted, discarded), cuts = np.split(chosen, 2), np.array(self.SPEEDUPS)
+        return TaskRule({"speedup": cuts}, offload=(np.append(cuts, np.inf) > 1) ^ inverted, keep=~discarded)
 
 
 def _squashed(amount: Any) -> Any:
-    """From 0 to 1, with 1 at the middle. The root spreads out the many small amounts."""
+    """Maps amounts from [0, infinity) to [0, 1), with 1 going to 0.5. The square root spreads out small amounts."""
     root = np.sqrt(np.maximum(amount, 0))
     return root / (1 + root)

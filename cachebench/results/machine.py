@@ -31,5 +31,5 @@ def _described() -> dict[str, Any]:
 
 
 def same_machine(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
-    """False if either is unknown."""
+    """Returns whether two descriptions are of the same machine, or False if either machine is unknown."""
     return bool(first) and first == second

@@ -1,4 +1,4 @@
-"""The metrics of a run, from its tally. docs/results.md defines each."""
+"""Computes the metrics of a run from the engine's counters. docs/results.md defines each metric."""
 
 from typing import Any
 
@@ -8,18 +8,18 @@ from cachebench.stages import Served
 _PERCENTILES = (*range(1, 100), 99.2, 99.4, 99.5, 99.6, 99.7, 99.8, 99.9, 100)
 
 
-def _spent(tally: Tally) -> tuple[float, float]:
-    """Seconds and joules."""
+def _delay_and_energy(tally: Tally) -> tuple[float, float]:
+    """Returns the total delay in seconds and the total energy in joules, which includes that of prefetches."""
     prefetch_j = float(tally.totals["prefetch_energy_j"][0])
     return float(tally.by_path["delay_s"].sum()), float(tally.by_path["energy_j"].sum()) + prefetch_j
 
 
 def utility(tally: Tally, energy_weight: float) -> float:
-    """Of the requests scored so far, and 0 before the first."""
-    delay_s, energy_j = _spent(tally)
-    bare_s, bare_j = float(tally.totals["uncached_delay_s"][0]), float(tally.totals["uncached_energy_j"][0])
-    delay_saved = 1 - delay_s / bare_s if bare_s else 0.0
-    energy_saved = 1 - energy_j / bare_j if bare_j else 0.0
+    """Returns the utility of the requests scored so far, or 0 before the first of them."""
+    delay_s, energy_j = _delay_and_energy(tally)
+    uncached_s, uncached_j = float(tally.totals["uncached_delay_s"][0]), float(tally.totals["uncached_energy_j"][0])
+    delay_saved = 1 - delay_s / uncached_s if uncached_s else 0.0
+    energy_saved = 1 - energy_j / uncached_j if uncached_j else 0.0
     return (1 - energy_weight) * delay_saved + energy_weight * energy_saved
 
 
@@ -27,7 +27,7 @@ def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float
     paths, total = tally.by_path, dict(zip(tally.totals.dtype.names or (), tally.totals[0].item(), strict=True))
     hits, local_hits = paths[:, : Served.PENDING], paths[:, : Served.NEARBY_VEHICLE]
     requests, requested_bytes = int(paths["requests"].sum()), int(paths["requested_bytes"].sum())
-    delay_s, energy_j = _spent(tally)
+    delay_s, energy_j = _delay_and_energy(tally)
     delays_s = tally.delay_quantiles([percent / 100 for percent in _PERCENTILES])
     percentiles_s = dict(zip(map(str, _PERCENTILES), delays_s, strict=True))
     by_cause_j = {path.name.lower(): float(paths["energy_j"][:, path].sum()) for path in Served}
@@ -51,11 +51,11 @@ def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float
         "utility": utility(tally, energy_weight),
         "served_by": {path.name.lower(): int(paths["requests"][:, path].sum()) for path in Served},
     }
-    for kind, theirs in zip(("download", "task"), paths, strict=True):
-        count = int(theirs["requests"].sum())
+    for kind, of_kind in zip(("download", "task"), paths, strict=True):
+        count = int(of_kind["requests"].sum())
         metrics[f"{kind}_requests"] = count
-        metrics[f"{kind}_delay_mean_s"] = float(theirs["delay_s"].sum()) / count if count else None
-        metrics[f"{kind}_energy_j"] = float(theirs["energy_j"].sum())
+        metrics[f"{kind}_delay_mean_s"] = float(of_kind["delay_s"].sum()) / count if count else None
+        metrics[f"{kind}_energy_j"] = float(of_kind["energy_j"].sum())
     metrics["energy_by_cause_j"] = by_cause_j | {"prefetching": total["prefetch_energy_j"]}
     metrics["delay_percentiles_s"] = percentiles_s
     return metrics

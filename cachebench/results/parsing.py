@@ -1,4 +1,4 @@
-"""Turns a stored run back into a `Result`, checking all that the tables and figures rely on."""
+"""Turns a stored run back into a `Result`, and validates every value that the tables and figures rely on."""
 
 import math
 import re
@@ -12,53 +12,56 @@ from cachebench.results.result import Result
 _FIELDS = [one for one in fields(Result) if one.name != "columns"]
 _TYPES = get_type_hints(Result)
 _BREAKDOWNS = ("served_by", "energy_by_cause_j", "delay_percentiles_s")
-_ALWAYS = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j", "utility")
+_REQUIRED_METRICS = ("hit_ratio", "backhaul_bytes", "delay_mean_s", "energy_j", "utility")
 
 
 def parse_run(entry: Any, where: str) -> Result:
-    """Keys that an older version did not write take their defaults, and those of a newer one are left out."""
+    """Returns the run in one entry of results.json. `where` names the entry in error messages.
+
+    Keys that an older version did not write take their defaults, and keys that a newer version added are ignored.
+    """
     if not isinstance(entry, dict):
         raise InputError(f"{where} is not an object.")
     for one in _FIELDS:
         if one.name not in entry and one.default is MISSING and one.default_factory is MISSING:
             raise InputError(f"{where} has no '{one.name}'.")
-        if one.name in entry and not _fits(entry[one.name], _TYPES[one.name]):
+        if one.name in entry and not _has_type(entry[one.name], _TYPES[one.name]):
             raise InputError(f"{where} has a bad '{one.name}'.")
     # The defaults of these fields describe the present process, which did not make the stored run.
     unrecorded: dict[str, Any] = {"machine": {}, "model": 1, "commit": None}
     result = Result(**unrecorded | {one.name: entry[one.name] for one in _FIELDS if one.name in entry})
-    if fault := next(_faults(result), None):
-        raise InputError(f"{where} has a missing or bad '{fault}'.")
+    if key := next(_invalid_keys(result), None):
+        raise InputError(f"{where} has a missing or bad '{key}'.")
     return result
 
 
-def _fits(value: Any, hint: Any) -> bool:
+def _has_type(value: Any, hint: Any) -> bool:
     origin, parts = get_origin(hint), get_args(hint)
     if origin is dict:
-        return isinstance(value, dict) and all(_fits(part, parts[1]) for part in value.values())
+        return isinstance(value, dict) and all(_has_type(part, parts[1]) for part in value.values())
     if origin is list:
-        return isinstance(value, list) and all(_fits(part, parts[0]) for part in value)
+        return isinstance(value, list) and all(_has_type(part, parts[0]) for part in value)
     if parts:
-        return any(_fits(value, part) for part in parts)
+        return any(_has_type(value, part) for part in parts)
     if hint is float:
         return type(value) in (int, float) and abs(value) < math.inf
     return hint is Any or type(value) is hint
 
 
-def _faults(result: Result) -> Iterator[str]:
+def _invalid_keys(result: Result) -> Iterator[str]:
     if result.status not in ("ok", "failed"):
         yield "status"
     if result.status == "ok":
-        yield from (name for name in _ALWAYS if not _fits(result.metrics.get(name), float))
-        if not _fits(result.input.get("requests"), int):
+        yield from (name for name in _REQUIRED_METRICS if not _has_type(result.metrics.get(name), float))
+        if not _has_type(result.input.get("requests"), int):
             yield "input.requests"
-        if not _fits(result.limits.get("slot_s"), float) or result.limits["slot_s"] <= 0:
+        if not _has_type(result.limits.get("slot_s"), float) or result.limits["slot_s"] <= 0:
             yield "limits.slot_s"
-        if not _fits(result.metrics.get("requests"), int) or result.metrics["requests"] < 1:
+        if not _has_type(result.metrics.get("requests"), int) or result.metrics["requests"] < 1:
             yield "requests"
     yield from (key for key in ("workload", "scenario") if not isinstance(result.config.get(key, {}), dict))
-    if not _fits(result.input.get("files", {}), dict[str, dict[str, Any]]):
+    if not _has_type(result.input.get("files", {}), dict[str, dict[str, Any]]):
         yield "input.files"
-    yield from (name for name in _BREAKDOWNS if not _fits(result.metrics.get(name, {}), dict[str, float]))
+    yield from (name for name in _BREAKDOWNS if not _has_type(result.metrics.get(name, {}), dict[str, float]))
     if not all(re.fullmatch(r"\d+(\.\d+)?", key) for key in result.metrics.get("delay_percentiles_s", ())):
         yield "delay_percentiles_s"

@@ -24,7 +24,7 @@ def _no_series() -> dict[str, Array]:
 
 @dataclass
 class Result:
-    """Every field but `columns` is a key of the run's entry in results.json."""
+    """The settings, metrics and provenance of one run. Every field but `columns` is a key in results.json."""
 
     policy: str
     kind: str
@@ -43,15 +43,15 @@ class Result:
     seed_matters: bool = True
     """False if nothing in the run was random, so that every seed gives these metrics."""
     against: str | None = None
-    """The label that the run's comparison was told to measure the others against."""
+    """The label of the baseline that the user chose for the run's comparison, or None for the default baseline."""
     command: list[str] = field(default_factory=list)
-    """The words after `cachebench` that repeat the run's comparison. A single run has none."""
+    """The arguments of the `cachebench` command that repeats the run's comparison. Empty for a single run."""
     machine: dict[str, Any] = field(default_factory=describe_machine)
-    """Where the run was timed."""
+    """A description of the machine on which the run was timed."""
     fingerprint: str = ""
-    """A digest of the settings, inputs and code, by which an interrupted comparison knows the runs it can keep."""
+    """A hash of the settings, inputs and code. A resumed comparison keeps the runs whose hash is unchanged."""
     training: dict[str, Any] | None = None
-    """What the policy learned from before the run, and whether it went on learning. None if it learned only online."""
+    """What the policy was trained on before the run, and whether it was frozen. None if it learned only online."""
     status: str = "ok"
     error: str | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
@@ -70,25 +70,25 @@ class Result:
         return format_result(self) if self.status == "ok" else f"{self.label} failed: {self.error}"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """For a notebook."""
+        """Shows the result as its table in IPython and in notebooks."""
         printer.text(str(self))
 
     @property
     def series(self) -> polars.DataFrame:
-        """A row for each busy slot."""
+        """The run's time series, with a row for each slot that had a request."""
         import polars
 
         return polars.DataFrame(self.columns, nan_to_null=True)
 
     @property
     def workload(self) -> str | None:
-        """The generator's name, or `trace`."""
+        """The name of the workload generator, or "trace" for a trace."""
         name: str | None = self.config.get("workload", {}).get("name")
         return name
 
     @property
     def files(self) -> dict[str, dict[str, Any]]:
-        """The path and hash of each input that was given, by its flag. A table in memory has no path."""
+        """The path and hash of each input, by the name of its flag, such as "trace". A table in memory has no path."""
         trace = {"trace": {key: self.input.get(key) for key in ("path", "hash")}} if self.workload == "trace" else {}
         return trace | dict(self.input.get("files", {}))
 
@@ -97,7 +97,7 @@ class Result:
 
 
 def model_of(runs: Iterable[Result]) -> int:
-    """The model that the runs share, or today's if there are none. Raises `InputError` if they differ in it."""
+    """Returns the model version that the runs share, or the current one for no runs. Raises `InputError` on a mix."""
     labels = {run.model: run.label for run in runs}
     if len(labels) > 1:
         found = " and ".join(f"'{label}' is of model {model}" for model, label in sorted(labels.items()))

@@ -1,4 +1,4 @@
-"""A run over time: a row for each busy slot, with what its stages logged."""
+"""The time series of a run: a row for each slot that had a request, with the numbers that the stages logged."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Logs = dict[str, list[tuple[int, float]]]
 _COPIED = ("requests", "hits", "scored_requests", "requested_bytes", "backhaul_bytes", "prefetch_bytes", "energy_j")
 COLUMNS = ("time_s", *_COPIED, "delay_mean_s")
-"""Those that every finished run has."""
+"""The columns that the series of every finished run has. Logged numbers add more."""
 
 
 def series_columns(tally: Tally, logs: Logs) -> dict[str, Array]:
@@ -29,7 +29,7 @@ def series_columns(tally: Tally, logs: Logs) -> dict[str, Array]:
 
 
 def summarise_logs(logs: Logs) -> dict[str, dict[str, float | None]]:
-    """JSON has no NaN, so a figure that is not finite becomes None."""
+    """Returns the count, mean, min, max and last value of each log. JSON has no NaN, so non-finite values are None."""
     summaries: dict[str, dict[str, float | None]] = {}
     for name, entries in logs.items():
         values = np.array(entries)[:, 1]

@@ -24,7 +24,7 @@ def to_json(results: Sequence[Result]) -> str:
 
 
 def check_writable(folder: Path) -> None:
-    """Finds out before a run, not after it, that its results could not be saved. It leaves nothing behind."""
+    """Raises `InputError` if results could not be saved in the folder, so that no run is wasted. It creates nothing."""
     try:
         if any((folder / name).exists() for name in (RESULTS, SERIES)):
             raise InputError(f"{folder} already holds results, which are never overwritten. Choose another --out.")
@@ -39,13 +39,13 @@ def check_writable(folder: Path) -> None:
 
 
 def save(results: Sequence[Result], folder: Path) -> Path:
-    """Returns the folder used: `folder`, or `folder-2` and so on if another run took it meanwhile."""
+    """Saves the runs and returns the folder used: `folder`, or `folder-2` and so on if another run took it first."""
     import polars
 
     frames = [result.series.select(polars.lit(run).alias("run"), polars.all()) for run, result in enumerate(results)]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as staging:
-        # Through memory, because polars does not report a full disk as an OSError.
+        # The file is built in memory first, because polars does not report a full disk as an OSError.
         polars.concat(frames, how="diagonal").write_parquet(series := io.BytesIO())
         Path(staging, SERIES).write_bytes(series.getbuffer())
         Path(staging, RESULTS).write_text(to_json(results), encoding="utf-8")
@@ -53,13 +53,14 @@ def save(results: Sequence[Result], folder: Path) -> Path:
             with Path(staging, name).open("r+b") as handle:
                 os.fsync(handle)
         folder = _claim(folder)
-        # results.json comes last, so whoever sees it sees both files whole.
+        # results.json is moved last, so that its presence means that both files are complete.
         for name in (SERIES, RESULTS):
             Path(staging, name).replace(folder / name)
     return folder
 
 
 def _claim(wanted: Path) -> Path:
+    """Reserves the first free folder of `wanted`, `wanted-2`, ... by creating an empty series file in it."""
     for attempt in itertools.count(1):
         folder = wanted if attempt == 1 else Path(f"{wanted.resolve()}-{attempt}")
         folder.mkdir(exist_ok=True)
@@ -73,7 +74,7 @@ def _claim(wanted: Path) -> Path:
 
 
 def load(folder: str | os.PathLike[str], *, series: bool = True) -> list[Result]:
-    """The runs stored in a folder. With `series=False`, only results.json is read. Raises `InputError`."""
+    """Returns the runs stored in a folder. With `series=False`, only results.json is read. Raises `InputError`."""
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name the folder that holds {RESULTS}.")
@@ -112,32 +113,32 @@ def _refuse_unfinished(folder: Path) -> None:
 
 
 def read_series(folder: Path, run: int, result: Result) -> dict[str, Array]:
-    """The columns of one run, which is `result`, without holding those of the others. Raises `InputError`."""
+    """Returns the series of `result`, which is run number `run`, without loading other runs. Raises `InputError`."""
     import polars
 
     path = folder / SERIES
     if result.status != "ok":
         return result.columns
     try:
-        with path.open("rb") as file:  # polars takes no path that the locale cannot decode.
+        with path.open("rb") as file:  # polars refuses a path that the locale cannot decode.
             table = polars.scan_parquet(file).filter(polars.col("run") == run).drop("run").collect()
     except FileNotFoundError:
         _refuse_unfinished(folder)
         raise InputError(f"{path} is missing. It is written with {RESULTS}; copy the whole folder.") from None
     except (OSError, polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
         raise InputError(f"{path} is damaged or cannot be read: {str(error).splitlines()[0]}") from None
-    whole = {one.name for one in table if one.dtype.is_numeric() and not one.null_count()}
-    if missing := [name for name in COLUMNS if name not in whole]:
+    complete = {one.name for one in table if one.dtype.is_numeric() and not one.null_count()}
+    if missing := [name for name in COLUMNS if name not in complete]:
         raise InputError(f"{path} is damaged: run {run} lacks numbers for {missing[0]}.")
     if table["requests"].sum() != result.input["requests"]:
         raise InputError(f"{path} does not belong with {RESULTS}: they disagree on the requests of run {run}.")
-    # The other runs' logs are columns of this one too, but empty.
-    theirs = [one for one in table if one.dtype.is_numeric() and (one.name in whole or one.name in result.logs)]
-    return {one.name: one.to_numpy(writable=True) for one in theirs}
+    # The file has a column for every run's logs. Those that only other runs logged are null here, and are dropped.
+    kept = [one for one in table if one.dtype.is_numeric() and (one.name in complete or one.name in result.logs)]
+    return {one.name: one.to_numpy(writable=True) for one in kept}
 
 
 def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """For files that are derived from the results. None is replaced until all have been written."""
+    """Writes files that are derived from the results. No file is replaced until all have been written."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as staging:
         for name, content in contents.items():

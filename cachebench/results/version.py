@@ -1,4 +1,4 @@
-"""Which cachebench produced a run: the number of its model, and its source commit."""
+"""Identifies the cachebench that produced a run, by its model version and its source commit."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def commit_in(root: Path) -> str | None:
 
 
 def _is_clone(root: Path) -> bool:
-    """A repository that merely holds a copy of the package is the user's project, and has another name."""
+    """Returns whether `root` is a clone of cachebench, and not a user's repository that holds a copy of the package."""
     project = root / "pyproject.toml"
     if not ((root / ".git").exists() and project.exists()):
         return False
@@ -59,7 +59,7 @@ def _cloned_commit(root: Path) -> str | None:
 
 
 def _installed_commit(root: Path) -> str | None:
-    """An installer records the commit of a git URL in direct_url.json, in the metadata beside the package."""
+    """Returns the commit in direct_url.json, where an installer records it when installing from a git URL."""
     for distribution in distributions(name=DISTRIBUTION, path=[str(root)]):
         if record := distribution.read_text("direct_url.json"):
             return str(json.loads(record)["vcs_info"]["commit_id"])

@@ -99,7 +99,7 @@ def test_a_policy_with_a_failed_run_shows_why_and_is_not_compared():
     assert "no start" in str(Comparison(comparison.runs[-1:]))
 
 
-def test_a_head_start_is_stated():
+def test_training_before_the_run_is_stated():
     training = {"frozen": True, "weights": {"path": "w", "hash": "h"}, "trained_on": []}
     text = str(Comparison([fake("lru", 0.1), replace(fake("new", 0.9), training=training)]))
     assert "new was trained beforehand, and did not learn during the run." in text

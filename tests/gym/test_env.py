@@ -23,8 +23,8 @@ WORLDS = {
 }
 
 
-def wavy(view):
-    """An agent whose every choice hangs on every number that it sees."""
+def sensitive_agent(view):
+    """Returns an agent whose every action depends on every number of the observation."""
     return lambda observation: np.sin(1000 * observation.sum(dtype=float) + np.arange(view.action_space.shape[0]))
 
 
@@ -48,8 +48,10 @@ def test_gymnasiums_checker_has_no_complaint(world):
 @pytest.mark.parametrize("world", WORLDS)
 def test_an_agent_as_a_policy_does_what_it_does_in_the_environment(world):
     settings, view = WORLDS[world], Candidates(8, tasks=True)
-    _, rewards, metrics = play(CacheEnv(view=view, scored=True, **settings), wavy(view), seed=3)
-    result = cachebench.run("decay", placer=CacheEnv(view=view, **settings).placer(wavy(view)), seed=3, **settings)
+    _, rewards, metrics = play(CacheEnv(view=view, scored=True, **settings), sensitive_agent(view), seed=3)
+    result = cachebench.run(
+        "decay", placer=CacheEnv(view=view, **settings).placer(sensitive_agent(view)), seed=3, **settings
+    )
     assert result.metrics == metrics and metrics["prefetch_bytes"] > 0
     assert rewards.sum() == pytest.approx(metrics["utility"] * metrics["requests"])
     assert result.training["trained_on"][0]["source"] == "stage"
@@ -61,7 +63,7 @@ def test_the_gain_adds_up_to_the_utility_beyond_that_of_no_placer(more):
         CacheEnv(reward="gain", scored=True, **ROAD | more),
         cachebench.run("decay", placer="none", **ROAD | more),
     )
-    _, rewards, metrics = play(env, wavy(Candidates()), 0)
+    _, rewards, metrics = play(env, sensitive_agent(Candidates()), 0)
     assert rewards.sum() == pytest.approx((metrics["utility"] - alone.metrics["utility"]) * metrics["requests"])
     assert abs(rewards).max() > 0.1
     assert abs(play(env, lambda _: np.zeros(16), 0)[1]).max() < 1e-9
@@ -69,9 +71,11 @@ def test_the_gain_adds_up_to_the_utility_beyond_that_of_no_placer(more):
 
 def test_an_agent_can_be_compared_in_other_processes():
     view = Candidates()
-    placer = CacheEnv(**ROAD).placer(wavy(view))
+    placer = CacheEnv(**ROAD).placer(sensitive_agent(view))
     runs = cachebench.compare(["decay"], placer=placer, seed=[0, 1], jobs=2, **ROAD).runs
-    assert [one.metrics for one in runs] == [play(CacheEnv(scored=True, **ROAD), wavy(view), k)[2] for k in (0, 1)]
+    assert [one.metrics for one in runs] == [
+        play(CacheEnv(scored=True, **ROAD), sensitive_agent(view), k)[2] for k in (0, 1)
+    ]
 
 
 def test_no_action_is_no_placer_and_a_task_rule_overrules_only_what_it_is_told_to():
@@ -111,7 +115,7 @@ def test_an_agent_cannot_be_scored_on_what_its_predictor_was_trained_on(tmp_path
 
 
 def test_on_a_trace_training_knows_nothing_of_the_scored_requests():
-    act, other = wavy(Candidates()), Trace(np.append(ITEM[:700], np.arange(5000)))
+    act, other = sensitive_agent(Candidates()), Trace(np.append(ITEM[:700], np.arange(5000)))
     ours, theirs = play(env := CacheEnv(**TRACED), act, 0), play(CacheEnv(**TRACED | {"trace": other}), act, 0)
     assert np.array_equal(ours[0], theirs[0]) and np.array_equal(ours[1], theirs[1])
     assert ours[2]["requests"] == 700
@@ -119,8 +123,8 @@ def test_on_a_trace_training_knows_nothing_of_the_scored_requests():
         cachebench.run("decay", placer=env.placer(act), **TRACED | {"warmup": 699})
 
 
-def test_observations_and_rewards_do_not_hang_on_later_requests():
-    act, longer = wavy(Candidates()), Trace(np.append(ITEM[:1000], np.arange(2000)))
+def test_observations_and_rewards_do_not_depend_on_later_requests():
+    act, longer = sensitive_agent(Candidates()), Trace(np.append(ITEM[:1000], np.arange(2000)))
     ours, theirs = (play(CacheEnv(scored=True, **TRACED | more), act, 0) for more in ({}, {"trace": longer}))
     steps = 1000 // 50 - 1
     assert np.array_equal(ours[0][:steps], theirs[0][:steps]) and np.array_equal(ours[1][:steps], theirs[1][:steps])

@@ -1,4 +1,7 @@
-"""A slot and capacities to start from. They follow from the trace alone, and from no policy's results."""
+"""Suggests a slot length and capacities to start from.
+
+They follow from the trace alone, not from a policy's results.
+"""
 
 import bisect
 import math
@@ -29,32 +32,39 @@ _SLOTS = (
     "7d",
     "28d",
 )
-_LEAST_REQUESTS, _MOST_PLANS, _PLANS_PER_HALF_LIFE = 100, 2000, 4
+_MIN_REQUESTS_PER_SLOT, _MAX_PLANS, _PLANS_PER_HALF_LIFE = 100, 2000, 4
 _NEVER = np.iinfo(np.int32).max
 
 
 def suggest_slot(time_s: Array, half_life_s: float | None) -> str:
-    """The shortest with enough requests to learn from and few enough plans, unless popularity moves on too fast."""
+    """Returns the shortest slot length that gives enough requests in a slot to learn from, and not too many plans.
+
+    If popularity drifts quickly, the slot is shortened so that several plans fall within its half-life.
+    """
     seconds = [parse_seconds("slot", slot) for slot in _SLOTS]
-    most_busy = min(_MOST_PLANS, max(1, len(time_s) // _LEAST_REQUESTS))
-    at = bisect.bisect_left(seconds, True, hi=len(seconds) - 1, key=lambda slot_s: _few_busy(time_s, slot_s, most_busy))
+    most_busy = min(_MAX_PLANS, max(1, len(time_s) // _MIN_REQUESTS_PER_SLOT))
+    at = bisect.bisect_left(
+        seconds, True, hi=len(seconds) - 1, key=lambda slot_s: _few_busy_slots(time_s, slot_s, most_busy)
+    )
     if half_life_s:
         at = min(at, max(bisect.bisect_right(seconds, half_life_s / _PLANS_PER_HALF_LIFE) - 1, 0))
     return _SLOTS[at]
 
 
-def _few_busy(time_s: Array, slot_s: float, most: int) -> bool:
+def _few_busy_slots(time_s: Array, slot_s: float, most: int) -> bool:
+    """Returns whether at most `most` slots of this length have a request."""
     return next(islice(slot_starts(time_s, slot_s), most, None), None) is None
 
 
 def suggest_capacities(item: Array, size_bytes: Array | None, shares: list[float]) -> list[str]:
-    """For each share, about where LRU answers that much of the repeated requests. In objects, if there are no sizes.
+    """Returns, for each share, about the capacity at which LRU hits that share of the repeated requests.
 
-    A cache that keeps each item for the next n requests answers the repeats that come within n. Its mean content is
-    the working set of Denning, and LRU with that capacity does much the same. Some item must be repeated.
+    A cache that keeps each item for the next n requests hits the repeats that come within n requests. Its mean
+    occupancy is Denning's working-set size, and LRU with that capacity behaves much the same. Capacities count objects
+    if there are no sizes. At least one item must be repeated.
     """
     gap = np.empty(len(item), np.int32)
-    _gaps(read_only(item), np.zeros(int(item.max()) + 1, np.int32), gap)
+    _next_request_gaps(read_only(item), np.zeros(int(item.max()) + 1, np.int32), gap)
     capacities = []
     for window in np.quantile(gap[gap < _NEVER], shares, method="inverted_cdf"):
         held = np.minimum(gap, window)
@@ -64,15 +74,15 @@ def suggest_capacities(item: Array, size_bytes: Array | None, shares: list[float
 
 
 @kernel
-def _gaps(item: Array, following: Array, gap: Array) -> None:
-    """How many requests later each one's item is next requested."""
+def _next_request_gaps(item: Array, following: Array, gap: Array) -> None:
+    """Fills `gap` with the number of requests from each request to the next one for the same item, or with _NEVER."""
     for i in range(len(item) - 1, -1, -1):
         gap[i] = following[item[i]] - i if following[item[i]] else _NEVER
         following[item[i]] = i
 
 
 def _round_up(value: float) -> int:
-    """To two digits."""
+    """Rounds up to two significant digits."""
     step = int(10 ** max(0, math.floor(math.log10(value)) - 1))
     return math.ceil(value / step) * step
 

@@ -29,15 +29,15 @@ from cachebench.workload.trace import Trace
 def describe(
     inputs: Inputs, overrides: Mapping[str, Any], registry: Registry, *, guess: bool = False
 ) -> dict[str, Any]:
-    """Of the trace or of the tracks. With `guess`, a trace is taken for tracks if it looks like them.
+    """Describes a trace or mobility tracks, or raises `InputError`.
 
-    Raises `InputError`.
+    With `guess`, an input that was given as a trace is read as tracks if it looks like tracks.
     """
     if (inputs.trace is None) == (inputs.mobility is None):
         raise InputError("give one input to inspect: a trace, or tracks.")
     if guess and inputs.features is None and holds_tracks(inputs.trace, overrides):
         inputs = Inputs(mobility=inputs.trace)
-    # A capacity in objects would hide the sizes.
+    # The capacity is overridden, because one that counts objects would give every object the same size.
     config = compose({**overrides, "capacity": "1%"}, registry, **inputs.given)
     given = inputs.mobility if inputs.trace is None else inputs.trace
     facts = (
@@ -88,7 +88,10 @@ def _span(time_s: Array) -> dict[str, Any]:
 
 
 def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
-    """`given` is in time order. Only the bytes requested count the sizes that were filled in."""
+    """Summarises the sizes. `given` holds the trace's own, in time order, with 0 where a size is missing.
+
+    Of the totals and statistics, only `requested_bytes` includes the sizes that were filled in.
+    """
     known = given > 0
     size_bytes, item = given[known], workload.item[known]
     last, changes = np.zeros(len(workload.catalogue.ids), given.dtype), np.zeros(len(workload.catalogue.ids), np.bool_)
@@ -109,7 +112,7 @@ def _sizes(given: Array, workload: Workload) -> dict[str, Any]:
 def _tracks(given: Any, config: Config) -> dict[str, Any]:
     scenario, settings = config.scenario, config.scenario.tracks
     fixes = read_tracks(given, settings)
-    timetable = PresenceSchedule(fixes, settings, scenario.tick_s)
+    schedule = PresenceSchedule(fixes, settings, scenario.tick_s)
     edges = scenario.edges if is_set("edges", config.overrides) else None
     coverage = cover(fixes, settings.edge_xy, edges, scenario.edge_spacing_m)
     step = np.diff(fixes.track) == 0
@@ -117,14 +120,14 @@ def _tracks(given: Any, config: Config) -> dict[str, Any]:
     width_m, height_m = np.ptp(fixes.xy, axis=0).tolist()
     return {
         "kind": "tracks",
-        "notes": [*fixes.notes, *timetable.notes, *coverage.notes],
+        "notes": [*fixes.notes, *schedule.notes, *coverage.notes],
         "fixes": len(fixes.track),
         "vehicles": int(np.count_nonzero(~fixes.is_person)),
         "persons": int(np.count_nonzero(fixes.is_person)),
-        "most_vehicles": timetable.vehicles,
-        "stays": len(timetable.start),
+        "most_vehicles": schedule.vehicles,
+        "stays": len(schedule.start),
         "median_stay_s": float(
-            np.median(np.minimum(timetable.stop, timetable.length) - timetable.start) * scenario.tick_s
+            np.median(np.minimum(schedule.stop, schedule.length) - schedule.start) * scenario.tick_s
         ),
         "time": _span(fixes.time_s),
         "interval_s": fixes.interval_s,

@@ -1,4 +1,4 @@
-"""Tells tracks from a trace. A table of fixes has an id and a time too, so it would read as requests."""
+"""Distinguishes mobility tracks from a trace. A table of GPS fixes has ids and times, so it could pass as a trace."""
 
 import json
 import re
@@ -17,7 +17,10 @@ from cachebench.readers.tracks.table import has_positions, vocabulary
 
 
 def holds_tracks(given: Any, overrides: Mapping[str, Any]) -> bool:
-    """True for XML, and for a table with positions and no column that is surely an item or a size."""
+    """Returns True for XML, and for a table with positions and no column that is clearly an item or a size.
+
+    Overrides that apply only to tracks, or only to traces, decide the question first.
+    """
     if any(key.startswith("scenario.tracks") for key in overrides):
         return True
     if any(key.removeprefix("workload.").startswith(("format", "columns")) for key in overrides):
@@ -34,7 +37,7 @@ def holds_tracks(given: Any, overrides: Mapping[str, Any]) -> bool:
 
 
 def _header(given: Any) -> Sequence[str]:
-    """Reads only the start of a text file."""
+    """Returns the column names. Only the start of a text file is read."""
     if not isinstance(given, Path) or (head := compression.head(given)).startswith(b"PAR1"):
         return open_table(given, vocabulary({})).names
     text = delimited.clean(str(given), head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1])

@@ -1,4 +1,4 @@
-"""How requests spread over items, and how fast that changes."""
+"""Measures the skew of item popularity, and how fast popularity drifts."""
 
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ _LEAST_WINDOW, _WINDOWS, _LEAST_WINDOWS, _STARTS = 500, 1024, 6, 32
 
 
 def zipf_slope(counts: Array) -> float | None:
-    """The a in count ~ rank^-a, by least squares on logarithms at evenly spread log ranks.
+    """Estimates the Zipf exponent a in count ~ rank^-a, by a log-log least-squares fit at log-spaced ranks.
 
-    Items with few requests are left out, because their counts are mostly chance.
+    Items with few requests are left out, because their counts are mostly noise.
     """
     ranked = np.sort(counts[counts >= _LEAST_COUNT])[::-1]
     if len(ranked) < _LEAST_RANKS:
@@ -23,18 +23,23 @@ def zipf_slope(counts: Array) -> float | None:
 
 
 class Drift(NamedTuple):
+    """How fast the most popular items lose their share of the requests."""
+
     window_requests: int
+    """The number of requests in each window of the trace."""
     half_life_requests: float | None
-    """None if the favourites keep over half their share for as long as the trace can show."""
+    """The requests after which the share has halved, or None if it does not halve within half the trace."""
     half_life_s: float | None
+    """The same half-life in seconds."""
     kept: float
-    """Of their share, after half the trace."""
+    """The fraction of their share that the popular items still have after half the trace."""
 
 
 def drift(item: Array, time_s: Array) -> Drift | None:
-    """Follows each window's favourites, its most requested tenth of items, through later windows.
+    """Follows the most requested tenth of a window's items through later windows. Returns None for too little data.
 
-    Their share is compared with that in the next window, and not in their own, where chance has helped to choose them.
+    Their later share is compared with their share in the next window. Their share in their own window would be too
+    high, because chance helped to select them.
     """
     width = max(_LEAST_WINDOW, len(item) // _WINDOWS)
     if (windows := len(item) // width) < _LEAST_WINDOWS:

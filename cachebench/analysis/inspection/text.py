@@ -1,4 +1,4 @@
-"""A description as text for a terminal."""
+"""Formats the description of a trace or of tracks as text for a terminal."""
 
 import shlex
 from datetime import UTC, datetime
@@ -6,7 +6,7 @@ from typing import Any
 
 from cachebench.config.units import show_bytes
 
-_UNIX_S = (3e8, 4.2e9)
+_PLAUSIBLE_UNIX_TIMES_S = (3e8, 4.2e9)
 Rows = list[tuple[str, str]]
 
 
@@ -83,7 +83,7 @@ def _tracks(facts: dict[str, Any]) -> Rows:
 
 def _span(time: dict[str, Any]) -> str:
     ends = time["first_s"], time["last_s"]
-    if _UNIX_S[0] < ends[0] and ends[1] < _UNIX_S[1]:
+    if _PLAUSIBLE_UNIX_TIMES_S[0] < ends[0] and ends[1] < _PLAUSIBLE_UNIX_TIMES_S[1]:
         first, last = (f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d %H:%M:%S}" for end in ends)
         return f"{_duration(time['span_s'])}, from {first} to {last} UTC"
     return f"{_duration(time['span_s'])}, from {ends[0]:,.10g} s to {ends[1]:,.10g} s"
