@@ -10,8 +10,8 @@ from cachebench.analysis.frames import interval_columns
 from cachebench.analysis.metrics import METRICS, RUNTIME
 from cachebench.reporting import chart
 from cachebench.reporting.chart import Chart
+from cachebench.reporting.selection import Selection
 from cachebench.reporting.style import FILLS, GREY, shortened
-from cachebench.reporting.view import View
 from cachebench.results.result import Result
 
 Parts = Callable[[Result], Mapping[str, float]]
@@ -19,14 +19,14 @@ _TITLES = {"pending": "joined a fetch", "offloaded": "computed at edge", "engine
 _STAGES = ("workload", "setup", "engine", "predictor", "scorer", "placer", "training")
 
 
-def breakdowns(view: View) -> Iterator[Chart]:
+def breakdowns(selection: Selection) -> Iterator[Chart]:
     caption = "Where requests were served. Vehicles and edge nodes are hits; the rest are not."
-    yield _bars(view, _served, "served_by", "share", "Share of requests (%)", 0.01, caption)
-    unit, size = METRICS["energy_j"].unit_for(max(group.mean("energy_j") for group in view.groups))
+    yield _bars(selection, _served, "served_by", "share", "Share of requests (%)", 0.01, caption)
+    unit, size = METRICS["energy_j"].unit_for(max(group.mean("energy_j") for group in selection.groups))
     caption = "Energy by cause: the way in which each request was served, and prefetching."
-    yield _bars(view, _energy, "energy_by_cause", "energy_j", f"Energy ({unit}, modelled)", size, caption)
+    yield _bars(selection, _energy, "energy_by_cause", "energy_j", f"Energy ({unit}, modelled)", size, caption)
     caption = "Time by stage, with the mean runtime beside each bar. Compiling is left out."
-    yield _bars(view, _time, "time_by_stage", "time_s", "Share of runtime (%)", None, caption)
+    yield _bars(selection, _time, "time_by_stage", "time_s", "Share of runtime (%)", None, caption)
 
 
 def _served(run: Result) -> dict[str, float]:
@@ -47,19 +47,21 @@ def _part(parts: Parts, name: str, run: Result) -> float:
     return parts(run).get(name, 0.0)
 
 
-def _bars(view: View, parts: Parts, file: str, column: str, title: str, size: float | None, caption: str) -> Chart:
-    """Without a `size` for the unit, each bar is stretched to 100%."""
-    names = list(dict.fromkeys(name for group in view.groups for run in group.runs for name in parts(run)))
-    means, rows = np.zeros((len(view.groups), len(names))), []
-    for row, group in enumerate(view.groups):
+def _bars(
+    selection: Selection, parts: Parts, file: str, column: str, title: str, size: float | None, caption: str
+) -> Chart:
+    """Draws a stacked bar for each policy. `size` is that of the axis's unit, or None to scale each bar to 100%."""
+    names = list(dict.fromkeys(name for group in selection.groups for run in group.runs for name in parts(run)))
+    means, rows = np.zeros((len(selection.groups), len(names))), []
+    for row, group in enumerate(selection.groups):
         for place, name in enumerate(names):
             sample = group.sample_of(partial(_part, parts, name), timed=size is None)
             assert sample
             means[row, place] = sample.estimate().mean
-            rows.append(view.about(group) | {"part": name} | interval_columns(column, sample.estimate()))
+            rows.append(selection.id_columns(group) | {"part": name} | interval_columns(column, sample.estimate()))
     totals = means.sum(axis=1, keepdims=True)
     lengths = means / size if size else 100 * means / np.where(totals > 0, totals, 1)
-    figure, axes = chart.canvas(chart.rows_height_in(len(view.groups)))
+    figure, axes = chart.new_figure(chart.rows_height_in(len(selection.groups)))
     # A part keeps its colour whether or not the others occur.
     fills = {name: FILLS[place % len(FILLS)] for place, name in enumerate(names)}
     starts = lengths.cumsum(axis=1) - lengths
@@ -67,10 +69,10 @@ def _bars(view: View, parts: Parts, file: str, column: str, title: str, size: fl
     for place in used:
         fill = fills[names[place]]
         axes.barh(range(len(lengths)), lengths[:, place], 0.72, starts[:, place], color=fill, ec="white", lw=0.3)
-    chart.name_rows(axes, view.looks_of(view.groups))
+    chart.name_rows(axes, selection.styles_of(selection.groups))
     axes.set(xlabel=title, xlim=(0, (lengths.sum(axis=1).max() or 1) * (1.03 if column == "energy_j" else 1.0001)))
     if size is None:
-        for row, group in enumerate(view.groups):
+        for row, group in enumerate(selection.groups):
             total = group.estimate(RUNTIME)
             text = f"{total.mean:.{0 if total.mean >= 100 else 2}f} s" if total else ""
             axes.text(101.5, row, text, fontsize=7, color=GREY, va="center")

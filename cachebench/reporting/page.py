@@ -1,4 +1,4 @@
-"""The page. It holds its figures and their files, runs no script, and lets the browser fetch nothing."""
+"""Renders report.html. The page embeds its figures and their files, runs no script, and fetches nothing."""
 
 import base64
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from cachebench.analysis import Comparison
 from cachebench.analysis.formats import as_html
 from cachebench.analysis.tables import Table, describe_setting, legend, point_tables, shown_metrics
 from cachebench.reporting.chart import Chart
+from cachebench.reporting.selection import Selection
 from cachebench.reporting.settings import provenance_tables
-from cachebench.reporting.view import View
 from cachebench.results.command import commands
 
 FIGURES = "figures"
@@ -25,27 +25,29 @@ class Section:
     title: str
     charts: Sequence[Chart]
     at: str = ""
-    """The end of the heading, where the figures show one swept point."""
+    """The text after the heading that names the swept point, if the figures show only one."""
     note: str = ""
 
 
-def render(title: str, comparison: Comparison, view: View, sections: Sequence[Section], settings: list[Table]) -> str:
+def render(
+    title: str, comparison: Comparison, selection: Selection, sections: Sequence[Section], settings: list[Table]
+) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["html"] = lambda tables: Markup(as_html(tables, ()))
-    runs, metrics = comparison.runs, shown_metrics(view.points)
+    runs, metrics = comparison.runs, shown_metrics(selection.points)
     notes = list(dict.fromkeys(note for run in runs for note in run.notes))
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         title=title,
-        summary=_summary(comparison, view),
+        summary=_summary(comparison, selection),
         runs=len(runs),
         failed=comparison.failed,
-        view=view,
-        tables=list(zip(view.points, point_tables(view.points, metrics), strict=True)),
-        legend=legend(view.points, comparison.model),
-        intervals=any(len(group.runs) > 1 for point in view.points for group in point.groups.values()),
+        selection=selection,
+        tables=list(zip(selection.points, point_tables(selection.points, metrics), strict=True)),
+        legend=legend(selection.points, comparison.model),
+        intervals=any(len(group.runs) > 1 for point in selection.points for group in point.groups.values()),
         sections=sections,
         commands=commands(runs),
         notes=notes[:_MOST_NOTES],
@@ -55,11 +57,11 @@ def render(title: str, comparison: Comparison, view: View, sections: Sequence[Se
     )
 
 
-def _summary(comparison: Comparison, view: View) -> str:
+def _summary(comparison: Comparison, selection: Selection) -> str:
     runs = comparison.runs
     parts = [
         _counted(len(comparison.labels), "policy", "policies"),
-        *(f"{len(view.along(key))} values of {key}" for key in view.keys),
+        *(f"{len(selection.along(key))} values of {key}" for key in selection.keys),
         _counted(len({run.seed for run in runs}), "seed", "seeds"),
         describe_setting(runs),
     ]

@@ -12,37 +12,37 @@ import matplotlib.style
 from cachebench.analysis import Comparison
 from cachebench.analysis.formats import as_latex
 from cachebench.errors import InputError
-from cachebench.reporting import breakdowns, delays, headlines, style
+from cachebench.reporting import breakdowns, delays, metric_charts, style
 from cachebench.reporting.chart import Chart
 from cachebench.reporting.page import FIGURES, Section, render
+from cachebench.reporting.selection import Selection
 from cachebench.reporting.settings import settings_tables
 from cachebench.reporting.timelines import MOST_LOGS, Timelines
-from cachebench.reporting.view import View
 from cachebench.results import store
 
 PAGE, SETTINGS = store.REPORT, "settings.tex"
 
 
 def write_report(folder: str | os.PathLike[str], against: str | None = None, at: Sequence[str] = ()) -> Path:
-    """Returns the page's path. `at` picks the swept point to show in detail, as in ["capacity=5%"].
+    """Writes the report of a folder of results, replacing any earlier report, and returns the page's path.
 
-    Replaces the files of an earlier report. Raises `InputError`.
+    `at` picks the swept point to show in detail, as in ["capacity=5%"]. Raises `InputError`.
     """
     folder = Path(folder)
     comparison = Comparison(store.load(folder, series=False), against)
-    view = View(comparison, at)
-    # The user's own matplotlib settings could hand their labels to TeX.
+    selection = Selection(comparison, at)
+    # The user's matplotlib settings are ignored, because `text.usetex` would pass policy labels to TeX unescaped.
     with matplotlib.style.context(["default", style.SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from font")
         taken: set[str] = set()
         sections = [
-            replace(section, charts=list(_named(section.charts, taken)))
-            for section in _sections(folder, comparison, view)
+            replace(section, charts=list(_with_safe_names(section.charts, taken)))
+            for section in _sections(folder, comparison, selection)
         ]
     charts = [chart for section in sections for chart in section.charts]
     figures = {f"{one.name}.pdf": one.pdf for one in charts} | {f"{one.name}.csv": one.csv for one in charts}
     settings = settings_tables(comparison.runs)
-    page = render(folder.resolve().name, comparison, view, sections, settings)
+    page = render(folder.resolve().name, comparison, selection, sections, settings)
     texts = {SETTINGS: as_latex(settings, (), wide=False), PAGE: page}
     try:
         for name in _earlier_figures(folder) - figures.keys():
@@ -56,36 +56,40 @@ def write_report(folder: str | os.PathLike[str], against: str | None = None, at:
 
 
 def _earlier_figures(folder: Path) -> set[str]:
-    """The files that an earlier page offers. One that is left behind would pass for a figure of today's results."""
+    """Returns the figure files that an earlier report links to, so that stale ones can be deleted."""
     page = (folder / PAGE).read_bytes() if (folder / PAGE).exists() else b""
     return {name.decode() for name in re.findall(rb'<a download="(\w+\.(?:pdf|csv))" href="data:', page)}
 
 
-def _sections(folder: Path, comparison: Comparison, view: View) -> Iterator[Section]:
-    if not view.groups:
+def _sections(folder: Path, comparison: Comparison, selection: Selection) -> Iterator[Section]:
+    if not selection.groups:
         return
     numbers = {id(run): number for number, run in enumerate(comparison.runs)}
     # This comes first, so that a damaged file is found before any drawing.
-    timelines = Timelines(view, lambda run: store.read_series(folder, numbers[id(run)], run))
-    at = f", at {view.point.title}" if view.keys else ""
-    for key in view.keys:
-        yield Section(f"By {key}", list(headlines.against_key(view, key)))
-    if len(view.groups) > 1 and not view.keys:
-        yield Section("By policy", list(headlines.by_policy(view, headlines.drawn_metrics(view.points))))
-    if len(view.groups) > 1 or view.keys:
-        yield Section("Trade-offs", [*headlines.hits_against_backhaul(view), *headlines.differences(view)])
+    timelines = Timelines(selection, lambda run: store.read_series(folder, numbers[id(run)], run))
+    at = f", at {selection.point.title}" if selection.keys else ""
+    for key in selection.keys:
+        yield Section(f"By {key}", list(metric_charts.against_key(selection, key)))
+    if len(selection.groups) > 1 and not selection.keys:
+        yield Section(
+            "By policy", list(metric_charts.by_policy(selection, metric_charts.drawn_metrics(selection.points)))
+        )
+    if len(selection.groups) > 1 or selection.keys:
+        yield Section(
+            "Trade-offs", [*metric_charts.hits_against_backhaul(selection), *metric_charts.differences(selection)]
+        )
     yield Section("Over time", list(timelines.traffic()), at)
     learning = list(timelines.learning())
     note = "What the stages logged as they ran." if learning else "No stage of these policies logged a number."
     if len(timelines.logs) > MOST_LOGS:
         note += f" Only the first {MOST_LOGS} of {len(timelines.logs)} are drawn; series.parquet holds them all."
     yield Section("Learning curves", learning, at, note)
-    yield Section("Delay", list(delays.distributions(view)), at)
-    yield Section("Breakdowns", list(breakdowns.breakdowns(view)), at)
+    yield Section("Delay", list(delays.distributions(selection)), at)
+    yield Section("Breakdowns", list(breakdowns.breakdowns(selection)), at)
 
 
-def _named(charts: Iterable[Chart], taken: set[str]) -> Iterator[Chart]:
-    """Plugins name what they log, so a file's name is made safe, and unlike any other even where case is ignored."""
+def _with_safe_names(charts: Iterable[Chart], taken: set[str]) -> Iterator[Chart]:
+    """Gives each chart a safe file name, unique even where case is ignored, because plugins name their own logs."""
     for chart in charts:
         name = stem = re.sub(r"[^a-z0-9]+", "_", chart.name.lower())[:80].strip("_")
         while name in taken:

@@ -8,13 +8,13 @@ from cachebench.analysis.tables import MISSING, Table
 from cachebench.config.schema import STAGES
 from cachebench.results.result import Result
 
-_ROWS_A_PAGE, _MOST_VALUES = 44, 10
+_ROWS_PER_PAGE, _MOST_VALUES = 44, 10
 
 
 def settings_tables(runs: Sequence[Result]) -> list[Table]:
     labels = dict.fromkeys(run.label for run in runs)
     groups = [Group(label, [run for run in runs if run.label == label]) for label in labels]
-    configs = {group.name: _merged(map(_as_run, group.runs)) for group in groups}
+    configs = {group.name: _merged(map(_effective_config, group.runs)) for group in groups}
     stages = [
         [group.name, group.kind, *(configs[group.name].get(f"{stage}.name", MISSING) for stage in STAGES)]
         for group in groups
@@ -50,8 +50,12 @@ def provenance_tables(runs: Sequence[Result]) -> list[Table]:
     return [*inputs, Table("Versions and machine", ("name", "version"), list(software.items()), numeric=False)]
 
 
-def _as_run(run: Result) -> dict[str, Any]:
-    """Tracks and sites overrule the numbers of caches in the config, and shares are resolved against the workload."""
+def _effective_config(run: Result) -> dict[str, Any]:
+    """Returns the run's config with the values that were actually used.
+
+    Mobility tracks and a trace's locations override the configured numbers of caches, and percentages are resolved
+    against the workload.
+    """
     counts = {key: value for key, value in run.limits.items() if key in ("edges", "vehicles")}
     resolved = {key: value for key, value in run.limits.items() if key not in counts}
     return run.config | {"scenario": run.config.get("scenario", {}) | counts, "resolved": resolved}
@@ -70,7 +74,7 @@ def _short(value: Any) -> str:
 
 
 def _merged(configs: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """Each key's values, in the order met."""
+    """Returns, for each dotted key, a text that lists its distinct values in order of first appearance."""
     values: dict[str, dict[str, None]] = {}
     for config in configs:
         for key, text in _flat(config):
@@ -83,13 +87,13 @@ def _listed(texts: list[str]) -> str:
 
 
 def _by_policy(texts: Mapping[str, str]) -> str:
-    """The usual value, and then the policies that have another."""
+    """Returns the most common value of a setting, followed by each policy that has another value."""
     usual = max(texts.values(), key=list(texts.values()).count)
     return "; ".join([usual, *(f"{name}: {text}" for name, text in texts.items() if text != usual)])
 
 
 def _paged(title: str, settings: Mapping[str, str]) -> Iterator[Table]:
     rows = list(settings.items())
-    for first in range(0, len(rows), _ROWS_A_PAGE):
+    for first in range(0, len(rows), _ROWS_PER_PAGE):
         heading = f"{title}, continued" if first else title
-        yield Table(heading, ("setting", "value"), rows[first : first + _ROWS_A_PAGE], numeric=False)
+        yield Table(heading, ("setting", "value"), rows[first : first + _ROWS_PER_PAGE], numeric=False)

@@ -6,14 +6,14 @@ from typing import Any
 from cachebench.analysis.formats import one_line
 from cachebench.analysis.grouping import Group
 
-# Okabe and Ito's colours without their yellow. Each later one was chosen as the furthest from all before it, in CIELAB,
-# for whichever of normal, protan, deutan and tritan vision tells them apart least.
+# The first seven are Okabe and Ito's colours without their yellow. Each later one is the furthest in CIELAB from all
+# before it, for whichever of normal, protan, deutan and tritan vision tells them apart least.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
     *("#663311", "#aacc77", "#444455", "#9988ff", "#551177", "#aa5544", "#ddaaaa"),
     *("#3344aa", "#885588", "#77aa44", "#443322", "#aa3300", "#667777"),
 )
-# Their number shares no factor with that of the colours, so a pair recurs only after 220 policies.
+# The numbers of markers and of colours are coprime, so a (colour, marker) pair recurs only after 220 policies.
 MARKERS = "os^DvP<X>hp"
 # For the parts of a bar: Paul Tol's light scheme and two greys, none of which is a policy's colour.
 FILLS = ("#77aadd", "#99ddff", "#44bb99", "#bbcc33", "#eedd88", "#ee8866", "#ffaabb", "#e0e0e0", "#707070")
@@ -41,26 +41,28 @@ SETTINGS: dict[Any, Any] = {
     "legend.columnspacing": 1.2,
     "legend.handletextpad": 0.5,
     "legend.labelspacing": 0.3,
-    "text.parse_math": False,  # Names are users' text, dollar signs and all.
-    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "text.parse_math": False,  # Users choose the names, so a dollar sign must not start mathematics.
+    "pdf.fonttype": 42,  # TrueType, because publishers refuse the default Type 3 fonts.
     "svg.hashsalt": "cachebench",
 }
 
 
 @dataclass(frozen=True)
-class Look:
+class PolicyStyle:
+    """The name, colour and marker with which one policy appears in every figure."""
+
     name: str
     colour: str
     marker: str
     oracle: bool
 
     @classmethod
-    def of(cls, group: Group, position: int) -> "Look":
+    def of(cls, group: Group, position: int) -> "PolicyStyle":
         name = shortened(group.label) + group.name.removeprefix(group.label)
         return cls(name, COLOURS[position % len(COLOURS)], MARKERS[position % len(MARKERS)], group.kind == "oracle")
 
-    def pen(self, *, joined: bool = True, marked: bool = True) -> dict[str, Any]:
-        """Keywords for `Axes.plot`. An oracle is dashed and hollow."""
+    def plot_keywords(self, *, joined: bool = True, marked: bool = True) -> dict[str, Any]:
+        """Returns keywords for `Axes.plot`. An oracle has a dashed line and hollow markers."""
         return {
             "color": self.colour,
             "marker": self.marker if marked else "",

@@ -23,16 +23,20 @@ class SweptAxis:
         numbers = np.array([number for number, _ in amounts])
         kinds = {kind for number, kind in amounts if number != 0}
         self.ordered = len(kinds) == 1 and "name" not in kinds and len(set(numbers)) == len(values) > 1
-        """The values are quantities, so that a line may join them."""
+        """Whether the values are distinct quantities of one kind, so that a line may join them."""
         self._counts = kinds == {"number"} and key.endswith("capacity")
-        self._log = bool(self.ordered and numbers.min() > 0 and _closest(np.log(numbers)) > 1.5 * _closest(numbers))
+        self._log = bool(
+            self.ordered
+            and numbers.min() > 0
+            and _smallest_relative_gap(np.log(numbers)) > 1.5 * _smallest_relative_gap(numbers)
+        )
         spread = np.log(numbers) if self._log else numbers if self.ordered else np.arange(len(values))
         self.positions = (spread - spread.min()) / (np.ptp(spread) or 1)
-        """From 0 to 1."""
+        """The position of each value along the axis, from 0 to 1."""
         self.order = [int(index) for index in np.argsort(self.positions)]
 
     def offsets(self, count: int) -> list[float]:
-        """Sets policies side by side, so that one interval does not hide another."""
+        """Returns a sideways offset for each of `count` policies, so that their error bars do not overlap."""
         step = min(0.008, 0.036 / count) if self.ordered else 0.6 / count / max(len(self._names) - 1, 1)
         return [step * (index - (count - 1) / 2) for index in range(count)]
 
@@ -64,5 +68,5 @@ def _amount(value: Any) -> tuple[float, str]:
     return np.nan, "name"
 
 
-def _closest(positions: Any) -> float:
+def _smallest_relative_gap(positions: Any) -> float:
     return float(np.diff(np.sort(positions)).min() / np.ptp(positions))

@@ -13,8 +13,8 @@ from cachebench.analysis.statistics import Estimate, Sample
 from cachebench.arrays import Array
 from cachebench.reporting import chart
 from cachebench.reporting.chart import Chart
+from cachebench.reporting.selection import Selection
 from cachebench.reporting.style import GREY, shortened
-from cachebench.reporting.view import View
 from cachebench.results.result import Result
 
 MOST_LOGS = 24
@@ -26,7 +26,7 @@ Columns = Mapping[str, Array]
 
 @dataclass(frozen=True)
 class _Windows:
-    """Equal stretches of time, each a whole number of slots, so that none holds more slots than another."""
+    """Equal windows of time over which a series is averaged. Each spans the same whole number of slots."""
 
     start_s: float
     width_s: float
@@ -40,19 +40,19 @@ class _Windows:
         each = math.ceil(slots / wanted)
         return cls(float(start_s), each * slot_s, math.ceil(slots / each))
 
-    def ratio(self, time_s: Array, top: Array, bottom: Array) -> dict[int, float]:
-        """The sum of `top` over that of `bottom`, in each window that has any."""
+    def ratio(self, time_s: Array, numerator: Array, denominator: Array) -> dict[int, float]:
+        """Returns sum(numerator) / sum(denominator) for each window in which the latter is not 0."""
         windows, index = np.unique(np.floor((time_s - self.start_s) / self.width_s + 1e-6), return_inverse=True)
-        sums = zip(windows, np.bincount(index, top), np.bincount(index, bottom), strict=True)
+        sums = zip(windows, np.bincount(index, numerator), np.bincount(index, denominator), strict=True)
         return {int(window): float(above / below) for window, above, below in sums if below}
 
 
 class Timelines:
-    """Reads each run's series once and keeps only its windows, so that memory does not grow with the runs."""
+    """The figures over time. Each series is reduced to windows as it is read, which keeps memory use low."""
 
-    def __init__(self, view: View, read: Callable[[Result], Columns]) -> None:
-        self._view = view
-        runs = [run for group in view.groups for run in group.runs]
+    def __init__(self, selection: Selection, read: Callable[[Result], Columns]) -> None:
+        self._view = selection
+        runs = [run for group in selection.groups for run in group.runs]
         self._windows = _Windows.over(read(runs[0]), max(run.limits["slot_s"] for run in runs))
         self._ratios: dict[tuple[str, int, str], dict[int, float]] = {}
         scored_from_s = [self._add(run, read(run)) for run in runs]
@@ -61,6 +61,7 @@ class Timelines:
         self.logs = sorted(logged, key=lambda name: not any(word in name for word in ("loss", "reward")))
 
     def _add(self, run: Result, columns: Columns) -> float:
+        """Stores a run's averages by window, and returns the time at which its warm-up ends."""
         time_s = columns["time_s"]
         parts = {
             "hit_ratio": (columns["hits"], columns["requests"]),
@@ -69,8 +70,8 @@ class Timelines:
         for name in run.logs.keys() & columns.keys():
             finite = np.isfinite(columns[name])
             parts[name] = np.where(finite, columns[name], 0), finite
-        for name, (top, bottom) in parts.items():
-            self._ratios[run.label, run.seed, name] = self._windows.ratio(time_s, top, bottom)
+        for name, (numerator, denominator) in parts.items():
+            self._ratios[run.label, run.seed, name] = self._windows.ratio(time_s, numerator, denominator)
         first = np.argmax(columns["scored_requests"] > 0)
         unscored = 1 - columns["scored_requests"][first] / columns["requests"][first]
         return float(time_s[first] + unscored * run.limits["slot_s"])
@@ -90,28 +91,30 @@ class Timelines:
         by_seed = {run.seed: self._ratios.get((run.label, run.seed, name), {}) for run in group.runs}
         windows = sorted({window for ratios in by_seed.values() for window in ratios})
         if all(by_seed.values()):
-            # Seeds end at different times, and the last windows would hold only the longest of them.
+            # Runs of different seeds end at different times. Stop at the earliest end, so that no seed drops out.
             windows = [window for window in windows if window <= min(map(max, by_seed.values()))]
         samples = ({seed: ratios[at] for seed, ratios in by_seed.items() if at in ratios} for at in windows)
         return {at: Sample(one).estimate() for at, one in zip(windows, samples, strict=True)}
 
     def _chart(self, name: str, file: str, title: str, caption: str) -> Iterator[Chart]:
-        view, windows = self._view, self._windows
-        lines = {group: line for group in view.groups if (line := self._estimates(group, name))}
+        selection, windows = self._view, self._windows
+        lines = {group: line for group in selection.groups if (line := self._estimates(group, name))}
         if not lines:
             return
-        figure, axes = chart.canvas()
+        figure, axes = chart.new_figure()
         unit, size = _time_unit(windows.width_s * windows.count / 2.5)
         banded, rows = len(lines) <= _MOST_BANDS, []
         for place, (group, line) in enumerate(lines.items()):
-            look, middle_s = view.looks[group.label], (np.array(list(line)) + 0.5) * windows.width_s
+            style, middle_s = selection.styles[group.label], (np.array(list(line)) + 0.5) * windows.width_s
             mean, low, high = chart.arrays(list(line.values()), 1)
             every = max(len(line) // 6, 1)
-            axes.plot(middle_s / size, mean, **look.pen(), markevery=(place * every // len(lines), every), lw=0.9)
+            axes.plot(
+                middle_s / size, mean, **style.plot_keywords(), markevery=(place * every // len(lines), every), lw=0.9
+            )
             if banded:
-                axes.fill_between(middle_s / size, low, high, color=look.colour, alpha=0.14, linewidth=0)
+                axes.fill_between(middle_s / size, low, high, color=style.colour, alpha=0.14, linewidth=0)
             rows += [
-                view.about(group) | {"elapsed_s": at_s} | interval_columns(name, estimate)
+                selection.id_columns(group) | {"elapsed_s": at_s} | interval_columns(name, estimate)
                 for at_s, estimate in zip(middle_s.tolist(), line.values(), strict=True)
             ]
         _set_range(axes, [one for line in lines.values() for one in line.values()], banded, name)
@@ -121,7 +124,7 @@ class Timelines:
         axes.set(xlabel=f"Simulated time ({unit})", ylabel=title)
         axes.set_xlim(left=0)
         axes.grid(axis="y")
-        chart.policy_legend(figure, view.looks_of(list(lines)))
+        chart.policy_legend(figure, selection.styles_of(list(lines)))
         unit, size = _time_unit(windows.width_s / 2)
         caption += f", in windows of {windows.width_s / size:.3g} {unit}."
         spread = any(one.half_width is not None for line in lines.values() for one in line.values())
@@ -130,7 +133,7 @@ class Timelines:
 
 
 def _set_range(axes: Axes, estimates: Sequence[Estimate], banded: bool, name: str) -> None:
-    """All the means and most of the bands, since the widest interval alone could flatten every line."""
+    """Sets the y-axis to show all the means and most of the intervals. The widest interval could flatten every line."""
     mean, low, high = chart.arrays(estimates, 1)
     low, high = (np.fmin(low, mean), np.fmax(high, mean)) if banded else (mean, mean)
     bottom, top = min(mean.min(), np.quantile(low, 0.03)), max(mean.max(), np.quantile(high, 0.97))

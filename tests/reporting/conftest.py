@@ -9,7 +9,7 @@ from tests.results.support import HOSTILE, fake
 
 @pytest.fixture(scope="session")
 def hostile(tmp_path_factory):
-    """The report of runs in which all that a user or a plugin can name has an awkward name."""
+    """The report of runs in which every name that a user or a plugin chooses contains markup or other special text."""
     script, log = HOSTILE[0], f"placer.../../{HOSTILE[0]}"
     runs = [
         fake(name, 0.1 * (place + 1), kind="oracle" if place == 1 else "classic", swept={"workload": value})

@@ -33,7 +33,7 @@ def browser(tmp_path):
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
     for flag in (*FLAGS, f"user-data-dir={tmp_path / 'profile'}", *["no-sandbox"] * as_root):
         options.add_argument(f"--{flag}")
-    # Or else a new profile starts on a page of the search engine's.
+    # Without this, a new profile would open the search engine's start page.
     options.add_experimental_option("prefs", {"session": {"restore_on_startup": 4, "startup_urls": ["about:blank"]}})
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
@@ -41,7 +41,7 @@ def browser(tmp_path):
 
 
 def visit(browser, page):
-    """What the page asked for beyond itself, and what it wrote to the console."""
+    """Opens a page, and returns the other URLs that it requested and the messages that it wrote to the console."""
     browser.get(page.as_uri())
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     sent = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]

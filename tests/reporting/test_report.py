@@ -16,10 +16,10 @@ from scipy.spatial.distance import pdist
 import cachebench
 from cachebench.analysis import Comparison
 from cachebench.cli import main
-from cachebench.reporting import delays, headlines, style
+from cachebench.reporting import delays, metric_charts, style
+from cachebench.reporting.selection import Selection
 from cachebench.reporting.swept_axis import SweptAxis
 from cachebench.reporting.timelines import Timelines
-from cachebench.reporting.view import View
 from cachebench.results import store
 from tests.results.support import FORMAT_1, HOSTILE, fake
 
@@ -121,9 +121,9 @@ def test_names_stay_text_in_the_figures(hostile, name):
 def test_a_policy_keeps_its_colour_when_another_is_missing():
     runs = [fake(label, 0.5, kind=kind) for label, kind in [("a", "classic"), ("b", "predictive"), ("c", "predictive")]]
     runs[1] = fake("b", 0, error="worn out")
-    view = View(Comparison(runs))
-    (differences,) = headlines.differences(view)
-    (trade_off,) = headlines.hits_against_backhaul(view)
+    selection = Selection(Comparison(runs))
+    (differences,) = metric_charts.differences(selection)
+    (trade_off,) = metric_charts.hits_against_backhaul(selection)
     assert [colour.encode() in trade_off.svg for colour in style.COLOURS[:3]] == [True, False, True]
     assert [colour.encode() in differences.svg for colour in style.COLOURS[:3]] == [False, False, True]
 
@@ -154,7 +154,7 @@ def test_a_long_series_is_drawn_in_windows_weighted_by_requests():
     requests, hits = 1 + 2 * (slot % 2), (slot % 2 == 0) & (slot < 50_000)
     columns = {"time_s": 1.7e9 + 10.0 * slot, "requests": requests, "scored_requests": requests, "hits": hits}
     columns |= {"requested_bytes": requests, "backhaul_bytes": requests - hits}
-    figure = next(Timelines(View(Comparison([fake("lru", 0.125)])), lambda run: columns).traffic())
+    figure = next(Timelines(Selection(Comparison([fake("lru", 0.125)])), lambda run: columns).traffic())
     data = polars.read_csv(figure.csv)
     assert data["hit_ratio"].to_list() == [0.25] * 40 + [0] * 40
     assert data["elapsed_s"][0] == 12_500 / 2
@@ -164,22 +164,22 @@ def test_a_long_series_is_drawn_in_windows_weighted_by_requests():
 def test_delays_of_several_seeds_are_pooled_and_not_blended():
     quick = [{str(percent): 0.1 if percent <= hits else 2.0 for percent in range(1, 101)} for hits in (20, 60)]
     runs = [fake("lru", 0.4, seed, delay_percentiles_s=percentiles) for seed, percentiles in enumerate(quick)]
-    data = polars.read_csv(next(delays.distributions(View(Comparison(runs)))).csv)
+    data = polars.read_csv(next(delays.distributions(Selection(Comparison(runs)))).csv)
     assert data.select("delay_s", "share_within").rows() == [(0.1, approx(0.4)), (2, 1)]
 
 
 def test_the_tail_holds_the_percentiles_of_a_real_run():
     run = cachebench.run("lru", requests=3000, items=200)
-    _, tail = delays.distributions(View(Comparison([run])))
+    _, tail = delays.distributions(Selection(Comparison([run])))
     above = dict(polars.read_csv(tail.csv).select("delay_s", "share_above").rows())
     assert (above[run.metrics["delay_p95_s"]], above[run.metrics["delay_p99_s"]]) == approx((0.05, 0.01))
 
 
 def test_with_two_swept_keys_the_other_is_held():
     runs = [fake("lru", 0.5, swept={"capacity": c, "zipf": z}) for c in (1, 2, 3) for z in (0.6, 0.8)]
-    view = View(Comparison(runs))
-    assert [point.title for point in view.along("zipf")] == ["capacity=2 zipf=0.6", "capacity=2 zipf=0.8"]
-    assert View(Comparison(runs), ["zipf=0.8"]).point.title == "capacity=2 zipf=0.8"
+    selection = Selection(Comparison(runs))
+    assert [point.title for point in selection.along("zipf")] == ["capacity=2 zipf=0.6", "capacity=2 zipf=0.8"]
+    assert Selection(Comparison(runs), ["zipf=0.8"]).point.title == "capacity=2 zipf=0.8"
 
 
 @pytest.mark.parametrize(
@@ -212,9 +212,9 @@ def test_a_new_report_leaves_no_figure_of_the_earlier_one(hostile, tmp_path):
 def test_a_key_that_only_some_points_have():
     settings = [{"placer": "a"}, *({"placer": "b", "placer.x": x} for x in (1, 2)), {"placer": "c"}]
     comparison = Comparison([fake("new", 0.5, swept=swept) for swept in settings])
-    view = View(comparison, ["placer.x=2"])
-    assert (view.keys, len(view.along("placer.x"))) == (["placer", "placer.x"], 2)
-    assert View(Comparison(comparison.runs[1:]), ["placer=c"]).keys == ["placer"]
+    selection = Selection(comparison, ["placer.x=2"])
+    assert (selection.keys, len(selection.along("placer.x"))) == (["placer", "placer.x"], 2)
+    assert Selection(Comparison(comparison.runs[1:]), ["placer=c"]).keys == ["placer"]
 
 
 def test_without_a_sweep_download_and_task_delay_are_drawn_by_policy(tmp_path):

@@ -1,4 +1,4 @@
-"""Which runs the figures show: one swept point in detail, and the lines through it along each swept key."""
+"""Selects the runs that the figures show: one swept point in detail, and the points along each swept key from it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,38 +6,40 @@ from typing import Any
 from cachebench.analysis import Comparison
 from cachebench.analysis.grouping import Group, Point, show_value
 from cachebench.errors import InputError, unknown
-from cachebench.reporting.style import Look
+from cachebench.reporting.style import PolicyStyle
 
 
-class View:
+class Selection:
     def __init__(self, comparison: Comparison, at: Sequence[str] = ()) -> None:
-        """`at` holds words such as `capacity=5%`. A key that it leaves out takes its middle value."""
+        """`at` holds choices such as `capacity=5%`. A swept key that it does not name takes its middle value."""
         self.points = comparison.points
         self.point = _chosen(self.points, at)
         self.keys = [key for key in self.point.swept if len(_values(self.points, key)) > 1]
-        self.groups = drawn(self.point)
+        self.groups = drawable_groups(self.point)
         groups = {label: group for point in self.points for label, group in point.groups.items()}
-        self.looks = {label: Look.of(groups[label], position) for position, label in enumerate(comparison.labels)}
+        self.styles = {
+            label: PolicyStyle.of(groups[label], position) for position, label in enumerate(comparison.labels)
+        }
 
     def along(self, key: str) -> list[Point]:
-        """The points that differ from the chosen one in this key alone."""
+        """Returns the chosen point and those that differ from it in this key alone."""
         return [point for point in self.points if point.swept | {key: None} == self.point.swept | {key: None}]
 
-    def looks_of(self, groups: Sequence[Group]) -> list[Look]:
-        return [self.looks[group.label] for group in groups]
+    def styles_of(self, groups: Sequence[Group]) -> list[PolicyStyle]:
+        return [self.styles[group.label] for group in groups]
 
-    def about(self, group: Group, point: Point | None = None) -> dict[str, Any]:
-        """The first columns of a figure's data."""
+    def id_columns(self, group: Group, point: Point | None = None) -> dict[str, Any]:
+        """Returns the columns that identify a group in a figure's CSV file."""
         return (point or self.point).swept | {"label": group.label, "kind": group.kind, "seeds": len(group.runs)}
 
 
-def drawn(point: Point) -> list[Group]:
-    """A policy with a failed run is left out, because a figure cannot show that its mean is of the survivors."""
+def drawable_groups(point: Point) -> list[Group]:
+    """Returns the groups with no failed run. A figure could not show that a mean covers only the surviving seeds."""
     return [group for group in point.groups.values() if not group.failed]
 
 
 def _keys(points: Sequence[Point]) -> list[str]:
-    """A setting of a stage is swept only at the points that have that stage."""
+    """Returns the keys that are swept at any point. A stage's setting is swept only at points that use that stage."""
     return list(dict.fromkeys(key for point in points for key in point.swept))
 
 
@@ -55,7 +57,7 @@ def _chosen(points: Sequence[Point], at: Sequence[str]) -> Point:
         if value not in _values(points, key):
             raise unknown(f"value of {key}:", value, _values(points, key))
         points = [point for point in points if show_value(point.swept.get(key)) == value]
-    points = [point for point in points if drawn(point)] or points
+    points = [point for point in points if drawable_groups(point)] or points
     for key in _keys(points):
         values = _values(points, key)
         points = [point for point in points if show_value(point.swept.get(key)) == values[(len(values) - 1) // 2]]
