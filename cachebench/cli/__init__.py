@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import cachebench
 from cachebench.cli import commands
-from cachebench.cli.console import output_errors, say, show
+from cachebench.cli.console import output_errors, print_message, print_output
 from cachebench.errors import InputError
 
 
@@ -23,12 +23,12 @@ class _Parser(argparse.ArgumentParser):
         sys.exit(_with_output_checked(status))
 
     def print_help(self, file: object = None) -> None:
-        show(self.format_help())
+        print_output(self.format_help())
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
-        show(f"cachebench {cachebench.__version__}\n")
+        print_output(f"cachebench {cachebench.__version__}\n")
         parser.exit()
 
 
@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _with_output_checked(status: int) -> int:
     if output_errors:
-        say(f"error: cannot write to standard output: {output_errors.pop().strerror}.")
+        print_message(f"error: cannot write to standard output: {output_errors.pop().strerror}.")
         return status or 1
     return status
 
@@ -67,7 +67,7 @@ def _with_output_checked(status: int) -> int:
 def _run(argv: Sequence[str] | None) -> int:
     try:
         parser = _parser()
-        # argparse leaves over the words that follow a flag.
+        # argparse does not consume positional arguments that follow a flag, so they are collected here.
         args, rest = parser.parse_known_args(argv)
         if stray := [word for word in rest if word.startswith("-") or "words" not in args]:
             flag = "words" in args and stray[0].startswith("--")
@@ -78,14 +78,14 @@ def _run(argv: Sequence[str] | None) -> int:
 
         registry = Registry()
         for problem in registry.problems:
-            say(f"warning: {problem}")
+            print_message(f"warning: {problem}")
         return int(args.main(args, registry))
     except InputError as error:
-        say(f"error: {error}")
+        print_message(f"error: {error}")
         return 2
     except MemoryError:
-        say("error: this run needs more memory than there is. Use fewer requests, items or users.")
+        print_message("error: this run needs more memory than there is. Use fewer requests, items or users.")
         return 2
     except KeyboardInterrupt:
-        say("interrupted")
+        print_message("interrupted")
         return 130

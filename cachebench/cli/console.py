@@ -1,4 +1,4 @@
-"""What the commands share. Results go to standard output; progress, notes and errors to standard error."""
+"""Output and flags that the commands share. Results go to standard output, and all messages to standard error."""
 
 import argparse
 import os
@@ -18,20 +18,21 @@ _INPUTS = {
     "--mobility": "SUMO floating-car data, or GPS fixes",
     "--features": "a table of the trace's items",
 }
-_FOLDER = " For several files, give their folder."
-_IN_ASCII = {" ±": "+-", "±": "+-"}
-"""The first keeps a table's columns in line."""
+_FOLDER_HINT = " For several files, give their folder."
+_ASCII_REPLACEMENTS = {" ±": "+-", "±": "+-"}
+"""Replacements for a terminal that has only ASCII. The first keeps the width, so that table columns stay aligned."""
 
 output_errors: list[OSError] = []
-"""Why standard output could not be written. The command goes on to save its results, and `main` reports this last."""
+"""Errors from writing to standard output. The command still saves its results, and `main` reports the error last."""
 
 
-def say(line: str) -> None:
+def print_message(line: str) -> None:
+    """Writes a line of progress, a note or an error to standard error."""
     _write(sys.stderr, f"{line}\n")
 
 
-def show(text: str) -> None:
-    """A reader that has closed the pipe, as `head` does, has all that it wants, so that is no error."""
+def print_output(text: str) -> None:
+    """Writes results to standard output. A pipe that its reader has closed, as `head` does, is not an error."""
     if (error := _write(sys.stdout, text)) and not isinstance(error, BrokenPipeError):
         output_errors.append(error)
 
@@ -42,51 +43,54 @@ def _write(stream: TextIO, text: str) -> OSError | None:
         try:
             print(text, end="", file=stream, flush=True)
         except UnicodeEncodeError:
-            for sign, plain in _IN_ASCII.items():
+            for sign, plain in _ASCII_REPLACEMENTS.items():
                 text = text.replace(sign, plain)
             print(text.encode("ascii", "backslashreplace").decode(), end="", file=stream, flush=True)
     except OSError as error:
-        # Or else Python would fail again when it flushes at exit.
+        # The stream is redirected to the null device, because Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return error
     return None
 
 
 @contextmanager
-def narrating() -> Iterator[Callable[[str], None]]:
-    """Says when code is compiled, and keeps a plugin's own prints out of --json. Gives a `say` that repeats no line."""
+def progress_messages() -> Iterator[Callable[[str], None]]:
+    """Announces compilation, and redirects plugins' prints to standard error so that they cannot corrupt --json.
+
+    It yields a function that prints each distinct message only once.
+    """
     from cachebench.engine.clock import COMPILING, watching_compiler
 
-    once = cache(say)
+    once = cache(print_message)
     with redirect_stdout(sys.stderr), watching_compiler(lambda: once(COMPILING)):
         yield once
 
 
-class _Once(argparse.Action):
-    """argparse would keep the last of two paths, and drop the other in silence."""
+class _StoreOnce(argparse.Action):
+    """A flag that may be given only once. By default, argparse would silently keep the last of two paths."""
 
     def __call__(
         self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, flag: str | None = None
     ) -> None:
         if getattr(args, self.dest) is not None:
-            raise InputError(f"{flag} is given twice, and takes one path." + _FOLDER * (self.dest != "features"))
+            raise InputError(f"{flag} is given twice, and takes one path." + _FOLDER_HINT * (self.dest != "features"))
         setattr(args, self.dest, value)
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     for flag, what in _INPUTS.items():
-        parser.add_argument(flag, type=Path, action=_Once, metavar="PATH", help=what)
+        parser.add_argument(flag, type=Path, action=_StoreOnce, metavar="PATH", help=what)
 
 
 def refuse_data_files(words: Iterable[str]) -> None:
-    """Among policies and overrides."""
+    """Raises `InputError` if an argument that should be a policy or an override names a data file or a Python file."""
     for word in words:
         if os.path.isfile(word) and ("." in word or "/" in word) and not word.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
             if word.endswith(".py"):
                 raise InputError(
                     f"{word} is no policy. Install it as a package (`cachebench new`), or pass its class in Python."
                 )
-            raise InputError(f"{word} is a file. If it is the trace, write --trace {word}.{_FOLDER}")
+            raise InputError(f"{word} is a file. If it is the trace, write --trace {word}.{_FOLDER_HINT}")
 
 
 def inputs_of(args: argparse.Namespace) -> Inputs:

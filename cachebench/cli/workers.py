@@ -1,4 +1,4 @@
-"""The flags that say where a command's runs are done."""
+"""The flags that choose the workers for a command's runs: local processes, or a Dask cluster."""
 
 import argparse
 

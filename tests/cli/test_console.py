@@ -61,7 +61,7 @@ def test_an_ascii_terminal_gets_the_same_table_in_ascii(monkeypatch):
 
 
 def test_names_outside_ascii_in_the_c_locale():
-    """Python then cannot decode the command line, nor encode what it reads from the files."""
+    """In the C locale, Python can neither decode the command line nor encode the text that it reads from the files."""
     commands = [
         ["inspect", "tré.csv"],
         ["run", "pé.yaml", "capacity=5", "--trace", "tré.csv", "--out", "ré"],

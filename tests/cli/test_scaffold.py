@@ -1,4 +1,4 @@
-"""`cachebench new`. tests/installed has the packages installed, verified and compared."""
+"""Tests `cachebench new`. The tests in tests/installed also install, verify and compare the packages that it writes."""
 
 import importlib
 import sys

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import add_inputs, inputs_of, narrating, say, show
+from cachebench.cli.console import add_inputs, inputs_of, print_message, print_output, progress_messages
 from cachebench.cli.workers import add_workers
 from cachebench.errors import InputError
 
@@ -26,7 +26,7 @@ examples:
   cachebench check baseline --tolerance hit_ratio=0.005 --tolerance tgn_ddpg.all=3%
   cachebench check baseline --tolerance download_delay_mean_s=1% --tolerance task_delay_mean_s=1%
 """
-_FOR_RUNNING = ("trace", "mobility", "features", "out", "jobs", "cluster")
+_RERUN_FLAGS = ("trace", "mobility", "features", "out", "jobs", "cluster")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
 
     if len(args.words) > 1:
         raise InputError(f"unrecognised argument {args.words[1]}. check takes BASELINE_DIR and at most one NEW_DIR.")
-    if args.words and (flag := next((name for name in _FOR_RUNNING if getattr(args, name) is not None), None)):
+    if args.words and (flag := next((name for name in _RERUN_FLAGS if getattr(args, name) is not None), None)):
         raise InputError(f"--{flag} is for running today's code, and with NEW_DIR nothing is run.")
     if args.out:
         store.check_writable(args.out)
@@ -65,30 +65,30 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
         findings = judge(baseline, new := _load(Path(args.words[0])), tolerances, {})
     else:
         try:
-            with narrating() as tell:
-                means = ExecutionOptions(args.jobs, args.cluster, tell)
-                new, findings = rerun(baseline, inputs_of(args), registry, means, tolerances)
+            with progress_messages() as print_once:
+                execution = ExecutionOptions(args.jobs, args.cluster, print_once)
+                new, findings = rerun(baseline, inputs_of(args), registry, execution, tolerances)
         except OSError as error:
-            say(f"error: the check stopped: {error}")
+            print_message(f"error: the check stopped: {error}")
             return 1
     try:
         if args.out and new:
-            say(f"Results are in {store.save(new, args.out)}")
+            print_message(f"Results are in {store.save(new, args.out)}")
     except OSError as error:
         status = 1
-        say(f"error: cannot write results to {args.out}: {error}")
+        print_message(f"error: cannot write results to {args.out}: {error}")
     failed = any(finding.fails for finding in findings)
     runs = f"{len(baseline):,} run{'s' * (len(baseline) != 1)}"
     verdict = "The check failed." if failed else f"The check passed: nothing is worse than in the baseline's {runs}."
     text = "\n".join([*map(str, findings), verdict])
     if args.json:
-        say(text)
-    show(store.to_json(new) if args.json else f"{text}\n")
+        print_message(text)
+    print_output(store.to_json(new) if args.json else f"{text}\n")
     return int(status or failed)
 
 
 def _load(folder: Path) -> list["Result"]:
-    """A committed baseline can do without its series."""
+    """Loads a folder of results. series.parquet is optional, so that a committed baseline can leave it out."""
     from cachebench.results import store
 
     return store.load(folder, series=(folder / store.SERIES).exists())

@@ -8,11 +8,11 @@ from cachebench.cli.console import (
     add_inputs,
     add_outputs,
     inputs_of,
-    narrating,
     new_folder,
+    print_message,
+    print_output,
+    progress_messages,
     refuse_data_files,
-    say,
-    show,
 )
 from cachebench.cli.workers import add_workers
 from cachebench.errors import InputError
@@ -65,33 +65,35 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     variants = [parse_variant(word) for word in args.words if not is_override(word)]
     sweeps = parse_sweeps(filter(is_override, args.words))
     comparison = None
-    with narrating() as tell:
-        means = ExecutionOptions(args.jobs, args.cluster, tell)
+    with progress_messages() as print_once:
+        execution = ExecutionOptions(args.jobs, args.cluster, print_once)
         sweep = Sweep(variants, sweeps, inputs_of(args), registry, args.against)
         expectations = [Expectation.parse(text, sweep.labels) for text in args.expect]
         with Folder(args.out or new_folder(), sweep.jobs, fresh=not args.out) as folder:
             resume = f"To go on, repeat the command with --out {shlex.quote(str(folder.path))}"
             if any(run.model != MODEL for run in folder.saved.values()):
-                say(f"note: the runs in {folder.path} that are not of model {MODEL} are run again.")
+                print_message(f"note: the runs in {folder.path} that are not of model {MODEL} are run again.")
             try:
-                comparison = sweep.run(means, folder)
+                comparison = sweep.run(execution, folder)
                 save(comparison, folder)
             except OSError as error:
-                status, farewell = 1, f"error: the comparison stopped: {error}. {resume}"
+                status, last_message = 1, f"error: the comparison stopped: {error}. {resume}"
             except (KeyboardInterrupt, InputError):
                 if folder.saved:
-                    say(f"{len(folder.saved):,} finished runs are saved. {resume}")
+                    print_message(f"{len(folder.saved):,} finished runs are saved. {resume}")
                 raise
             else:
-                status, farewell = int(bool(comparison.failed)), f"Results are in {folder.path}"
+                status, last_message = int(bool(comparison.failed)), f"Results are in {folder.path}"
                 if folder.outdated_report:
-                    say("note: the report in this folder shows earlier results. Run `cachebench report` again.")
+                    print_message(
+                        "note: the report in this folder shows earlier results. Run `cachebench report` again."
+                    )
     if comparison is not None:
         _present(comparison, args.json)
         for verdict in (verdict for expectation in expectations for verdict in expectation.judge(comparison)):
             status |= not verdict.passed
-            say(str(verdict)) if args.json else show(f"{verdict}\n")
-    say(farewell)
+            print_message(str(verdict)) if args.json else print_output(f"{verdict}\n")
+    print_message(last_message)
     return status
 
 
@@ -99,5 +101,5 @@ def _present(comparison: "Comparison", as_json: bool) -> None:
     from cachebench.results import store
 
     for note in dict.fromkeys(note for run in comparison.runs for note in run.notes):
-        say(f"note: {note}")
-    show(store.to_json(comparison.runs) if as_json else f"{str(comparison).rstrip()}\n")
+        print_message(f"note: {note}")
+    print_output(store.to_json(comparison.runs) if as_json else f"{str(comparison).rstrip()}\n")

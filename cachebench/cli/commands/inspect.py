@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import add_inputs, inputs_of, narrating, show
+from cachebench.cli.console import add_inputs, inputs_of, print_output, progress_messages
 from cachebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,12 +39,12 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     if guess := args.trace is None and args.mobility is None:
         if not args.words:
             raise InputError("give the path of a trace or of tracks: cachebench inspect PATH.")
-        # A path may hold "=" too.
+        # The path is the first argument that is not an override, but an existing path may itself contain "=".
         path = next((word for word in args.words if "=" not in word), args.words[0])
         path = args.words[0] if os.path.lexists(args.words[0]) else path
         args.words.remove(path)
         args.trace = Path(path)
-    with narrating():
+    with progress_messages():
         facts = describe(inputs_of(args), parse_overrides(args.words), registry, guess=guess)
-    show((json.dumps(facts, indent=2) if args.json else format_description(facts)) + "\n")
+    print_output((json.dumps(facts, indent=2) if args.json else format_description(facts)) + "\n")
     return 0

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import show
+from cachebench.cli.console import print_output
 
 if TYPE_CHECKING:
     from cachebench.config.registry import Registry
@@ -31,7 +31,7 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.cli.scaffold import write_package
 
     folder = write_package(args.name, args.stage, args.compiled, Path(), registry)
-    show(
+    print_output(
         f"Wrote {folder}. Your {args.stage} is in {folder}/src/cachebench_{args.name}/{args.stage}.py. Next:\n\n"
         f"  {shlex.quote(sys.executable)} -m pip install --editable ./{folder}\n"
         f"  cachebench verify {args.name}\n"

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import show
+from cachebench.cli.console import print_output
 
 if TYPE_CHECKING:
     from cachebench.config.registry import Registry
@@ -37,5 +37,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.reporting import write_report
 
-    show(f"{write_report(args.folder, args.against, args.at)}\n")
+    print_output(f"{write_report(args.folder, args.against, args.at)}\n")
     return 0

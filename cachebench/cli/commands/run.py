@@ -6,7 +6,15 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cachebench.cli.console import add_inputs, add_outputs, inputs_of, new_folder, refuse_data_files, say, show
+from cachebench.cli.console import (
+    add_inputs,
+    add_outputs,
+    inputs_of,
+    new_folder,
+    print_message,
+    print_output,
+    refuse_data_files,
+)
 from cachebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,28 +59,30 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     folder = args.out or new_folder()
     store.check_writable(args.out or folder / "new")
     with redirect_stdout(sys.stderr):  # A plugin's own prints must not spoil --json.
-        result, failure = execute(overrides, Source(inputs_of(args)), registry, say, save_to=args.save_weights)
+        result, failure = execute(
+            overrides, Source(inputs_of(args)), registry, print_message, save_to=args.save_weights
+        )
     for note in result.notes:
-        say(f"note: {note}")
+        print_message(f"note: {note}")
     if result.training and result.training["saved"]:
-        say(f"Weights are in {result.training['saved']['path']}")
+        print_message(f"Weights are in {result.training['saved']['path']}")
     if failure:
-        say(f"error: {failure}")
-    # Saving comes first, because printing fails on a closed pipe.
+        print_message(f"error: {failure}")
+    # The results are saved before they are printed, so that a problem with standard output cannot lose them.
     try:
-        status, farewell = int(bool(failure)), f"Results are in {store.save([result], folder)}"
+        status, last_message = int(bool(failure)), f"Results are in {store.save([result], folder)}"
     except OSError as error:
-        status, farewell = 1, f"error: cannot write results to {folder}: {error}"
+        status, last_message = 1, f"error: cannot write results to {folder}: {error}"
     if args.json:
-        show(store.to_json([result]))
+        print_output(store.to_json([result]))
     elif not failure:
-        show(f"{result}\n")
-    say(farewell)
+        print_output(f"{result}\n")
+    print_message(last_message)
     return status
 
 
 def _overrides(words: list[str]) -> dict[str, Any]:
-    """The first word may be a policy's name or file, as for `compare`."""
+    """Parses the arguments as overrides. The first may instead be a policy's name or file, as for `compare`."""
     from cachebench.config.overrides import parse_overrides
     from cachebench.experiments.sweep.variants import is_override
 

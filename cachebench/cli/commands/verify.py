@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import say, show
+from cachebench.cli.console import print_message, print_output
 
 if TYPE_CHECKING:
     from cachebench.config.registry import Registry
@@ -39,17 +39,17 @@ def main(args: argparse.Namespace, registry: "Registry") -> int:
     variant = parse_variant(args.policy.lstrip("+").removeprefix("policy="))
     subject = Subject(variant.policy, variant.overrides | parse_overrides(args.words), registry, args.scale)
     verdicts, counts, width = verify(subject), Counter[str](), max(map(len, CHECKS))
-    with watching_compiler(lambda: say(COMPILING)):
+    with watching_compiler(lambda: print_message(COMPILING)):
         while True:
-            with redirect_stdout(sys.stderr):  # For a plugin's own prints.
+            with redirect_stdout(sys.stderr):  # A plugin's own prints must not mix with the verdicts.
                 verdict = next(verdicts, None)
             if verdict is None:
                 break
             counts[verdict.status] += 1
             status = verdict.status.upper() if verdict.status == "failed" else verdict.status
-            show(f"{status:<8} {verdict.check:<{width}}  {verdict.message}\n")
+            print_output(f"{status:<8} {verdict.check:<{width}}  {verdict.message}\n")
     for scenario, run in subject.first.items():
         if run.fault == "declined":
-            say(f"note: it was not checked in scenario {scenario}, which it refuses: {run.message}")
-    show(f"\n{subject.config.policy}: {', '.join(f'{count} {status}' for status, count in counts.items())}\n")
+            print_message(f"note: it was not checked in scenario {scenario}, which it refuses: {run.message}")
+    print_output(f"\n{subject.config.policy}: {', '.join(f'{count} {status}' for status, count in counts.items())}\n")
     return int("failed" in counts)

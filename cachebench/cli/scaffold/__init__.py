@@ -1,4 +1,4 @@
-"""Writes a plugin package that works as it is: `cachebench new`."""
+"""Writes a plugin package that works without editing, for `cachebench new`."""
 
 import re
 import shutil
@@ -15,13 +15,13 @@ from cachebench.hookspecs import API_VERSION
 _TEMPLATES = Path(__file__).parent / "templates"
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _LONGEST_NAME = 40
-_NOT_TEXT = {"null", "true", "false", "inf", "nan"}
+_RESERVED_WORDS = {"null", "true", "false", "inf", "nan"}
 """Hydra's grammar reads these as values, so `policy=true` could never name a policy."""
 
 
 @dataclass(frozen=True)
-class _Start:
-    """The example that a stage starts from. Its code and its policy's YAML are templates named after the stage."""
+class _Example:
+    """The example policy for one stage, with its one setting. Its code and YAML are templates named after the stage."""
 
     description: str
     setting: str
@@ -31,15 +31,15 @@ class _Start:
     needs: tuple[str, ...] = ()
 
 
-_STARTS = {
-    "predictor": _Start(
+_EXAMPLES = {
+    "predictor": _Example(
         "Forecasts that what was popular lately will be requested again",
         "half_life_s",
         "1, 1e9",
         300,
         "until a request counts half",
     ),
-    "scorer": _Start(
+    "scorer": _Example(
         "A copy is worth what its expected requests would cost without it",
         "duplicate_share",
         "0, 1",
@@ -47,7 +47,7 @@ _STARTS = {
         "of its value that a copy keeps where a neighbouring edge node has one",
         ("forecast",),
     ),
-    "placer": _Start(
+    "placer": _Example(
         "Prefetches the copies that repay their loading soonest",
         "horizon",
         "0, 1000",
@@ -55,7 +55,7 @@ _STARTS = {
         "slots in which a copy must repay its loading",
         ("scores",),
     ),
-    "updater": _Start(
+    "updater": _Example(
         "Segmented LRU: evicts items that were never hit first",
         "protected_share",
         "0, 1",
@@ -66,7 +66,7 @@ _STARTS = {
 
 
 def write_package(name: str, stage: str, compiled: bool, parent: Path, registry: Registry) -> Path:
-    """Returns the new folder, `parent/cachebench-NAME`. Raises `InputError` and leaves nothing if it cannot."""
+    """Writes the package to `parent/cachebench-NAME` and returns that. On an `InputError`, nothing is left behind."""
     if compiled and stage != "updater":
         raise InputError(f"--compiled is for an updater. A {stage} runs once a slot, on numpy arrays.")
     _check_name(name, stage, registry)
@@ -95,7 +95,7 @@ def _check_name(name: str, stage: str, registry: Registry) -> None:
             f"{name!r} cannot name a policy. Use up to {_LONGEST_NAME} lower-case letters, digits and single "
             f"underscores, starting with a letter, as in {example}."
         )
-    if name in _NOT_TEXT:
+    if name in _RESERVED_WORDS:
         raise InputError(f"policy={name} would be read as a value and not as a name. Choose another.")
     for group in ("policy", stage):
         if holder := registry.names(group).get(name):
@@ -105,13 +105,13 @@ def _check_name(name: str, stage: str, registry: Registry) -> None:
 
 
 def _render(name: str, stage: str, compiled: bool) -> dict[str, str]:
-    start, package = _STARTS[stage], f"cachebench_{name}"
-    values = vars(start) | {
+    example, package = _EXAMPLES[stage], f"cachebench_{name}"
+    values = vars(example) | {
         "name": name,
         "package": package,
         "stage": stage,
         "kind": name.title().replace("_", "") + stage.title(),
-        "needs": f'\n            needs=("{start.needs[0]}",),' if start.needs else "",
+        "needs": f'\n            needs=("{example.needs[0]}",),' if example.needs else "",
         "api": API_VERSION,
         "requirement": f"{DISTRIBUTION}>={version(DISTRIBUTION)}",
     }
