@@ -9,10 +9,10 @@ _TARGETS = pytest.StashKey[list]()
 
 
 def oracle_general(folder, time_s, item, ids, size_bytes):
-    """`ids` and `size_bytes` are by item."""
+    """Writes a trace in libCacheSim's oracleGeneral format. `ids` and `size_bytes` are indexed by item."""
     records = np.zeros(len(item), RECORD)
     records["time_s"], records["item"], records["size_bytes"] = time_s, ids[item], size_bytes[item]
-    # libCacheSim's Belady reads these, counted from 1. cachebench works them out itself.
+    # libCacheSim's Belady needs the index of each item's next request, counted from 1. cachebench computes its own.
     order = np.argsort(item, kind="stable")
     records["next_access"] = -1
     records["next_access"][order[:-1]] = np.where(np.diff(item[order]) == 0, order[1:] + 1, -1)
@@ -45,7 +45,7 @@ def churning_file(tmp_path_factory):
 
 @pytest.fixture
 def target(request):
-    """Notes a figure beside its goal. A miss fails nothing, because times depend on the machine."""
+    """Records a measurement beside its goal. Missing a goal fails no test, because times depend on the machine."""
 
     def note(what, measured, *, at_least=None, at_most=None):
         met = measured >= at_least if at_most is None else measured <= at_most
@@ -66,7 +66,7 @@ def pytest_itemcollected(item):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    """pytest-benchmark prints only times, so the peers' and the other figures follow its tables."""
+    """Prints the other measurements and the goals after pytest-benchmark's tables, which show only times."""
     for measured in config._benchmarksession.benchmarks:
         figures = {name: value for name, value in measured.extra_info.items() if isinstance(value, int | float)}
         if figures:

@@ -1,4 +1,4 @@
-"""libCacheSim on an oracleGeneral file, at its best. Run as a module, it does one run and prints the hit ratio."""
+"""Runs libCacheSim, the peer simulator, on an oracleGeneral file. As a script, it prints the hit ratio of one run."""
 
 import sys
 import time
@@ -18,7 +18,8 @@ NAMES = {
     "random": "Random",
     "belady": "Belady",
 }
-# The two W-TinyLFUs count differently, and the two Randoms throw other dice.
+# The allowed difference in hit ratio. The two simulators count frequencies differently in W-TinyLFU, and draw different
+# random numbers in Random.
 MARGINS = dict.fromkeys(NAMES, 1e-9) | {"wtinylfu": 0.03, "random": 0.01}
 
 
@@ -28,7 +29,7 @@ def reader(path, sized=False):
 
 
 def run(path, policy, capacity, hashpower, sized=False):
-    """The seconds and the hit ratio. The capacity counts bytes if `sized`, and else objects."""
+    """Returns the seconds and the hit ratio of one run. The capacity counts bytes if `sized`, and otherwise objects."""
     start = time.perf_counter()
     miss_ratio, _ = getattr(libcachesim, NAMES[policy])(capacity, hashpower=hashpower).process_trace(
         reader(path, sized)
@@ -38,9 +39,9 @@ def run(path, policy, capacity, hashpower, sized=False):
 
 @cache
 def tune(path, policy, capacity, sized=False):
-    """Walks from a table of about eight times the capacity to a size that is faster than both its neighbours.
+    """Finds libCacheSim's fastest hash-table size by hill climbing, from a table of about eight times the capacity.
 
-    Returns that hashpower, its seconds and its hit ratio.
+    Returns that hashpower (the base-2 logarithm of the size), its seconds and its hit ratio.
     """
     outcome = cache(lambda hashpower: run(path, policy, capacity, hashpower, sized))
     best = (capacity // 2**14 if sized else capacity).bit_length() + 3

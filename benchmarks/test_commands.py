@@ -1,4 +1,4 @@
-"""What a user waits for at the command line."""
+"""The wall-clock time of whole commands, as a user waits for them."""
 
 import os
 from pathlib import Path
@@ -30,7 +30,7 @@ def test_lru_on_a_small_file(benchmark, target, small_file):
 
 @pytest.mark.parametrize("policy", ["lru", "tgn_ddpg", "minlp", "rpsa"])
 def test_first_run(benchmark, target, policy, tmp_path, capfd):
-    """The default scenario with nothing compiled yet, and then again."""
+    """Runs the default scenario with an empty compilation cache, and then again with the cache filled."""
     words, variables = (f"policy={policy}",), {"NUMBA_CACHE_DIR": str(tmp_path)}
     first, _ = benchmark.pedantic(processes.cachebench_run, words, variables, rounds=1)
     assert COMPILING in capfd.readouterr().err
@@ -45,6 +45,6 @@ def test_first_run(benchmark, target, policy, tmp_path, capfd):
 @pytest.mark.skipif("CACHEBENCH_DATA" not in os.environ, reason="needs the real traces")
 def test_tgn_ddpg_on_movielens(benchmark, target):
     words = "policy=tgn_ddpg", "--trace", Path(os.environ["CACHEBENCH_DATA"], "ml-latest-small")
-    spent, run = benchmark.pedantic(processes.cachebench_run, words, rounds=1)
-    target("tgn_ddpg on ml-latest-small: seconds", spent.seconds, at_most=120)
+    cost, run = benchmark.pedantic(processes.cachebench_run, words, rounds=1)
+    target("tgn_ddpg on ml-latest-small: seconds", cost.seconds, at_most=120)
     assert run["status"] == "ok"

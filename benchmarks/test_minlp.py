@@ -1,7 +1,7 @@
 """CPU time to a proven gap of 1%: the minlp solver beside HiGHS and SCIP, each on one thread.
 
-Building the peers' models is not timed, and our presolve is. A peer that runs out of time gives a ratio that is only a
-lower bound, marked ">".
+Our presolve is timed, but building the other solvers' models is not. If another solver runs out of time, its ratio is
+only a lower bound, and is marked ">".
 """
 
 import time
@@ -23,7 +23,7 @@ RUNS = {
 
 
 def best_of_scip(problem, gap, limit_s):
-    """SCIP's fast settings are sometimes a little quicker than its usual ones, and often far slower."""
+    """Returns the better of SCIP's default and fast settings. The fast ones are sometimes quicker, often far slower."""
     usual = scip(problem, gap, limit_s)
     hurried = scip(problem, gap, 2 * usual.cpu_s, hurried=True) if usual.cpu_s < limit_s / 4 else usual
     return hurried if hurried.finished and hurried.cpu_s < usual.cpu_s else usual
@@ -34,7 +34,7 @@ PEERS = {"HiGHS": highs, "SCIP": best_of_scip}
 
 @cache
 def captured(run):
-    """Evenly spaced plans, from the first, when the caches are nearly empty, to the last."""
+    """Returns the problems of six evenly spaced plans of a run, from the first (nearly empty caches) to the last."""
     problems = captured_problems(requests=25_000, **RUNS[run])
     return [problems[plan] for plan in np.linspace(0, len(problems) - 1, 6).astype(int)]
 

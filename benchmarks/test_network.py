@@ -1,4 +1,4 @@
-"""LRU in networks: 10 million requests in each scenario, and a large ring road beside a tenth of it."""
+"""LRU in networks of caches: 10 million requests in each scenario, and a large ring road beside a tenth of it."""
 
 import statistics
 
@@ -26,20 +26,25 @@ def test_ten_million_requests(benchmark, zipf_file, source, scenario):
 
 @pytest.mark.parametrize("settings", SETTINGS)
 def test_a_hundred_edge_nodes(benchmark, target, settings):
-    """Whole processes. The times include generating the workload, but not start-up, which would favour the larger."""
+    """Runs whole processes.
+
+    Times include generating the workload, but not start-up, which would favour the large run.
+    """
     seconds, peaks = {1: [], 10: []}, []
 
-    def run(part):
-        sizes = [f"{name}={value // part}" for name, value in LARGE.items()]
-        spent, result = processes.cachebench_run("policy=lru", *sizes, *SETTINGS[settings])
+    def run(divisor):
+        sizes = [f"{name}={value // divisor}" for name, value in LARGE.items()]
+        cost, result = processes.cachebench_run("policy=lru", *sizes, *SETTINGS[settings])
         assert all(result["metrics"]["served_by"].values())
-        seconds[part].append(result["timing"]["total_s"])
-        peaks.append(spent.peak_bytes)
+        seconds[divisor].append(result["timing"]["total_s"])
+        peaks.append(cost.peak_bytes)
 
     run(10)
     seconds[10].clear()
     benchmark.pedantic(run, (1,), setup=lambda: run(10), rounds=3)
-    large_ns, tenth_ns = (1e9 * statistics.median(seconds[part]) * part / LARGE["requests"] for part in (1, 10))
+    large_ns, tenth_ns = (
+        1e9 * statistics.median(seconds[divisor]) * divisor / LARGE["requests"] for divisor in (1, 10)
+    )
     benchmark.extra_info.update(ns_per_request=large_ns, tenth_ns_per_request=tenth_ns)
     target(f"lru at 100 edge nodes ({settings}): peak GB", max(peaks) / 1e9, at_most=4)
     target(f"lru at 100 edge nodes ({settings}): time a request over a tenth's", large_ns / tenth_ns, at_most=2)

@@ -1,4 +1,4 @@
-"""An outside LRU, plain and compiled, from file to result beside the same LRU as a libCacheSim Python plugin."""
+"""Times an LRU plugin, plain and compiled, from file to result, beside the same LRU as a libCacheSim Python plugin."""
 
 import runpy
 import time

@@ -1,4 +1,4 @@
-"""Long traces from file to LRU result: a CSV beside libCacheSim, and binary requests by the hundred million."""
+"""Times LRU on long traces, from file to result: a CSV file beside libCacheSim, and 100 million binary requests."""
 
 import itertools
 import json
@@ -22,7 +22,7 @@ IDS = {
     "long numbers": pl.col("item"),
     "urls": "/video/" + pl.col("item").cast(pl.String) + ".mp4",
 }
-# A process of its own, so that the peak is this run's. It counts the pages of the mapped file.
+# This runs in its own process, so that the peak memory is this run's alone. The peak includes the mapped file's pages.
 MEASURE = """
 import json, re, sys, time, cachebench
 cachebench.run("lru", trace=sys.argv[1], capacity="5GB", warmup=0)
@@ -73,12 +73,12 @@ def test_csv(benchmark, csv_file):
     """libCacheSim gets its best table size, is told that ids are numbers, and may skip the other columns."""
     path, numeric = csv_file
     choices = [(path, numeric, *choice) for choice in itertools.product((17, 18, 20), (False, True))]
-    # By processor time, which other work on the machine disturbs least.
+    # The best settings are chosen by CPU time, which other work on the machine disturbs least.
     best = min(choices, key=lambda choice: seconds(time.process_time, peer_hit_ratio, *choice))
     peer_s = []
 
     def peer_first():
-        """In turns, so that both meet the same load on the machine."""
+        """Runs libCacheSim before each of our rounds, so that both see the same load on the machine."""
         peer_s.append(seconds(time.perf_counter, peer_hit_ratio, *best))
 
     ours = benchmark.pedantic(hit_ratio, (path,), setup=peer_first, rounds=ROUNDS, warmup_rounds=1)

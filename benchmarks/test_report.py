@@ -1,4 +1,4 @@
-"""The report of a large sweep: 20 policies, 8 capacities and 5 seeds, with series of 100,000 slots where it looks."""
+"""Times the report of 20 policies x 8 capacities x 5 seeds, with series of 100,000 slots at the capacity shown."""
 
 from dataclasses import replace
 

@@ -40,7 +40,7 @@ def peer_tensor(index, value, rank):
 
 
 def peer_matrix(index, value, rank):
-    """With no time mode it does less than we do."""
+    """SMURFF on the user-item matrix. Without the time mode, it does less work than our sampler."""
     return peer(scipy.sparse.coo_matrix((value, index[:2])).tocsr(), 2, rank)
 
 

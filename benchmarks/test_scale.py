@@ -9,7 +9,7 @@ import pytest
 from benchmarks.processes import cachebench_run
 
 A_TENTH = {"edges": 10, "vehicles": 1000, "items": 100_000, "requests": 1_000_000}
-# By default there is a user for each of 200 vehicles and 100 pedestrians. Ten times as many share them.
+# By default there is a user for each of 200 vehicles and 100 pedestrians. With ten times the users, they share those.
 DEFAULT = {"items": 5000, "users": 300, "requests": 200_000}
 
 
@@ -17,17 +17,17 @@ def ten_times(sizes):
     return {name: 10 * size for name, size in sizes.items()}
 
 
-def spent(policy, sizes):
-    """The time leaves out starting up and importing the policy, which would flatter the ratios."""
+def measure(policy, sizes):
+    """Returns a run's cost. The time leaves out start-up and imports, which would make the growth look smaller."""
     cost, run = cachebench_run(f"policy={policy}", *(f"{name}={size}" for name, size in sizes.items()))
     assert run["status"] == "ok" and run["metrics"]["hits"]
     return cost._replace(seconds=run["timing"]["total_s"] - run["timing"]["setup_s"])
 
 
 def growth(benchmark, policy, sizes):
-    """Of the time and of the memory, from these sizes to ten times them."""
-    spent(policy, sizes | {"requests": 5000})  # It compiles.
-    small, large = spent(policy, sizes), benchmark.pedantic(spent, (policy, ten_times(sizes)), rounds=1)
+    """Returns how time and memory grow from these sizes to ten times these sizes."""
+    measure(policy, sizes | {"requests": 5000})  # A short first run compiles the code.
+    small, large = measure(policy, sizes), benchmark.pedantic(measure, (policy, ten_times(sizes)), rounds=1)
     benchmark.extra_info.update(
         small_s=small.seconds,
         large_s=large.seconds,

@@ -1,4 +1,4 @@
-"""Classic policies from file to result, in turns with libCacheSim at its best hash-table size."""
+"""Times classic policies from file to result, alternating with libCacheSim at its best hash-table size."""
 
 import statistics
 
@@ -10,8 +10,11 @@ from benchmarks import peer, processes
 from cachebench.readers.traces.oracle_general import RECORD
 
 
-def in_turns(benchmark, ours, theirs, rounds):
-    """Our outcome and speed-up. `theirs` returns its own seconds. Both meet the same load on the machine."""
+def alternate(benchmark, ours, theirs, rounds):
+    """Runs the two alternately, so that both see the same load, and returns our result and our speed-up.
+
+    `theirs` must return its own time in seconds.
+    """
     ours()
     peer_s = []
     outcome = benchmark.pedantic(ours, setup=lambda: peer_s.append(theirs()), rounds=rounds)
@@ -25,7 +28,7 @@ def in_turns(benchmark, ours, theirs, rounds):
 @pytest.mark.parametrize("policy", peer.NAMES)
 def test_warm_process(benchmark, target, zipf_file, policy, capacity):
     hashpower, _, hit_ratio = peer.tune(zipf_file, policy, capacity)
-    result, speedup = in_turns(
+    result, speedup = alternate(
         benchmark,
         lambda: cachebench.run(policy, trace=zipf_file, capacity=capacity, warmup=0),
         lambda: peer.run(zipf_file, policy, capacity, hashpower)[0],
@@ -40,7 +43,7 @@ def test_warm_process(benchmark, target, zipf_file, policy, capacity):
 def test_many_ids(benchmark, churning_file, policy, capacity, sized):
     """A harder case for cachebench, which numbers every id where the peer knows only those that it holds."""
     hashpower, _, hit_ratio = peer.tune(churning_file, policy, capacity, sized)
-    result, benchmark.extra_info["speedup"] = in_turns(
+    result, benchmark.extra_info["speedup"] = alternate(
         benchmark,
         lambda: cachebench.run(policy, trace=churning_file, capacity=f"{capacity}B" if sized else capacity, warmup=0),
         lambda: peer.run(churning_file, policy, capacity, hashpower, sized)[0],
@@ -77,17 +80,17 @@ def test_whole_process(benchmark, target, zipf_file, long_file, policy, capacity
         return theirs[-1].seconds
 
     words = f"policy={policy}", f"capacity={capacity}", "warmup=0", "--trace", long_file
-    (spent, run), speedup = in_turns(benchmark, lambda: processes.cachebench_run(*words), peer_s, rounds=1)
+    (cost, run), speedup = alternate(benchmark, lambda: processes.cachebench_run(*words), peer_s, rounds=1)
     target(f"{policy} at {capacity:,}, whole process: speed-up", speedup, at_least=2)
-    benchmark.extra_info["peak_bytes"] = spent.peak_bytes
+    benchmark.extra_info["peak_bytes"] = cost.peak_bytes
     assert run["metrics"]["hit_ratio"] == pytest.approx(float(theirs[-1].output), abs=peer.MARGINS[policy])
 
 
 def test_vehicular(benchmark, target, zipf_file):
-    """All paths and metrics on the ring road, beside the peer's one cache."""
+    """Times the full vehicular scenario, with every way of serving and every metric, beside libCacheSim's one cache."""
     settings = {"scenario": "vehicular", "capacity": 1000, "vehicle_capacity": 20, "task_share": 0.3, "warmup": 0}
     hashpower = peer.tune(zipf_file, "lru", 1000)[0]
-    result, speedup = in_turns(
+    result, speedup = alternate(
         benchmark,
         lambda: cachebench.run("lru", trace=zipf_file, **settings),
         lambda: peer.run(zipf_file, "lru", 1000, hashpower)[0],

@@ -21,7 +21,7 @@ GROUP = "8 policies x 8 capacities"
 
 @pytest.fixture(scope="module")
 def tuned(zipf_file):
-    """Each run's best hashpower, its seconds and its hit ratio."""
+    """The best hashpower for each run of libCacheSim, with its seconds and its hit ratio."""
     return dict(zip(RUNS, joblib.Parallel(-1)(joblib.delayed(peer.tune)(zipf_file, *run) for run in RUNS), strict=True))
 
 

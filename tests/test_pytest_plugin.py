@@ -15,7 +15,7 @@ def test_lfu(cachebench_run):
 
 @pytest.mark.parametrize("flag", ["--benchmark-json=saved.json", "-pno:benchmark"])
 def test_the_fixture_records_metrics_beside_the_time(tmp_path, monkeypatch, flag):
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # Or else pytest-benchmark would time nothing.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # pytest-benchmark times nothing under xdist.
     (tmp_path / "test_it.py").write_text(TEST)
     done = subprocess.run([sys.executable, "-m", "pytest", flag], cwd=tmp_path, capture_output=True, text=True)
     metrics = cachebench.run("lfu", requests=1500, items=150).metrics

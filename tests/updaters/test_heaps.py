@@ -1,4 +1,4 @@
-"""The heaps beside a dict that is searched. They run uncompiled here, and compiled in the policies' tests."""
+"""Compares the heaps with a linear search of a dict. They run uncompiled here, and compiled in the policies' tests."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ def test_a_heap(size):
     heap = np.zeros(1, heaps.HEAP).view(np.recarray)[0]
     rows = np.zeros(size + 1, record(**heaps.HEAP_LINKS)).view(np.recarray)
     for step in range(3000):
-        # Few keys, so that ties are common.
+        # There are few distinct keys, so that ties are common.
         row, key = int(rng.integers(1, size + 1)), rng.choice([-np.inf, -1, 0, 1, 2, 3, np.inf])
         action = rng.choice(["set", "pop", "peek", "discard", "restore", "contest"], p=[0.5, *[0.1] * 5])
         lowest = min(model, key=model.get, default=NO_ROW)

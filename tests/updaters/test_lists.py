@@ -1,4 +1,4 @@
-"""The lists beside Python's own. They run uncompiled here, and compiled in the policies' tests."""
+"""Compares the linked lists with Python lists. They run uncompiled here, and compiled in the policies' tests."""
 
 import numpy as np
 from hypothesis import given

@@ -1,7 +1,8 @@
 """The policy's TGN as a link predictor on JODIE's Wikipedia edits, for the benchmarks of its precision and speed.
 
-A batch is scored before it is written to memory. Each user is a group of one. The network gets no count or recency
-features: only who met whom and when, and a fixed random vector for each node, as the policy gives featureless items.
+A batch is scored before it is written to the TGN's memory. Each user is a node, where the policy would group users. The
+network gets no count or recency features: only which user edited which item and when, and a fixed random vector for
+each node, as the policy gives to items without features.
 """
 
 import os
@@ -24,7 +25,7 @@ SETTINGS = settings_of("predictor")
 
 
 def read_edits():
-    """(user, item, time in seconds)"""
+    """Returns the user, the item and the time in seconds of each edit, in order of time."""
     path = Path(os.environ.get("CACHEBENCH_DATA", "")) / "wikipedia-edits.csv"
     if not path.exists():
         pytest.skip("CACHEBENCH_DATA has no wikipedia-edits.csv")
@@ -32,7 +33,7 @@ def read_edits():
     return pd.factorize(table["user"])[0], pd.factorize(table["item"])[0], table["time"].to_numpy(float, copy=True)
 
 
-class Link(nn.Module):
+class LinkDecoder(nn.Module):
     def __init__(self):
         super().__init__()
         self.score = nn.Sequential(
@@ -40,16 +41,19 @@ class Link(nn.Module):
         )
 
     def forward(self, embeddings):
-        """(2, batch), from the users', the true items' and the false items' embeddings."""
+        """Returns (2, batch) scores of the positive and the negative edges.
+
+        `embeddings` stacks those of the users, the positive items and the negative items.
+        """
         user, *items = embeddings.chunk(3)
         user, item = user.expand(2, -1, -1), torch.stack(items)
         return self.score(torch.cat([user, item, user * item], dim=2))[..., 0]
 
 
-class Ours(nn.Module):
+class CachebenchTgn(nn.Module):
     def __init__(self, users, items):
         super().__init__()
-        self.users, self.items, self.encoder, self.link = users, items, Encoder(SETTINGS.width), Link()
+        self.users, self.items, self.encoder, self.link = users, items, Encoder(SETTINGS.width), LinkDecoder()
         self.register_buffer("features", torch.randn(users + items, SETTINGS.width))
 
     def restart(self):
@@ -57,8 +61,8 @@ class Ours(nn.Module):
         self.graph.reserve(self.items)
         self.store, self.touched = Memory(self.graph, SETTINGS.width, torch.device("cpu")), np.zeros(0, np.int64)
 
-    def forward(self, user, item, other, time_s):
-        nodes = Ranks(asked := np.concatenate([user, self.users + item, self.users + other]))
+    def forward(self, user, item, negative, time_s):
+        nodes = Ranks(asked := np.concatenate([user, self.users + item, self.users + negative]))
         embedded, at = nodes.values, nodes.of(asked)
         part = self.store.subgraph(self.touched, embedded, time_s[0])
         updated, embeddings = self.encoder(part, self.features.index_select(0, part.node))
@@ -69,14 +73,17 @@ class Ours(nn.Module):
         return self.link(embeddings.index_select(0, torch.from_numpy(at)))
 
 
-def replay(model, edits, other, first, stop, optimiser=None):
-    """(2, events): the scores of the true and the false edges."""
+def replay(model, edits, negative, first, stop, optimiser=None):
+    """Returns (2, events) scores of the positive and the negative edges.
+
+    With an optimiser, it also trains the model.
+    """
     user, item, time_s = edits
     scores = []
     with torch.set_grad_enabled(optimiser is not None):
         for start in range(first, stop, BATCH):
             batch = slice(start, min(start + BATCH, stop))
-            scores.append((found := model(user[batch], item[batch], other[batch], time_s[batch])).detach())
+            scores.append((found := model(user[batch], item[batch], negative[batch], time_s[batch])).detach())
             if optimiser:
                 optimiser.zero_grad()
                 (nn.functional.softplus(-found[0]) + nn.functional.softplus(found[1])).mean().backward()
@@ -84,7 +91,7 @@ def replay(model, edits, other, first, stop, optimiser=None):
     return torch.cat(scores, dim=1).numpy()
 
 
-def built(kind, edits):
+def build_model(kind, edits):
     torch.manual_seed(0)
     model = kind(edits[0].max() + 1, edits[1].max() + 1)
     return model, torch.optim.Adam(model.parameters(), SETTINGS.learning_rate, fused=True)
