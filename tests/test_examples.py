@@ -21,7 +21,7 @@ LRU, NEXT_CELL = (runpy.run_path(str(DOCS / "examples" / name)) for name in ("my
 
 
 def test_each_block_of_python_in_the_tutorial_is_part_of_a_tested_file():
-    files = [*DOCS.glob("examples/*.py"), *DOCS.parent.glob("cachebench/scaffold/templates/*.py.in")]
+    files = [*DOCS.glob("examples/*.py"), *DOCS.parent.glob("cachebench/cli/scaffold/templates/*.py.in")]
     texts = [file.read_text().replace("$name", "next_cell") for file in files]
     blocks = python("tutorial.md")
     assert blocks and [block for block in blocks if not any(f"\n{block}" in f"\n{text}" for text in texts)] == []
