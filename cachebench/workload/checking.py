@@ -9,7 +9,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.sorting import distinct
-from cachebench.workload.limits import MAX_AMOUNT, check_requests
+from cachebench.workload.memory_limits import MAX_AMOUNT, check_requests
 from cachebench.workload.trace import Attributes, Trace
 
 _INTEGERS = ("item", "user", "size_bytes", "location")

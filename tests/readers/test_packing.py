@@ -13,7 +13,7 @@ import pytest
 from cachebench.errors import InputError
 from cachebench.experiments.input_hash import hash_input
 from cachebench.readers.files import compression, rotation
-from cachebench.workload import limits
+from cachebench.workload import memory_limits
 
 ROWS = [(1, 7, 10), (2, 8, 20), (3, 9, 30), (4, 7, 10), (5, 8, 20), (6, 7, 10)]
 NAMES = ["time", "item", "size"]
@@ -135,7 +135,7 @@ def test_other_damage(refusal):
 
 
 def test_what_would_not_fit_in_memory_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr(limits, "memory_bytes", lambda: 4_000_000)
+    monkeypatch.setattr(memory_limits, "memory_bytes", lambda: 4_000_000)
     long = b"item\n" + (b"a" * 99 + b"\n") * 20_000
     assert "holds 2 MB, and the limit is 1 MB" in refusal(long)
     assert "expands to more than" in refusal(gzip.compress(long))
@@ -144,7 +144,7 @@ def test_what_would_not_fit_in_memory_is_refused(refusal, monkeypatch):
 
 
 def test_a_file_that_expands_far_beyond_memory_is_refused_from_its_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "memory_bytes", lambda: 2**32)
+    monkeypatch.setattr(memory_limits, "memory_bytes", lambda: 2**32)
     monkeypatch.setattr(compression, "_SAMPLE", 2**24)
     (path := tmp_path / "long.gz").write_bytes(gzip.compress(b"a\n" * 2**22) * 1000)
     unpacked = 0

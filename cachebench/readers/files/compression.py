@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from cachebench.errors import InputError
-from cachebench.workload.limits import check_length
+from cachebench.workload.memory_limits import check_length
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -16,14 +16,14 @@ import numpy as np
 from cachebench.arrays import Array, read_only
 from cachebench.background import meanwhile
 from cachebench.errors import InputError
-from cachebench.workload import limits
+from cachebench.workload import memory_limits
 
 _PIECE = 1 << 20
 
 
 def fits_in_memory(path: Path) -> bool:
     """A copy in memory is the faster, but the system can take back the pages of a copy on disk."""
-    return path.stat().st_size <= limits.memory_bytes() // 16
+    return path.stat().st_size <= memory_limits.memory_bytes() // 16
 
 
 @contextmanager

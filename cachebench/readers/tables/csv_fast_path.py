@@ -12,7 +12,7 @@ from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.jit import kernel
 from cachebench.readers.tables.numbers import points_are_decimal
-from cachebench.workload.limits import most_requests
+from cachebench.workload.memory_limits import most_requests
 
 # Below this, the careful way takes less time than loading the kernel.
 WORTHWHILE_BYTES = 1 << 22

@@ -16,7 +16,7 @@ from cachebench.readers.tables import csv_fast_path
 from cachebench.readers.tables.column import Column, at_lines, quoted
 from cachebench.readers.tables.header import find_header, separator_of
 from cachebench.readers.traces.roles import Vocabulary, plain
-from cachebench.workload.limits import check_requests, most_requests
+from cachebench.workload.memory_limits import check_requests, most_requests
 
 _HEAD_BYTES = 1 << 20
 _QUOTE, _NEWLINE = b'"\n'

@@ -17,7 +17,7 @@ from cachebench.readers.files import compression, snapshot
 from cachebench.readers.tables import delimited
 from cachebench.readers.tables.column import Column, quoted
 from cachebench.readers.traces.roles import Vocabulary
-from cachebench.workload.limits import check_length
+from cachebench.workload.memory_limits import check_length
 
 
 @dataclass(frozen=True)

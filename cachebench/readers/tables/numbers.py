@@ -6,7 +6,7 @@ import polars as pl
 from cachebench.arrays import Array
 from cachebench.errors import unknown
 from cachebench.readers.tables.column import Column, as_array
-from cachebench.workload.limits import MAX_AMOUNT
+from cachebench.workload.memory_limits import MAX_AMOUNT
 
 _GROUP_MARKS = {"point": ",", "comma": "."}
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]

@@ -17,7 +17,7 @@ from cachebench.readers.tables.ids import Names, ids
 from cachebench.readers.tables.numbers import numbers, stripped
 from cachebench.readers.tables.opening import Table, listed, open_table, refuse_empty
 from cachebench.readers.traces import roles
-from cachebench.workload.limits import check_length
+from cachebench.workload.memory_limits import check_length
 from cachebench.workload.trace import Attributes, Trace
 
 MOST_LABELS = 256

@@ -15,7 +15,7 @@ from cachebench.readers.tables.ids import Ids, ids
 from cachebench.readers.tables.numbers import amounts, check_decimal
 from cachebench.readers.tables.times import UNIT_NAMES, check_time_unit, in_seconds, times
 from cachebench.readers.traces import roles
-from cachebench.workload.limits import MAX_AMOUNT
+from cachebench.workload.memory_limits import MAX_AMOUNT
 from cachebench.workload.trace import Trace
 
 _USUAL_RATING_TOP = 5.0

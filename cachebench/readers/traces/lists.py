@@ -19,7 +19,7 @@ from cachebench.readers.tables.delimited import Delimited
 from cachebench.readers.tables.numbers import amounts
 from cachebench.readers.tables.opening import describe_skipped
 from cachebench.readers.traces.requests import files_of, read_delimited, read_files
-from cachebench.workload.limits import check_requests
+from cachebench.workload.memory_limits import check_requests
 from cachebench.workload.trace import Trace
 
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from cachebench.errors import InputError
 from cachebench.readers.files import compression
-from cachebench.workload.limits import check_length
+from cachebench.workload.memory_limits import check_length
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
 from cachebench.readers.files import compression, rotation, snapshot
 from cachebench.readers.refusals import refuse_other_kinds, refuse_settings
-from cachebench.workload.limits import check_requests
+from cachebench.workload.memory_limits import check_requests
 from cachebench.workload.trace import Trace
 
 RECORD = np.dtype([("time_s", "<u4"), ("item", "<u8"), ("size_bytes", "<u4"), ("next_access", "<i8")])

@@ -18,7 +18,7 @@ from cachebench.readers.tables.delimited import Delimited
 from cachebench.readers.tables.opening import Table, describe, describe_skipped, refuse_empty, refuse_row_numbers
 from cachebench.readers.traces import filters, roles
 from cachebench.readers.traces.fields import check_settings, to_trace
-from cachebench.workload.limits import check_length
+from cachebench.workload.memory_limits import check_length
 from cachebench.workload.trace import Trace
 
 TABLE_SETTINGS = ("columns", "time_unit", "decimal", "rating_top", "keep", "drop", "key")

@@ -16,7 +16,7 @@ from cachebench.readers.tables.column import Column, joined
 from cachebench.readers.tables.opening import describe, describe_skipped, open_table, refuse_empty, refuse_row_numbers
 from cachebench.readers.traces import roles
 from cachebench.readers.tracks.kinds import filled, with_named_persons, with_sumo_kinds
-from cachebench.workload.limits import check_length
+from cachebench.workload.memory_limits import check_length
 
 SETTING = "scenario.tracks.columns"
 _VEHICLE_IDS = "vehicle_id veh_id taxi_id cab_id car_id bus_id"

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cachebench.workload import limits
+from cachebench.workload import memory_limits
 
 MACHINE = 2**36
 
@@ -10,16 +10,16 @@ MACHINE = 2**36
 @pytest.fixture
 def memory(tmp_path, monkeypatch):
     """The memory of a made-up machine with these control groups and variables."""
-    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(total=MACHINE))
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(memory_limits.psutil, "virtual_memory", lambda: SimpleNamespace(total=MACHINE))
+    monkeypatch.setattr(memory_limits, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory_limits, "_CGROUP_ROOT", tmp_path)
 
     def memory(files, variables):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
-        monkeypatch.setattr(limits, "os", SimpleNamespace(environ=variables))
-        return limits.memory_bytes()
+        monkeypatch.setattr(memory_limits, "os", SimpleNamespace(environ=variables))
+        return memory_limits.memory_bytes()
 
     return memory
 
