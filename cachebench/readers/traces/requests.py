@@ -1,6 +1,5 @@
 """Reads tables of requests: from one file, from a folder of them, or from memory."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +12,12 @@ from cachebench.readers.files import rotation
 from cachebench.readers.logs import cache_key, http_status
 from cachebench.readers.refusals import refuse_settings
 from cachebench.readers.tables import datetime_columns, frames
-from cachebench.readers.tables.column import Column, joined
+from cachebench.readers.tables.column import Column
 from cachebench.readers.tables.delimited import Delimited
+from cachebench.readers.tables.joiner import TableJoiner
 from cachebench.readers.tables.opening import Table, describe, describe_skipped, refuse_empty, refuse_row_numbers
 from cachebench.readers.traces import filters, roles
 from cachebench.readers.traces.fields import check_settings, to_trace
-from cachebench.workload.memory_limits import check_length
 from cachebench.workload.trace import Trace
 
 TABLE_SETTINGS = ("columns", "time_unit", "decimal", "rating_top", "keep", "drop", "key")
@@ -95,39 +94,26 @@ def _read(
     by_squid: bool = False,
 ) -> Trace:
     check_settings(settings)
-    pieces: list[dict[str, Column]] = []
-    skipped: Counter[str] = Counter()
-    held = 0
+    joiner = TableJoiner(source)
     for table in tables:
         positions = _positions(table, settings)
         tested = filters.positions(table, positions, settings)
         wanted = positions | tested
         columns = table.columns(wanted.values(), _numeric(wanted, settings))
-        pieces.append({name: columns[at] for name, at in wanted.items()})
-        skipped.update(table.skipped)
-        held += int(sum(column.cells.estimated_size() for column in columns.values()))
-        check_length(source, held, "has columns of more than")
-        if len(pieces) == 1:
-            header, first = table.names, wanted
-        elif pieces[-1].keys() != pieces[0].keys():
-            odd = min(pieces[-1].keys() ^ pieces[0].keys()).removeprefix("maybe_")
-            raise InputError(
-                f"{table.source} and {pieces[0]['item'].source} differ in their columns: only one has the {odd}. "
-                "Keep only one trace's files in the folder."
-            )
-        else:
-            _refuse_renamed(pieces[0], pieces[-1])
-    whole = {name: joined(source, [piece[name] for piece in pieces]) for name in pieces[0]}
+        joiner.add(table, wanted, {name: columns[at] for name, at in wanted.items()})
+        if len(joiner.by_file) > 1:
+            _refuse_different_columns(joiner.by_file[0], joiner.by_file[-1], table.source)
+    whole, header = joiner.columns(), joiner.header
     refuse_empty(whole["item"])
-    later = describe_skipped(skipped)
+    later = describe_skipped(joiner.skipped)
     with_headers = by_squid or http_status.include_headers(whole)
-    whole |= cache_key.files([piece["item"] for piece in pieces], settings)
+    whole |= cache_key.files([piece["item"] for piece in joiner.by_file], settings)
     whole = cache_key.settled(filters.apply(whole, settings, later, cacheable_only), settings)
     if by_squid:
         cache_key.refuse_cut_queries(whole["item"], settings.key)
     file = whole.pop("file", None)
     shown = {role: header.index(column.name) for role, column in whole.items() if not datetime_columns.is_spare(role)}
-    used = {at for name, at in first.items() if name in tested or name == "date"} | set(shown.values())
+    used = {at for name, at in joiner.positions.items() if name in tested or name == "date"} | set(shown.values())
     if "item" not in settings.columns and len(used) < sum(map(bool, header)):
         refuse_row_numbers(whole["item"], "columns.item")
     notes += describe(header, shown, used) + later
@@ -147,8 +133,14 @@ def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:
     return [at for at in found if list(wanted.values()).count(at) == 1]
 
 
-def _refuse_renamed(first: dict[str, Column], later: dict[str, Column]) -> None:
-    """A name can carry a unit."""
+def _refuse_different_columns(first: dict[str, Column], later: dict[str, Column], later_source: str) -> None:
+    """Refuses two files whose columns differ in their roles, or in their names, since a name can carry a unit."""
+    if later.keys() != first.keys():
+        odd = min(later.keys() ^ first.keys()).removeprefix("maybe_")
+        raise InputError(
+            f"{later_source} and {first['item'].source} differ in their columns: only one has the {odd}. "
+            "Keep only one trace's files in the folder."
+        )
     for role, column in first.items():
         if len({(roles.plain(name), roles.unit_in(name, role)) for name in (column.name, later[role].name)}) > 1:
             raise InputError(

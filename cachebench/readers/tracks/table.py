@@ -1,6 +1,5 @@
 """Finds the columns of a table of fixes, SUMO's or anyone's."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +12,10 @@ from cachebench.errors import InputError
 from cachebench.readers.files import compression, rotation
 from cachebench.readers.tables import datetime_columns
 from cachebench.readers.tables.column import Column, joined
+from cachebench.readers.tables.joiner import TableJoiner
 from cachebench.readers.tables.opening import describe, describe_skipped, open_table, refuse_empty, refuse_row_numbers
 from cachebench.readers.traces import roles
 from cachebench.readers.tracks.kinds import filled, with_named_persons, with_sumo_kinds
-from cachebench.workload.memory_limits import check_length
 
 SETTING = "scenario.tracks.columns"
 _VEHICLE_IDS = "vehicle_id veh_id taxi_id cab_id car_id bus_id"
@@ -63,29 +62,25 @@ def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column
     known, in_folder = vocabulary(settings.columns), isinstance(given, Path) and given.is_dir()
     source = str(given) if isinstance(given, Path) else "mobility"
     parts = rotation.parts(given) if in_folder else [given]
-    pieces: list[dict[str, Column]] = []
-    skipped: Counter[str] = Counter()
-    held = 0
+    joiner = TableJoiner(source)
     for part in parts:
         table = open_table(part, known, source, settings.header)
-        if not pieces:
-            header, positions = table.names, _positions(table.source, table.names, known)
-        elif list(map(roles.plain, table.names)) != list(map(roles.plain, header)):
+        if not joiner.by_file:
+            positions = _positions(table.source, table.names, known)
+        elif list(map(roles.plain, table.names)) != list(map(roles.plain, joiner.header)):
             raise InputError(f"{part} and {parts[0]} differ in their columns. Give the files one header.")
         found = table.columns(positions.values())
-        pieces.append(piece := {role: found[at] for role, at in positions.items()})
+        piece = {role: found[at] for role, at in positions.items()}
         if by_name := in_folder and not positions.keys() & {"id", "person_id"}:
             piece["id"] = replace(_all(piece["time"], compression.plain_name(part).stem), name="file")
-        skipped.update(table.skipped)
-        held += int(sum(column.cells.estimated_size() for column in piece.values()))
-        check_length(source, held, "has columns of more than")
-    columns = {role: joined(source, [piece[role] for piece in pieces]) for role in pieces[0]}
+        joiner.add(table, positions, piece)
+    columns, header = joiner.columns(), joiner.header
     refuse_empty(columns["time"])
     if "id" in columns and "id" not in known.named and len(positions) < sum(map(bool, header)):
         refuse_row_numbers(columns["id"], f"{SETTING}.id")
     shown = {role: at for role, at in positions.items() if role != "date"}
     notes = rotation.describe(given, parts) if in_folder else []
-    notes += describe(header, shown, positions.values()) + describe_skipped(skipped)
+    notes += describe(header, shown, positions.values()) + describe_skipped(joiner.skipped)
     notes += ["Each file is a track, and its name is the id."] * by_name
     return datetime_columns.dated(columns, known, notes), notes
 
