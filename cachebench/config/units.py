@@ -6,12 +6,17 @@ from typing import Literal, NamedTuple
 
 from cachebench.errors import InputError
 
-_BYTES: dict[str, Fraction | int] = {"b": 1} | {
-    prefix + suffix + ending: Fraction(base**power, parts)
-    for power, prefix in enumerate("kmgtp", 1)
-    for suffix, base in (("b", 1000), ("ib", 1024))
-    for ending, parts in (("", 1), ("it", 8))
+_PREFIXES = (
+    {"": 1}
+    | {letter: 1000**power for power, letter in enumerate("kMGTP", 1)}
+    | {f"{letter}i": 1024**power for power, letter in enumerate("KMGTP", 1)}
+)
+BYTE_UNITS: dict[str, float] = {
+    prefix + unit: count / 8 if unit == "bit" else count for prefix, count in _PREFIXES.items() for unit in ("B", "bit")
 }
+"""The number of bytes in each unit, by its symbol, such as kB, MiB or Gbit. Every value is exact."""
+# Settings may write a unit in any letter case, and accept bits only with a prefix.
+_BYTES = {symbol.lower(): Fraction(size) for symbol, size in BYTE_UNITS.items() if symbol != "bit"}
 BITS_SYMBOL = r"[KMGTP]i?b"
 """A capital prefix shows that letter case matters to the writer, and then a small b is the symbol of the bit."""
 _SECONDS: dict[str, Fraction | int] = {

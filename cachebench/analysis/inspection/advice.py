@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from cachebench.arrays import Array, read_only
-from cachebench.config.units import parse_seconds
+from cachebench.config.units import parse_seconds, show_bytes
 from cachebench.jit import kernel
 from cachebench.stages.observation import slot_starts
 
@@ -88,5 +88,5 @@ def _round_up(value: float) -> int:
 
 
 def _in_bytes(count: int) -> str:
-    power = min((len(str(count)) - 1) // 3, 5)
-    return f"{count / 1000**power:g}{('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+    """Writes a size as a setting takes it, such as 1.5GB."""
+    return show_bytes(count).replace(" ", "")

@@ -9,6 +9,7 @@ import polars as pl
 from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.config.schema import TraceSettings
+from cachebench.config.units import BYTE_UNITS
 from cachebench.errors import InputError
 from cachebench.readers.tables.column import Column
 from cachebench.readers.tables.ids import Ids, ids
@@ -106,11 +107,9 @@ def _measure(column: Column, role: str, settings: TraceSettings, notes: list[str
         notes.append(f"{_DURATIONS[role]} are {'in' if unit else 'taken to be'} {UNIT_NAMES[unit or 's']}.")
         return in_seconds(values, unit or "s")
     if unit is not None and unit != "B":
-        notes.append(f"Sizes are in {unit} of {roles.BYTES[unit]:,} bytes.")
-        column.refuse(
-            values >= MAX_AMOUNT / roles.BYTES[unit], "is too large: the limit is 2^53 bytes. Check the unit."
-        )
-        return np.asarray(np.rint(values * roles.BYTES[unit]))
+        notes.append(f"Sizes are in {unit} of {BYTE_UNITS[unit]:,} bytes.")
+        column.refuse(values >= MAX_AMOUNT / BYTE_UNITS[unit], "is too large: the limit is 2^53 bytes. Check the unit.")
+        return np.asarray(np.rint(values * BYTE_UNITS[unit]))
     return values
 
 

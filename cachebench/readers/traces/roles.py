@@ -5,14 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from cachebench.config.units import BITS_SYMBOL
+from cachebench.config.units import BITS_SYMBOL, BYTE_UNITS
 from cachebench.errors import InputError, unknown
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "d": 86400.0}
-_PREFIXES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-BYTES: dict[str, float] = {
-    prefix + unit: count / 8 if unit == "bit" else count for prefix, count in _PREFIXES.items() for unit in ("B", "bit")
-}
 _TIME_WORDS = {unit: unit for unit in SECONDS} | {
     **dict.fromkeys(("sec", "secs", "seconds"), "s"),
     **dict.fromkeys(("msec", "millis", "milliseconds"), "ms"),
@@ -20,7 +16,8 @@ _TIME_WORDS = {unit: unit for unit in SECONDS} | {
     **dict.fromkeys(("nsec", "nanos", "nanoseconds"), "ns"),
     "days": "d",
 }
-_SIZE_WORDS = {unit.lower(): unit for unit in BYTES} | {
+# A column's name may give its unit up to terabytes.
+_SIZE_WORDS = {unit.lower(): unit for unit in BYTE_UNITS if not unit.startswith("P")} | {
     f"{spelt}{word}s": prefix + unit
     for spelt, prefix in {"": "", "kilo": "k", "mega": "M", "giga": "G", "k": "k", "m": "M", "g": "G"}.items()
     for word, unit in (("byte", "B"), ("bit", "bit"))
