@@ -107,7 +107,7 @@ def test_a_truncated_file_does_not_kill_the_process(files, command, in_memory):
     script = f"""
 import os, runpy
 from cachebench.engine.replay import Replay
-from cachebench.readers.builtin import snapshot
+from cachebench.readers.files import snapshot
 snapshot.fits_in_memory, replay = lambda path: {in_memory}, Replay.run
 Replay.run = lambda *args: (os.truncate("trace.bin", 0), replay(*args))
 runpy.run_module("cachebench", run_name="__main__")

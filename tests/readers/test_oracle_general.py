@@ -57,10 +57,10 @@ def test_reading_imports_no_table_library(tmp_path):
     (tmp_path / NAME).write_bytes(RECORDS)
     script = f"""
 import sys, pathlib
-from cachebench.workload import formats
+from cachebench.readers import builtin
 from cachebench.config.schema import TraceSettings
 path = pathlib.Path({NAME!r})
-[one for one in formats.cachebench_trace_formats() if one.claims(path)][0].read(path, TraceSettings())
+[one for one in builtin.cachebench_trace_formats() if one.claims(path)][0].read(path, TraceSettings())
 assert not {{"polars", "duckdb"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
