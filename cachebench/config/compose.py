@@ -28,7 +28,7 @@ from cachebench.hookspecs import Component
 
 TRACE = Component("trace", "The file that --trace names", None, TraceSettings)
 ROADLESS_USERS = 300
-_PRODUCT = {"predictor": ("forecast",), "scorer": ("scores",)}
+_OUTPUTS = {"predictor": ("forecast",), "scorer": ("scores",)}
 
 
 def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = False, tracked: bool = False) -> Config:
@@ -124,9 +124,9 @@ def _check_mix(stages: dict[str, Stage]) -> None:
     for group, stage in stages.items():
         for need in stage.component.needs:
             if need not in provided:
-                maker = next((f"a {maker}" for maker, made in _PRODUCT.items() if need in made), "an earlier stage")
+                maker = next((f"a {maker}" for maker, made in _OUTPUTS.items() if need in made), "an earlier stage")
                 raise InputError(f"{stage} needs {need}, and this policy has none. Choose {maker} that provides it.")
-        provided |= {*_PRODUCT.get(group, ()), *stage.component.provides}
+        provided |= {*_OUTPUTS.get(group, ()), *stage.component.provides}
     for stage in stages.values():
         if check := getattr(stage.settings, "check_mix", None):
             check({group: one.component for group, one in stages.items()})

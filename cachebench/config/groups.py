@@ -18,7 +18,7 @@ from cachebench.config.registry import CONF, Registry
 from cachebench.config.schema import GROUPS, STAGES
 from cachebench.errors import InputError, unknown
 
-_ONE_HYDRA = threading.Lock()
+_HYDRA_LOCK = threading.Lock()
 
 
 def choose(
@@ -26,16 +26,16 @@ def choose(
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The merged YAML as plain data, and the option taken in each group."""
     try:
-        with _ONE_HYDRA:
+        with _HYDRA_LOCK:
             for group in ("workload", *STAGES):
                 for name in registry.names(group).keys() - {file.stem for _, file in registry.config_files(group)}:
-                    _store_bare(group, name)
+                    _store_default_config(group, name)
             if policy:
                 choices = choices | {"policy": _store_policy(policy, registry)}
             folders = [f"file://{folder}".replace("'", r"\'") for _, folder in registry.config_dirs()[1:]]
-            words = [f"{group}='{name}'" for group, name in choices.items()]
-            words.append("hydra.searchpath=[" + ",".join(f"'{folder}'" for folder in folders) + "]")
-            ours, taken = _hydra_compose(tuple(words), registry.config_texts)
+            overrides = [f"{group}='{name}'" for group, name in choices.items()]
+            overrides.append("hydra.searchpath=[" + ",".join(f"'{folder}'" for folder in folders) + "]")
+            ours, taken = _hydra_compose(tuple(overrides), registry.config_texts)
         nodes: Any = OmegaConf.to_container(ours, resolve=True)
     except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
         if isinstance(error, InputError):
@@ -49,7 +49,7 @@ def _stored(group: str, name: str) -> bool:
     return f"{name}.yaml" in ConfigStore.instance().repo.get(group, ())
 
 
-def _store_bare(group: str, name: str) -> None:
+def _store_default_config(group: str, name: str) -> None:
     """A component needs no YAML file of its own."""
     if not _stored(group, name):
         ConfigStore.instance().store(name, {"name": name}, group)
@@ -69,14 +69,14 @@ def _store_policy(policy: PolicyFile, registry: Registry) -> str:
 
 
 @lru_cache(maxsize=256)
-def _hydra_compose(words: tuple[str, ...], texts: object) -> tuple[DictConfig, dict[str, str]]:
+def _hydra_compose(overrides: tuple[str, ...], texts: object) -> tuple[DictConfig, dict[str, str]]:
     """Hydra takes longer than a small run, so its answer is kept while the files' `texts` stay the same."""
     # The caller may be a Hydra application itself.
     shared = GlobalHydra.instance()
     theirs, shared.hydra = shared.hydra, None
     try:
         with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            composed = hydra.compose("config", list(words), return_hydra_config=True)
+            composed = hydra.compose("config", list(overrides), return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = theirs
     ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])

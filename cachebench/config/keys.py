@@ -14,7 +14,11 @@ SHORT_NAMES = {
     **{field.name: f"workload.{field.name}" for field in dataclasses.fields(TraceSettings)},
 }
 # Names from other tools, whose nearest spelling here is another thing.
-_MEANT = {"cache_size": ["capacity"], "size": ["capacity", "object_size"], "seeds": ["'seed=range(N)' in a comparison"]}
+_SUGGESTIONS = {
+    "cache_size": ["capacity"],
+    "size": ["capacity", "object_size"],
+    "seeds": ["'seed=range(N)' in a comparison"],
+}
 
 
 def is_filter(key: str) -> bool:
@@ -42,7 +46,7 @@ def set_key(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, s
             raise unknown(f"setting of {group} '{choices[group]}':", ".".join(path), {n.split(".")[0] for n in known})
         nested = [f"{group}.{name}" for group, schema in schemas.items() if group for name in keys_of(schema)]
         meant = [name for name in nested if key in (name.rpartition(".")[2], name.replace(".", "_"))]
-        if meant := meant or _MEANT.get(key, []):
+        if meant := meant or _SUGGESTIONS.get(key, []):
             raise InputError(f"unknown setting '{key}'. Did you mean {' or '.join(meant)}?")
         raise unknown("setting", key, [*known, *GROUPS, *SHORT_NAMES])
     if isinstance(value, list | tuple | range) and not group:

@@ -11,7 +11,7 @@ from cachebench.config.schema import STAGES
 from cachebench.errors import InputError, blaming
 from cachebench.hookspecs import Component
 
-_CALLS = {"predictor": "predict", "scorer": "score", "placer": "place", "updater": "evict"}
+_STAGE_METHODS = {"predictor": "predict", "scorer": "score", "placer": "place", "updater": "evict"}
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def direct_components(overrides: Mapping[str, Any], registry: Registry) -> dict[
     for key in ("workload", *STAGES, "policy"):
         given = overrides.get(key)
         if not isinstance(given, type | Component):
-            if any(hasattr(given, call) for call in _CALLS.values()):
+            if any(hasattr(given, call) for call in _STAGE_METHODS.values()):
                 name = type(given).__name__
                 raise InputError(f"give the class {name}, not an instance of it: each run builds its own.")
             if key == "policy" and not isinstance(given, str | PolicyFile | None):
                 raise InputError(f"a policy is a name, a YAML file, or a stage's class or Component, not {given!r}.")
             continue
-        component = given if isinstance(given, Component) else _described(given)
+        component = given if isinstance(given, Component) else _component_of(given)
         group = _stage_of(component) if key == "policy" else key
         if key == "policy" and group in overrides:
             raise InputError(f"both the policy {component.name} and {group}= choose the {group}. Give one of them.")
@@ -81,7 +81,7 @@ def direct_components(overrides: Mapping[str, Any], registry: Registry) -> dict[
     return found
 
 
-def _described(kind: type) -> Component:
+def _component_of(kind: type) -> Component:
     return Component(kind.__name__, (kind.__doc__ or "").strip().partition("\n")[0], kind)
 
 
@@ -90,9 +90,9 @@ def _stage_of(component: Component) -> str:
         target = load(component)
     # Its base class tells first, since a placer may well have a helper called `evict`.
     bases = [base for base in getattr(target, "__mro__", ())[1:] if base.__module__.startswith("cachebench.")]
-    groups = [group for kind in (target, *bases) for group, call in _CALLS.items() if hasattr(kind, call)]
+    groups = [group for kind in (target, *bases) for group, call in _STAGE_METHODS.items() if hasattr(kind, call)]
     if not groups:
-        calls = ", ".join(_CALLS.values())
+        calls = ", ".join(_STAGE_METHODS.values())
         raise InputError(f"{component.name} is no stage, since it has none of the methods {calls}.")
     return groups[-1]
 
@@ -106,8 +106,8 @@ def groups_set_by(file: PolicyFile, registry: Registry, within: tuple[str, ...] 
     if not isinstance(defaults, list):
         raise InputError(f"{file.path}: `defaults` must be a list, with lines such as `- override /updater: lru`.")
     chosen = [str(key).rpartition("/")[2] for entry in defaults if isinstance(entry, dict) for key in entry]
-    if stray := {*map(str, content), *chosen} - {"policy", *STAGES}:
-        raise InputError(f"{file.path} sets {min(stray)}, but a policy may set only `policy` and its four stages.")
+    if forbidden := {*map(str, content), *chosen} - {"policy", *STAGES}:
+        raise InputError(f"{file.path} sets {min(forbidden)}, but a policy may set only `policy` and its four stages.")
     for group, values in content.items():
         if not isinstance(values, dict):
             choose = f" To choose the {group}, put `- override /{group}: NAME` under `defaults`." * (group in STAGES)

@@ -8,24 +8,24 @@ from typing import Any
 from cachebench.errors import InputError
 
 
-def _ruled(rule: str, holds: Callable[[Any], bool], default: Any) -> Any:
+def _checked_field(rule: str, holds: Callable[[Any], bool], default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"rule": rule, "holds": holds})
 
 
 def between(low: float, high: float = math.inf, *, default: Any = dataclasses.MISSING) -> Any:
     """A dataclass field for a finite number from `low` to `high`, both included."""
     rule = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
-    return _ruled(rule, lambda value: low <= value <= high and value != math.inf, default)
+    return _checked_field(rule, lambda value: low <= value <= high and value != math.inf, default)
 
 
 def positive(high: float = 1e15, *, default: Any = dataclasses.MISSING) -> Any:
     """A dataclass field for a number above zero."""
-    return _ruled(f"above 0 and at most {high:g}", lambda value: 0 < value <= high, default)
+    return _checked_field(f"above 0 and at most {high:g}", lambda value: 0 < value <= high, default)
 
 
 def among(*choices: str, default: Any = dataclasses.MISSING) -> Any:
     """A dataclass field for one of a few names."""
-    return _ruled(f"one of {', '.join(choices)}", choices.__contains__, default)
+    return _checked_field(f"one of {', '.join(choices)}", choices.__contains__, default)
 
 
 def check_ranges(settings: Any, prefix: str = "") -> None:

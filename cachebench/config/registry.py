@@ -65,7 +65,7 @@ class Registry:
             raise InputError(
                 f"it is written for version {version!r} of the plugin API, and this is version {API_VERSION}"
             )
-        offers, folder = self._ask(plugin)
+        offers, folder = self._call_hooks(plugin)
         files = _options(folder) if folder else []
         claims = [(group, offer.name) for group, offer in offers]
         for group, claim in [*claims, *((group, file.stem) for group, file in files)]:
@@ -79,7 +79,7 @@ class Registry:
             self._files[group].append((package, file))
         self._folders += [(package, folder)] if folder else []
 
-    def _ask(self, plugin: object) -> tuple[list[tuple[str, Any]], Path | None]:
+    def _call_hooks(self, plugin: object) -> tuple[list[tuple[str, Any]], Path | None]:
         """Calls each of its hooks, for (group, offer) pairs and its folder of YAML."""
         self._manager.register(plugin, str(id(plugin)))
         offers: list[tuple[str, Any]] = []

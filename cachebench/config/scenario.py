@@ -9,7 +9,7 @@ from cachebench.errors import InputError
 
 MAX_EDGES, MAX_TERMINALS = 10_000, 1_000_000
 # What tracks take the place of, by each name that it can be given.
-_RING_ROAD = ("vehicles", "pedestrians", "speed", "speed_kmh", "speed_spread", "walking_kmh", "roadside_m")
+_RING_ROAD_KEYS = ("vehicles", "pedestrians", "speed", "speed_kmh", "speed_spread", "walking_kmh", "roadside_m")
 
 
 @dataclass(kw_only=True)
@@ -151,9 +151,9 @@ def check_inputs(
         return
     if scenario.layout != "ring":
         raise InputError(f"scenario '{name}' has no road, so --mobility means nothing there. Use scenario=vehicular.")
-    if idle := [key for key in _RING_ROAD if is_set(key, overrides)]:
+    if unused := [key for key in _RING_ROAD_KEYS if is_set(key, overrides)]:
         raise InputError(
-            f"{idle[0]} has no effect with --mobility, since the tracks say who moves where. Leave it out."
+            f"{unused[0]} has no effect with --mobility, since the tracks say who moves where. Leave it out."
         )
     if tracks.join == "ids" and not traced:
         raise InputError("scenario.tracks.join=ids needs a trace with users. Give --trace PATH, or leave it out.")

@@ -13,15 +13,15 @@ from cachebench.config.ranges import check_ranges
 from cachebench.errors import InputError
 
 
-def _literal(value: Any, listed: bool = False) -> Any:
+def _for_omegaconf(value: Any, listed: bool = False) -> Any:
     """Keeps OmegaConf from reading `${...}` in text, and lets `1e6` stand for an integer.
 
     A float in a list stays one, because OmegaConf takes no integer for a float in a nested list.
     """
     if isinstance(value, dict):
-        return {key: _literal(part, listed) for key, part in value.items()}
+        return {key: _for_omegaconf(part, listed) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return [_literal(part, listed=True) for part in value]
+        return [_for_omegaconf(part, listed=True) for part in value]
     if isinstance(value, str):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
     return int(value) if isinstance(value, float) and value.is_integer() and not listed else value
@@ -31,7 +31,7 @@ _template = lru_cache(OmegaConf.structured)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Values:
+class _HashableValues:
     """Lets a dict be the key of a cache."""
 
     text: str
@@ -39,14 +39,14 @@ class _Values:
 
 
 @lru_cache(maxsize=1024)
-def _typed(schema: Any, given: _Values) -> Any:
-    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _literal(given.values)))
+def _typed(schema: Any, given: _HashableValues) -> Any:
+    return OmegaConf.to_object(OmegaConf.merge(_template(schema), _for_omegaconf(given.values)))
 
 
 def structured(schema: Any, values: dict[str, Any], group: str) -> Any:
     prefix = f"{group}." if group else ""
     try:
-        settings = deepcopy(_typed(schema, _Values(repr(values), values)))
+        settings = deepcopy(_typed(schema, _HashableValues(repr(values), values)))
     except OmegaConfBaseException as error:
         raise InputError(f"bad setting {prefix}{error.full_key or ''}: {str(error).splitlines()[0]}") from None
     except Exception as error:  # From the plugin's own `__post_init__`.

@@ -23,7 +23,7 @@ LINK = record(
 # A terminal's link without fast fading, and how many vehicles it has in range.
 MEAN_LINK = record(**{name: LINK[name] for name in LINK.names or ()}, peers=np.int32)
 _DOWN, _UP = -1, -2
-_MOST_SQUARES = 1 << 13
+_MAX_SQUARES = 1 << 13
 
 
 @bundle
@@ -44,19 +44,21 @@ def link_of(links: Links, request: int) -> Record:
 
 def find_visits(tick: Array, terminal: Array, terminals: int) -> tuple[Array, Array]:
     """Each request's visit, and each visit's first request. The ticks are in order."""
-    visit, opener = np.empty(len(tick), np.int32), np.empty(len(tick), np.int64)
-    return visit, opener[: _number_visits(tick, terminal, np.full(terminals, -1, np.int32), visit, opener)]
+    visit, first_request = np.empty(len(tick), np.int32), np.empty(len(tick), np.int64)
+    return visit, first_request[
+        : _number_visits(tick, terminal, np.full(terminals, -1, np.int32), visit, first_request)
+    ]
 
 
 @kernel
-def _number_visits(tick: Array, terminal: Array, latest: Array, visit: Array, opener: Array) -> int:
+def _number_visits(tick: Array, terminal: Array, latest: Array, visit: Array, first_request: Array) -> int:
     count = before_tick = 0
     for i in range(len(tick)):
         before_tick = count if i and tick[i] != tick[i - 1] else before_tick
         known = latest[as_index(terminal[i])]
         is_new = known < before_tick
         visit[i] = latest[as_index(terminal[i])] = known + is_new * (count - known)
-        opener[count] = i
+        first_request[count] = i
         count += is_new
     return count
 
@@ -68,7 +70,7 @@ def connect(
 
     A negative `first` leaves out fast fading.
     """
-    squares = np.zeros(min(1 << len(terminal).bit_length(), _MOST_SQUARES), SQUARE)
+    squares = np.zeros(min(1 << len(terminal).bit_length(), _MAX_SQUARES), SQUARE)
     snr, links = np.empty((len(terminal), 2)), np.empty(len(visit), LINK)
     _connect(radio, edge_xy, vehicles, terminal, xy, cell, visit, first, squares, snr, links)
     return links

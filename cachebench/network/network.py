@@ -24,11 +24,11 @@ from cachebench.rng import stream
 MAX_REQUESTS = 1 << 15
 _MAX_POSITIONS = 1 << 18
 # The numbers from which prefetches draw their fading begin here, beyond any request's.
-_PLAN_DRAWS = 1 << 32
+_PREFETCH_FADING_BASE = 1 << 32
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
 
 
-class _Ahead(NamedTuple):
+class _NextBatch(NamedTuple):
     time_s: Array
     user: Array
     first: int
@@ -52,12 +52,12 @@ class Network:
         self._mobility = mobility or self._lay_out(scenario, seed)
         self.edge_xy = self._mobility.edge_xy if self._mobility else np.zeros((self.edges, 2))
         self.neighbours = self._mobility.neighbours if self._mobility else np.zeros((self.edges, 0), np.int32)
-        self._seats = stream(seed, "seats").permutation(self.terminals)
+        self._terminal_order = stream(seed, "seats").permutation(self.terminals)
         self._fixed = np.zeros(self.edges, LINK)
         self._fixed["down_bps"] = self._fixed["up_bps"] = self.costs.access_bps
         self._fixed["cell"] = self._fixed["terminal"] = np.arange(self.edges)
         self._fixed["vehicle"] = -1
-        self._ahead: _Ahead | None = None
+        self._next_batch: _NextBatch | None = None
 
     def _lay_out(self, scenario: ScenarioSettings, seed: int) -> Mobility | None:
         layout = _LAYOUTS.get(scenario.layout)
@@ -70,7 +70,7 @@ class Network:
 
     def terminal_of(self, user: Array) -> Array:
         """Users take the terminals in a seeded order as they appear, and share them once all are taken."""
-        terminal: Array = self._seats[user % self.terminals]
+        terminal: Array = self._terminal_order[user % self.terminals]
         return terminal
 
     def locate(self, time_s: float, last_request: Array) -> Array:
@@ -82,13 +82,15 @@ class Network:
 
         The batch after it is begun on another core.
         """
-        ahead, self._ahead = self._ahead, None
-        if ahead and ahead.time_s is time_s and ahead.user is user and ahead.first == first:
-            links = ahead.links.result()
+        pending, self._next_batch = self._next_batch, None
+        if pending and pending.time_s is time_s and pending.user is user and pending.first == first:
+            links = pending.links.result()
         else:
             links = self._batch(time_s, user, first)
         if left := len(time_s) - links.stop:
-            self._ahead = _Ahead(time_s, user, links.stop, meanwhile(left, self._batch, time_s, user, links.stop))
+            self._next_batch = _NextBatch(
+                time_s, user, links.stop, meanwhile(left, self._batch, time_s, user, links.stop)
+            )
         return links
 
     def _batch(self, time_s: Array, user: Array, first: int) -> Links:
@@ -103,7 +105,7 @@ class Network:
 
     def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
         """Every terminal's `MEAN_LINK`, its position, and its velocity."""
-        links = self._everyones_links(time_s, -1)
+        links = self._all_links(time_s, -1)
         return with_peer_counts(links.link, links.peers), *self._motion(time_s)
 
     def prefetch_links(self, time_s: float, cache: Array) -> Links:
@@ -111,10 +113,10 @@ class Network:
 
         A vehicle's fading is drawn as a request's is, from a number that only the time and the vehicle decide.
         """
-        first = _PLAN_DRAWS + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
+        first = _PREFETCH_FADING_BASE + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
         link, peers, terminal = self._fixed.take(cache, mode="clip"), NOBODY, cache - self.edges
         if (to_vehicle := terminal >= 0).any():
-            everyone = self._everyones_links(time_s, first)
+            everyone = self._all_links(time_s, first)
             link[to_vehicle], peers = everyone.link[terminal[to_vehicle]], everyone.peers
         return Links(link, peers, first, first + len(link), 1)
 
@@ -147,18 +149,18 @@ class Network:
 
     def _links(self, xy: Array, present: Array | None, frame: Array, terminal: Array, first: int) -> Links:
         present = np.ones(xy.shape[:2], np.bool_) if present is None else present
-        visit, opener = find_visits(frame, terminal, self.terminals)
-        frame, terminal = frame[opener], terminal[opener]
+        visit, first_request = find_visits(frame, terminal, self.terminals)
+        frame, terminal = frame[first_request], terminal[first_request]
         peers = find_peers(self.radio.v2v_range_m, self.vehicles, xy, present, frame, terminal)
         here = xy[frame, terminal]
         return self._connect(peers, here, nearest_edges(self.edge_xy, here), visit, first)
 
     def _on_ring(self, road: RingRoad, tick: Array, terminal: Array, first: int) -> Links:
         """The same as `_links`, without finding every vehicle at every tick."""
-        visit, opener = find_visits(tick, terminal, self.terminals)
-        peers = road.peers(tick[opener] * self._tick_s, terminal[opener])
-        if len(peers.searches) < len(opener):
-            visit = visit[: opener[len(peers.searches)]]
+        visit, first_request = find_visits(tick, terminal, self.terminals)
+        peers = road.peers(tick[first_request] * self._tick_s, terminal[first_request])
+        if len(peers.searches) < len(first_request):
+            visit = visit[: first_request[len(peers.searches)]]
         return self._connect(peers, *road.places(peers.searches["turns"]), visit, first)
 
     def _connect(self, peers: Peers, xy: Array, cell: Array, visit: Array, first: int) -> Links:
@@ -166,7 +168,7 @@ class Network:
         link = connect(self.radio, self.edge_xy, self.vehicles, terminal, xy, cell, visit, first)
         return Links(link, peers, first, first + len(link), 1)
 
-    def _everyones_links(self, time_s: float, first: int) -> Links:
+    def _all_links(self, time_s: float, first: int) -> Links:
         """In the order of the terminals, as if each made a request from number `first`. -1 leaves out fast fading."""
         tick, everyone = self.ticks(np.array([time_s])), np.arange(self.terminals)
         if self._mobility is None:

@@ -12,7 +12,7 @@ from cachebench.jit import bundle, inline
 from cachebench.rng import stream
 
 # The shadowing at the corners of one square of the lattice, kept because drawing it costs more than all else in a link.
-SQUARE = record(name=np.uint64, corners=(np.float64, 4))
+SQUARE = record(tag=np.uint64, corners=(np.float64, 4))
 
 
 @bundle
@@ -118,10 +118,10 @@ def _normal(bits: Any) -> float:
 def _shadow(key: Any, squares: Array, x: float, y: float) -> float:
     """A standard normal field: independent values on the unit lattice, blended with their variance kept."""
     left, low = math.floor(x), math.floor(y)
-    name = mix(mix(key, left), low) | np.uint64(1)
-    square = squares[np.int64(name >> np.uint64(32)) & (len(squares) - 1)]
-    if square.name != name:
-        square.name = name
+    tag = mix(mix(key, left), low) | np.uint64(1)
+    square = squares[np.int64(tag >> np.uint64(32)) & (len(squares) - 1)]
+    if square.tag != tag:
+        square.tag = tag
         for corner in range(4):
             square.corners[corner] = _normal(mix(mix(key, left + corner // 2), low + corner % 2))
     total = norm = 0.0

@@ -16,7 +16,7 @@ ABSENT = -1
 _STEPS = ((0, -1), (-1, 0), (1, 0), (0, 1))
 
 
-class _Crowd(NamedTuple):
+class _Population(NamedTuple):
     home: Array
     phase: Array
     """Periods by which each terminal's stays are shifted, so that they do not all end together."""
@@ -48,9 +48,9 @@ class Regions:
         self.edge_xy, self.neighbours = square_grid(edges, scenario.edge_spacing_m)
         rng = stream(seed, "mobility")
         self._period_s = scenario.tick_s
-        self._spot = scenario.edge_spacing_m * rng.uniform(-0.5, 0.5, (terminals, 2))
+        self._offset_xy = scenario.edge_spacing_m * rng.uniform(-0.5, 0.5, (terminals, 2))
         self.home = rng.permutation(terminals) % edges
-        self._crowd = _Crowd(
+        self._population = _Population(
             self.home,
             rng.integers(presence.stay_periods, size=terminals),
             self.neighbours,
@@ -63,43 +63,43 @@ class Regions:
 
     def regions(self, time_s: Array) -> Array:
         """(times, terminals): the region that each is present in, or ABSENT. Each time is the start of a period."""
-        return _fill_regions(self._crowd, np.rint(time_s / self._period_s).astype(np.int64))
+        return _fill_regions(self._population, np.rint(time_s / self._period_s).astype(np.int64))
 
     def positions(self, time_s: Array) -> Array:
         region = self.regions(time_s)
-        xy: Array = self.edge_xy.take(np.where(region == ABSENT, self.home, region), axis=0) + self._spot
+        xy: Array = self.edge_xy.take(np.where(region == ABSENT, self.home, region), axis=0) + self._offset_xy
         return xy
 
 
 @allocating_kernel
-def _fill_regions(crowd: _Crowd, periods: Array) -> Array:
-    terminals, edges = len(crowd.home), len(crowd.neighbours)
+def _fill_regions(people: _Population, periods: Array) -> Array:
+    terminals, edges = len(people.home), len(people.neighbours)
     region = np.full((len(periods), terminals), ABSENT, np.int64)
-    wish, turn = np.empty(terminals, np.int64), np.empty(terminals)
-    choices = (crowd.neighbours >= 0).sum(axis=1)
+    preferred, priority = np.empty(terminals, np.int64), np.empty(terminals)
+    choices = (people.neighbours >= 0).sum(axis=1)
     for row, period in enumerate(periods):
-        room, spare = np.empty(edges, np.int64), terminals - edges * crowd.least
+        vacancies, spare = np.empty(edges, np.int64), terminals - edges * people.least
         for k in range(edges):
             # If there are too few people for every draw, the regions take turns to go short.
             edge = (k + period) % edges
-            draw = uniform(mix(mix(crowd.count_key, period), edge))
-            extra = min(int(draw * (crowd.greatest - crowd.least + 1)), spare)
-            room[edge], spare = crowd.least + extra, spare - extra
-        for terminal, home in enumerate(crowd.home):
-            bits = mix(mix(crowd.stay_key, terminal), (period + crowd.phase[terminal]) // crowd.stay_periods)
-            wish[terminal], turn[terminal] = home, uniform(bits)
-            if choices[home] and uniform(mix(bits, 1)) < crowd.roaming:
-                wish[terminal] = crowd.neighbours[home, int(uniform(mix(bits, 2)) * choices[home])]
-        queue = np.argsort(turn)
+            draw = uniform(mix(mix(people.count_key, period), edge))
+            extra = min(int(draw * (people.greatest - people.least + 1)), spare)
+            vacancies[edge], spare = people.least + extra, spare - extra
+        for terminal, home in enumerate(people.home):
+            bits = mix(mix(people.stay_key, terminal), (period + people.phase[terminal]) // people.stay_periods)
+            preferred[terminal], priority[terminal] = home, uniform(bits)
+            if choices[home] and uniform(mix(bits, 1)) < people.roaming:
+                preferred[terminal] = people.neighbours[home, int(uniform(mix(bits, 2)) * choices[home])]
+        queue = np.argsort(priority)
         for terminal in queue:
-            if room[wish[terminal]]:
-                region[row, terminal] = wish[terminal]
-                room[wish[terminal]] -= 1
+            if vacancies[preferred[terminal]]:
+                region[row, terminal] = preferred[terminal]
+                vacancies[preferred[terminal]] -= 1
         edge = 0
         for terminal in queue:
-            while edge < edges and not room[edge]:
+            while edge < edges and not vacancies[edge]:
                 edge += 1
             if edge < edges and region[row, terminal] == ABSENT:
                 region[row, terminal] = edge
-                room[edge] -= 1
+                vacancies[edge] -= 1
     return region

@@ -11,7 +11,7 @@ from cachebench.jit import as_index, inline, kernel
 from cachebench.network.peers import MOTION, NOBODY, SEARCH, Peers, Ring, turns_at
 from cachebench.rng import stream
 
-_CANDIDATES_A_BATCH = 1 << 21
+_MAX_CANDIDATES = 1 << 21
 
 
 class _Lanes(NamedTuple):
@@ -54,7 +54,7 @@ class RingRoad:
     def peers(self, time_s: Array, terminal: Array) -> Peers:
         """For terminals at times in order. Where the times are far apart, it may cover only the first of them."""
         total, searches = len(self._lanes.vehicles), np.empty(len(terminal), SEARCH)
-        candidates = np.empty(max(2 * total, min(2 * total * len(terminal), _CANDIDATES_A_BATCH)), np.int32)
+        candidates = np.empty(max(2 * total, min(2 * total * len(terminal), _MAX_CANDIDATES)), np.int32)
         scratch = np.empty(2 * total + 2, np.int32), np.empty(total, np.int32)
         done = _search_lanes(self._lanes, self._ring, time_s, terminal, searches, candidates, *scratch)
         return NOBODY._replace(searches=searches[:done], candidates=candidates, ring=self._ring)
@@ -103,7 +103,7 @@ def _search_lanes(
         if wasted > 3 * total:
             if listed + 2 * total > len(candidates):
                 return i
-            _line_up(lanes, ring, now_s, listed, candidates, starts, bins)
+            _sort_by_position(lanes, ring, now_s, listed, candidates, starts, bins)
             listed, sorted_s, wasted = listed + 2 * total, now_s, 0.0
         search.time_s, search.terminal, search.turns = now_s, terminal[i], turns_at(own.start, own.laps_hz, now_s)
         for lane in range(2):
@@ -119,7 +119,9 @@ def _search_lanes(
 
 
 @inline
-def _line_up(lanes: _Lanes, ring: Ring, now_s: float, listed: int, queue: Array, starts: Array, bins: Array) -> None:
+def _sort_by_position(
+    lanes: _Lanes, ring: Ring, now_s: float, listed: int, queue: Array, starts: Array, bins: Array
+) -> None:
     """A counting sort, with as many bins along each lane as it has vehicles. `starts` says where each bin begins.
 
     After the `listed` entries of `queue`, a lane is listed twice over, so that a stretch across its start is one slice.

@@ -16,7 +16,7 @@ from cachebench.workload.prepare import Workload
 
 
 @dataclass
-class _Standing:
+class _Stationary:
     edge_xy: Array
     neighbours: Array
     xy: Array
@@ -46,25 +46,27 @@ class SitedNetwork(Network):
         edges = edges or sites
         if edges > sites:
             raise InputError(f"edges={edges}, but the trace has {sites:,} locations. Lower it, or leave it out.")
-        self._crowd = max(scenario.presence.greatest, 1)
-        self._spots, self._stay_s = edges * self._crowd, scenario.presence.stay_periods * scenario.tick_s
+        self._per_site = max(scenario.presence.greatest, 1)
+        self._spots, self._stay_s = edges * self._per_site, scenario.presence.stay_periods * scenario.tick_s
         if self._spots > MAX_TERMINALS:
             raise InputError(f"{edges:,} sites hold over {MAX_TERMINALS:,} people. Lower scenario.presence.greatest.")
         shared = f"The {sites:,} locations share {edges:,} edge nodes, in turn by name."
         self.notes = (
             f"Each of the {sites:,} locations has its own edge node." if edges == sites else shared,
         ) * located
-        standing = None
+        stationary = None
         if scenario.has_radio:
             edge_xy, neighbours = square_grid(edges, scenario.edge_spacing_m)
             spot = scenario.edge_spacing_m * stream(seed, "mobility").uniform(-0.5, 0.5, (self._spots, 2))
-            standing = _Standing(edge_xy, neighbours, np.tile(edge_xy.repeat(self._crowd, axis=0) + spot, (2, 1)))
+            stationary = _Stationary(
+                edge_xy, neighbours, np.tile(edge_xy.repeat(self._per_site, axis=0) + spot, (2, 1))
+            )
             self.notes += (
                 "The edge nodes fill a grid by name, which makes their neighbours. "
                 f"A user is present at the site of their latest request for {self._stay_s:g} s.",
             )
         super().__init__(
-            replace(scenario, edges=edges, pedestrians=self._spots * (2 if standing else 1)), seed, standing
+            replace(scenario, edges=edges, pedestrians=self._spots * (2 if stationary else 1)), seed, stationary
         )
 
     def locate(self, time_s: float, last_request: Array) -> Array:
@@ -85,5 +87,5 @@ class SitedNetwork(Network):
         return everyone, everyone < self._spots
 
     def _terminal(self, site: Array, user: Array) -> Array:
-        terminal: Array = (site % self.edges * self._crowd + user % self._crowd).astype(np.int64)
+        terminal: Array = (site % self.edges * self._per_site + user % self._per_site).astype(np.int64)
         return terminal

@@ -39,9 +39,9 @@ def _format(head: bytes, suffix: str) -> str:
         return "json_lines"
     if lines[0].startswith("#") and any(line.startswith("#Fields:") for line in lines):
         return "extended_log"
-    if _LOG.match(lines[0]) or (_most([_LOG.match(line) for line in lines]) and not _is_header(lines[0])):
+    if _LOG.match(lines[0]) or (_majority([_LOG.match(line) for line in lines]) and not _is_header(lines[0])):
         return "access_log"
-    if _most([re.match(SQUID_LINE, line) for line in [lines[0], *lines]]) and not _is_header(lines[0]):
+    if _majority([re.match(SQUID_LINE, line) for line in [lines[0], *lines]]) and not _is_header(lines[0]):
         return "squid_log"
     if lines[0].startswith(("<?", "<!", "[{")):
         return "table"
@@ -51,7 +51,7 @@ def _format(head: bytes, suffix: str) -> str:
         return "table" if _is_header(lines[0]) else "webcachesim"
     # A URL may hold a comma, but then the others do not.
     separated = [re.search(r"[\s,;|]", line) for line in lines]
-    urls = all(re.fullmatch(r"(/|https?://)\S*", line) for line in lines) and not _most(separated)
+    urls = all(re.fullmatch(r"(/|https?://)\S*", line) for line in lines) and not _majority(separated)
     if (urls or not any(separated)) and not any(Vocabulary().candidates([line], "item") for line in _words(lines[:5])):
         return "id_list"
     return "table"
@@ -68,7 +68,7 @@ def _words(lines: list[str]) -> list[str]:
     return [line for line in lines if "/" not in line]
 
 
-def _most(found: list[re.Match[str] | None]) -> bool:
+def _majority(found: list[re.Match[str] | None]) -> bool:
     return 2 * sum(map(bool, found)) > len(found)
 
 
@@ -88,7 +88,7 @@ def _counts_blocks(lines: list[str]) -> bool:
 
 def _is_time_id_size(lines: list[str]) -> bool:
     fitting = [_TIME_ID_SIZE.fullmatch(line) for line in lines]
-    if not fitting[0] or not _most([*fitting, fitting[0]]):
+    if not fitting[0] or not _majority([*fitting, fitting[0]]):
         return False
     rows = [match[0].split() for match in fitting if match]
     if len(rows[0]) == 3:

@@ -41,8 +41,8 @@ def checked_trace(trace: Any, source: str) -> Trace:
     for name in _NAMES:
         if not isinstance(getattr(trace, name), Mapping | None):
             raise InputError(f"{source}: {name} must map each id to its text.")
-    facts = {name: _facts(getattr(trace, name), f"{source}: {name}") for name in ("items", "users")}
-    return replace(trace, **columns, **facts)  # type: ignore[arg-type]
+    attributes = {name: _checked_attributes(getattr(trace, name), f"{source}: {name}") for name in ("items", "users")}
+    return replace(trace, **columns, **attributes)  # type: ignore[arg-type]
 
 
 def _column(values: Any, what: str, count: int | None, kinds: str, dimensions: int = 1) -> Array:
@@ -59,15 +59,15 @@ def _column(values: Any, what: str, count: int | None, kinds: str, dimensions: i
     return array.astype(np.float64 if odd_float else array.dtype.newbyteorder("="), copy=False)
 
 
-def _facts(facts: Attributes | None, what: str) -> Attributes | None:
-    if facts is None:
+def _checked_attributes(attributes: Attributes | None, what: str) -> Attributes | None:
+    if attributes is None:
         return None
-    ids = _column(facts.ids, f"{what}.ids", None, "iu")
+    ids = _column(attributes.ids, f"{what}.ids", None, "iu")
     if len(distinct(ids)) < len(ids):
         raise InputError(f"{what}.ids lists an id twice.")
     columns = {
         name: _column(values, f"{what}.{name}", len(ids), "biuf", 2 if name == "features" else 1)
-        for name, values in vars(facts).items()
+        for name, values in vars(attributes).items()
         if values is not None and name != "ids"
     }
     for name, values in columns.items():

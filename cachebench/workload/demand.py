@@ -35,7 +35,7 @@ class Catalogue:
         return self.size_bytes if self.stated_bytes is None else self.stated_bytes
 
 
-class Piece(NamedTuple):
+class RequestBatch(NamedTuple):
     """Some consecutive requests."""
 
     time_s: Array
@@ -45,7 +45,7 @@ class Piece(NamedTuple):
     """By item, for at least those requested so far."""
 
 
-Reader = Callable[[int, int], Piece]
+BatchReader = Callable[[int, int], RequestBatch]
 """Gives the requests from a first to before a stop. Each call must begin where the last one ended."""
 
 
@@ -59,8 +59,8 @@ class Demand:
     def times(self, first: int, stop: int) -> Array:
         return self.time_s[first:stop]
 
-    def reader(self) -> Reader:
-        return lambda first, stop: Piece(
+    def reader(self) -> BatchReader:
+        return lambda first, stop: RequestBatch(
             self.times(first, stop), self.item[first:stop], self.size_bytes[first:stop], self.catalogue.deadline_s
         )
 
@@ -130,21 +130,23 @@ class PendingDemand:
         given = self.sizes
         return constant(self.object_bytes, stop - first) if given is None else given[first:stop].astype(np.int64)
 
-    def reader(self) -> Reader:
+    def reader(self) -> BatchReader:
         if "numbered" in vars(self) or self.trace.items is not None:
             item, deadline_s = self.item, self.catalogue.deadline_s
-            return lambda first, stop: self._piece(first, item[first:stop], deadline_s)
+            return lambda first, stop: self._batch(first, item[first:stop], deadline_s)
         numbering, draw, deadline_s = Numbering(self.trace.item), self.deadlines(), np.empty(len(self.trace.item))
 
-        def read(first: int, stop: int) -> Piece:
+        def read(first: int, stop: int) -> RequestBatch:
             before, item = numbering.count, numbering.take(np.empty(stop - first, np.int32))
             deadline_s[before : numbering.count] = draw(numbering.count - before)
-            return self._piece(first, item, deadline_s)
+            return self._batch(first, item, deadline_s)
 
         return read
 
-    def _piece(self, first: int, item: Array, deadline_s: Array) -> Piece:
-        return Piece(self.times(first, first + len(item)), item, self._sizes(first, first + len(item)), deadline_s)
+    def _batch(self, first: int, item: Array, deadline_s: Array) -> RequestBatch:
+        return RequestBatch(
+            self.times(first, first + len(item)), item, self._sizes(first, first + len(item)), deadline_s
+        )
 
 
 def times_of(given: Array | None, untimed_rate_hz: float, first: int, stop: int) -> Array:
@@ -155,5 +157,9 @@ def constant(value: object, count: int) -> Array:
     return np.broadcast_to(np.asarray(value), count)
 
 
-def features_of(facts: Attributes) -> Array:
-    return np.zeros((len(facts.ids), 0), np.float32) if facts.features is None else facts.features.astype(np.float32)
+def features_of(attributes: Attributes) -> Array:
+    return (
+        np.zeros((len(attributes.ids), 0), np.float32)
+        if attributes.features is None
+        else attributes.features.astype(np.float32)
+    )

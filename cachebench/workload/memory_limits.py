@@ -13,7 +13,7 @@ from cachebench.errors import InputError
 MAX_REQUESTS = 2**31 - 1
 MAX_AMOUNT = 2**53
 """Of any number in a request. Below it a float64 holds every whole number, and a float32 holds every square."""
-_BYTES_A_REQUEST = 48
+_BYTES_PER_REQUEST = 48
 _FIX = "Use a part of it, or a larger machine."
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
@@ -54,10 +54,10 @@ def check_length(source: object, length: float, verb: str = "holds") -> None:
         )
 
 
-def most_requests() -> int:
-    return min(MAX_REQUESTS, memory_bytes() // _BYTES_A_REQUEST)
+def max_requests() -> int:
+    return min(MAX_REQUESTS, memory_bytes() // _BYTES_PER_REQUEST)
 
 
 def check_requests(source: object, count: int, what: str = "requests") -> None:
-    if count > (limit := most_requests()):
+    if count > (limit := max_requests()):
         raise InputError(f"{source} holds {count:,} {what}, and the limit on this machine is {limit:,}. {_FIX}")

@@ -70,5 +70,7 @@ def number(ids: Array, listed: Attributes | None) -> tuple[Array, Array | None, 
     if (row < 0).any():
         raise InputError(f"item {distinct[row.argmin()]} is requested, but has no publication time.")
     order = np.argsort(listed.published_s, kind="stable")
-    facts = Attributes(**{name: None if column is None else column[order] for name, column in vars(listed).items()})  # type: ignore[arg-type]
-    return np.argsort(order).astype(np.int32)[row][numbers], None, facts
+    attributes = Attributes(
+        **{name: None if column is None else column[order] for name, column in vars(listed).items()}
+    )  # type: ignore[arg-type]
+    return np.argsort(order).astype(np.int32)[row][numbers], None, attributes

@@ -85,7 +85,7 @@ def prepare(trace: Trace, config: Config, tracked: bool = False) -> Workload:
         rating=_column(None if trace.rating is None else trace.rating / np.float64(trace.rating_top), count),
         use_time_s=_column(trace.use_time_s, count),
         use_count=_column(trace.use_count, count),
-        due_s=_due(trace, config, notes),
+        due_s=_request_deadlines(trace, config, notes),
         user_ids=users.ids,
         user_features=features_of(users),
         equal_sizes=downloads.sizes is None,
@@ -114,7 +114,7 @@ def _downloads(trace: Trace, config: Config, notes: list[str]) -> PendingDemand:
         raise InputError("an item is requested before it is published.")
     least, most = (object_bytes, object_bytes) if sizes is None else _extremes(read_only(sizes))
     if least <= 0:
-        demand.sizes, demand.stated_bytes = _filled(demand, notes)
+        demand.sizes, demand.stated_bytes = _fill_missing_sizes(demand, notes)
         most = demand.sizes.max()
     # The bound spares nearly every trace the sum.
     if float(most) * len(trace.item) > MAX_TOTAL_BYTES and demand.size_bytes.sum(dtype=float) > MAX_TOTAL_BYTES:
@@ -124,11 +124,11 @@ def _downloads(trace: Trace, config: Config, notes: list[str]) -> PendingDemand:
 
 def _deadlines(config: Config) -> Callable[[int], Array]:
     # A trace's deadlines are the same for every seed, so that one run of it in one cache is the whole answer.
-    dice, demand = stream(0 if config.traced else config.run.seed, "deadlines"), config.scenario.demand
-    return lambda count: dice.uniform(demand.deadline_min_s, demand.deadline_max_s, count)
+    rng, demand = stream(0 if config.traced else config.run.seed, "deadlines"), config.scenario.demand
+    return lambda count: rng.uniform(demand.deadline_min_s, demand.deadline_max_s, count)
 
 
-def _due(trace: Trace, config: Config, notes: list[str]) -> Array:
+def _request_deadlines(trace: Trace, config: Config, notes: list[str]) -> Array:
     given, demand = trace.deadline_s, config.scenario.demand
     due_s = _column(None if given is None else np.where(given > 0, given, np.nan), len(trace.item))
     drawn = f"drawn from {demand.deadline_min_s:g} to {demand.deadline_max_s:g} s"
@@ -147,7 +147,7 @@ def _extremes(values: Array) -> tuple[int, int]:
     return least, most
 
 
-def _filled(demand: PendingDemand, notes: list[str]) -> tuple[Array, Array | None]:
+def _fill_missing_sizes(demand: PendingDemand, notes: list[str]) -> tuple[Array, Array | None]:
     """Each request's size, and each item's first stated one. That is None if no size at all is stated."""
     size_bytes = np.array(demand.sizes, np.int64)
     notes.append(

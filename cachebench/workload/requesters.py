@@ -14,7 +14,7 @@ from cachebench.workload.trace import Attributes, Trace
 def sites_of(trace: Trace, config: Config, notes: list[str]) -> Array | None:
     layout, name = config.scenario.layout, config.scenario_name
     if trace.location is None:
-        return _dealt_sites(trace, config, notes) if layout == "sites" else None
+        return _assign_sites(trace, config, notes) if layout == "sites" else None
     if layout in ("point", "ring"):
         notes.append(f"Scenario '{name}' does not use the locations. scenario=sites or fog gives each its own cache.")
         return None
@@ -25,7 +25,7 @@ def sites_of(trace: Trace, config: Config, notes: list[str]) -> Array | None:
     return ranked
 
 
-def _dealt_sites(trace: Trace, config: Config, notes: list[str]) -> Array:
+def _assign_sites(trace: Trace, config: Config, notes: list[str]) -> Array:
     edges = config.scenario.edges
     rule = "each request goes to a random one of" if trace.user is None else "users are dealt in turn to"
     advice = " If the trace has them, set columns.location=NAME." * config.traced
@@ -45,10 +45,10 @@ def users_of(
     scenario, ids, count = config.scenario, trace.user, len(trace.item)
     terminals, in_regions = scenario.vehicles + scenario.pedestrians, scenario.layout == "regions"
     if ids is None and site is not None:
-        crowd = max(scenario.presence.greatest, 1)
-        who = f"one of its site's {crowd:,} people, at random" if crowd > 1 else "its site's one user"
+        per_site = max(scenario.presence.greatest, 1)
+        who = f"one of its site's {per_site:,} people, at random" if per_site > 1 else "its site's one user"
         notes.append(f"There are no users, so each request comes from {who}.")
-        ids = site.astype(np.int64) * crowd + stream(config.run.seed, "users").integers(crowd, size=count)
+        ids = site.astype(np.int64) * per_site + stream(config.run.seed, "users").integers(per_site, size=count)
     elif ids is None:
         if not terminals:
             return constant(np.int32(0), count), Attributes(np.zeros(1, np.int64))

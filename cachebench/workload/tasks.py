@@ -14,7 +14,9 @@ from cachebench.workload.demand import Demand, PendingDemand
 def with_tasks(downloads: PendingDemand, config: Config, notes: list[str]) -> Demand | None:
     """None where there are no tasks. A task's size becomes its input's, and its result is what a cache holds."""
     given, ratio = downloads.trace.cycles, config.scenario.demand.result_ratio
-    cycles = _random_cycles(downloads, config, notes) if given is None else _own_cycles(given, downloads, config, notes)
+    cycles = (
+        _random_cycles(downloads, config, notes) if given is None else _trace_cycles(given, downloads, config, notes)
+    )
     if cycles is None:
         return None
     catalogue, size_bytes, is_task = downloads.catalogue, downloads.size_bytes, cycles > 0
@@ -46,12 +48,12 @@ def _random_cycles(downloads: PendingDemand, config: Config, notes: list[str]) -
         notes.append(f"A random {share:.0%} of the items are treated as computing tasks.")
     first_bytes = downloads.catalogue.size_bytes
     is_task = stream(run.seed, "tasks").random(len(first_bytes)) < share
-    effort = stream(run.seed, "cycles").lognormal(0, demand.cycles_spread, len(is_task))
-    cycles: Array = 8 * demand.cycles_per_bit * effort * (first_bytes * is_task)
+    variation = stream(run.seed, "cycles").lognormal(0, demand.cycles_spread, len(is_task))
+    cycles: Array = 8 * demand.cycles_per_bit * variation * (first_bytes * is_task)
     return cycles
 
 
-def _own_cycles(given: Array, downloads: PendingDemand, config: Config, notes: list[str]) -> Array | None:
+def _trace_cycles(given: Array, downloads: PendingDemand, config: Config, notes: list[str]) -> Array | None:
     """By item, from its first request."""
     if config.run.task_share:
         raise InputError("the trace has tasks of its own. Leave out task_share, or ignore them: columns.cycles=none.")

@@ -19,7 +19,7 @@ from cachebench.workload.zipf import zipf_shares
 
 RATING_TOP = 5.0
 # Items are published from this many peak ages before the start, so that the run opens on a living catalogue.
-HEAD_START = 3.0
+LEAD_PEAK_AGES = 3.0
 # Of requests. It stays in the processor's cache.
 _CHUNK = 8192
 
@@ -51,17 +51,17 @@ def generate(settings: TopicalSettings, rng: np.random.Generator) -> Trace:
     group_taste = rng.dirichlet(np.full(s.topics, s.group_breadth), s.groups)
     taste = rng.gamma(s.user_conformity * group_taste[group] + 0.01) + 1e-9
     taste /= taste.sum(axis=1, keepdims=True)
-    appetite = taste.T * rng.lognormal(0, s.activity_spread, s.users)
+    topic_demand = taste.T * rng.lognormal(0, s.activity_spread, s.users)
 
-    topic = rng.choice(s.topics, s.items, p=appetite.sum(axis=1) / appetite.sum())
+    topic = rng.choice(s.topics, s.items, p=topic_demand.sum(axis=1) / topic_demand.sum())
     peak_s = s.peak_age_s * rng.lognormal(0, s.peak_age_spread, s.items)
     stickiness = rng.uniform(0, 2, s.items)
     rates = TopicalRates(
         volume=zipf_shares(s.items, s.zipf),
-        published_s=rng.uniform(-HEAD_START * peak_s, duration_s),
+        published_s=rng.uniform(-LEAD_PEAK_AGES * peak_s, duration_s),
         peak_s=peak_s,
         topic=topic,
-        audience=appetite / appetite.sum(axis=1, keepdims=True),
+        audience=topic_demand / topic_demand.sum(axis=1, keepdims=True),
         repeat_chance=s.repeat_chance * stickiness,
         repeat_after_s=s.repeat_after_s,
     )
@@ -116,7 +116,7 @@ def _draw(
     """Exactly `requests` requests within the run, and the volumes that they amount to."""
     youngest = np.maximum(-rates.published_s, 0) / rates.peak_s
     oldest = (duration_s - rates.published_s) / rates.peak_s
-    before, after = (_still_to_come(age, np.exp(-age)) for age in (youngest, oldest))
+    before, after = (_survival(age, np.exp(-age)) for age in (youngest, oldest))
     within = rates.volume * (before - after)
 
     def first_time_s(item: Array) -> Array:
@@ -128,8 +128,8 @@ def _draw(
     time_s = _in_chunks(first_time_s, item)
     user, topic = np.empty(requests, np.int64), rates.topic.astype(np.int16)[item]
     for one, audience in enumerate(rates.audience):
-        theirs = np.flatnonzero(topic == one)
-        user[theirs] = choose(rng, audience, len(theirs))
+        on_topic = np.flatnonzero(topic == one)
+        user[on_topic] = choose(rng, audience, len(on_topic))
 
     # A first request and the returns that follow from it form a chain. Whole chains are kept until there are enough.
     times, chains, asked = [time_s], [np.arange(requests)], item
@@ -147,24 +147,24 @@ def _draw(
 
 
 def _age_at(share: Array, low: Array, high: Array) -> Array:
-    """Inverts `_still_to_come`, which has no inverse in closed form, by bisection. It overwrites both bounds."""
+    """Inverts `_survival`, which has no inverse in closed form, by bisection. It overwrites both bounds."""
     exponent = -(low + high) / 2
     for _ in range(32):
-        _narrow(share, np.exp(exponent), exponent, low, high)
+        _bisect_step(share, np.exp(exponent), exponent, low, high)
     return high
 
 
 @kernel
-def _narrow(share: Array, decay: Array, exponent: Array, low: Array, high: Array) -> None:
+def _bisect_step(share: Array, decay: Array, exponent: Array, low: Array, high: Array) -> None:
     """`exponent` is minus the middle. numpy raises e to it, several at a time."""
     for i in range(len(share)):
         below, middle, above = low[i], -exponent[i], high[i]
-        early = _still_to_come(middle, decay[i]) > share[i]
+        early = _survival(middle, decay[i]) > share[i]
         below, above = middle if early else below, above if early else middle
         low[i], exponent[i], high[i] = below, -(below + above) / 2, above
 
 
 @inline
-def _still_to_come(age: Any, decay: Any) -> Any:
+def _survival(age: Any, decay: Any) -> Any:
     """The share of an item's first requests that come after `age` peak ages. `decay` is exp(-age)."""
     return (1 + age) * decay

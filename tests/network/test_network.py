@@ -85,7 +85,7 @@ def test_a_batch_ends_early_where_requests_far_apart_fill_the_list_of_candidates
     network, rng = Network(scenario_with(), 0), np.random.default_rng(0)
     time_s, user = np.sort(rng.uniform(0, 1e7, 100)).repeat(3), rng.integers(2, size=300)
     whole, one = all_links(network, time_s, user)
-    monkeypatch.setattr("cachebench.network.ring._CANDIDATES_A_BATCH", 1000)
+    monkeypatch.setattr("cachebench.network.ring._MAX_CANDIDATES", 1000)
     pieces, several = all_links(network, time_s, user)
     assert one == 1 < several
     assert [(a["down_bps"], peers) for a, peers in whole] == [(a["down_bps"], peers) for a, peers in pieces]

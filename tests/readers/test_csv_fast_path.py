@@ -1,4 +1,4 @@
-"""The quick way through a long table gives what the careful way gives, refusals included."""
+"""The fast path for delimited text gives the same columns and the same refusals as the general path."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ LAST_ROWS = [
 
 
 @pytest.fixture
-def both_ways(table, spelt, monkeypatch):
+def both_paths(table, spelt, monkeypatch):
     def outcome(content):
         try:
             trace = table(content)
@@ -36,42 +36,42 @@ def both_ways(table, spelt, monkeypatch):
         columns = [None if one is None else one.tolist() for one in (trace.time_s, trace.size_bytes)]
         return spelt(trace), *columns, trace.notes
 
-    def both_ways(content):
+    def both_paths(content):
         careful = outcome(content)
         with monkeypatch.context() as patch:
             patch.setattr(csv_fast_path, "WORTHWHILE_BYTES", 0)
             patch.setattr(csv_fast_path, "_SAMPLE_ROWS", 3)
             return outcome(content), careful
 
-    return both_ways
+    return both_paths
 
 
 @pytest.mark.parametrize("row", LAST_ROWS)
-def test_an_odd_row_far_down(both_ways, row):
+def test_an_odd_row_far_down(both_paths, row):
     for end in ("\n", "\r\n", ""):
-        quick, careful = both_ways(("Title\ntime,item,note,size\n" + ROWS).replace("\n", end or "\n") + row + end)
+        quick, careful = both_paths(("Title\ntime,item,note,size\n" + ROWS).replace("\n", end or "\n") + row + end)
         assert quick == careful
 
 
 @pytest.mark.parametrize("top", ["", "\ufeff", "item\n"])
 @pytest.mark.parametrize("rest", ["03", "03\n", "\n3\n", "x\n", "3,4\n", "item\n"])
-def test_one_column(both_ways, top, rest):
-    quick, careful = both_ways(top + "3\n4\n" * 5 + rest)
+def test_one_column(both_paths, top, rest):
+    quick, careful = both_paths(top + "3\n4\n" * 5 + rest)
     assert quick == careful
 
 
-def test_random_damage(both_ways):
+def test_random_damage(both_paths):
     rng = np.random.default_rng(0)
     for trial in range(150):
         content = bytearray(
             ("time,item,note,size\n" + ROWS if trial % 2 else ROWS.replace(",n", "").replace(",", " ")).encode()
         )
         content[rng.integers(20, len(content))] = rng.choice(list(b'",\n\r +-.0e\t'))
-        quick, careful = both_ways(bytes(content))
+        quick, careful = both_paths(bytes(content))
         assert quick == careful, content
 
 
-def test_a_clean_table_takes_the_quick_way(monkeypatch):
+def test_a_clean_table_takes_the_fast_path(monkeypatch):
     monkeypatch.setattr(csv_fast_path, "WORTHWHILE_BYTES", 0)
     content, skipped = b"t,i,s\r\n" + b"1.25,18446744073709551615,0\r\n" * 2000 + b"\r\n", {}
     frame = csv_fast_path.read(content, 1, ",", 3, [0, 1], [0], skipped)

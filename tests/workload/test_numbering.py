@@ -21,7 +21,7 @@ def test_ids_are_numbered_by_first_appearance(values, kind):
 
 @pytest.mark.parametrize("small_start", [0, 150_000])
 def test_long_traces_whose_ids_stop_being_small_or_outgrow_the_table(small_start, monkeypatch):
-    monkeypatch.setattr(numbering, "_FIRST_PLACES", 1)
+    monkeypatch.setattr(numbering, "_MIN_BUCKETS", 1)
     rng = np.random.default_rng(0)
     ids = rng.integers(400_000, size=700_000)
     ids[small_start:] *= rng.choice([1, -(2**40) - 1], len(ids) - small_start)

@@ -11,8 +11,8 @@ from cachebench.network.mobility import padded
 from cachebench.network.tracks.fixes import Fixes
 from cachebench.network.tracks.plane import could_be_degrees
 
-_PATCH_M, _MOST_PATCHES, _ROUNDS = 10.0, 50_000, 30
-_MOST_NEIGHBOURS = 8
+_PATCH_M, _MAX_PATCHES, _ROUNDS = 10.0, 50_000, 30
+_MAX_NEIGHBOURS = 8
 
 
 class Coverage(NamedTuple):
@@ -37,11 +37,11 @@ def cover(fixes: Fixes, given_xy: list[list[float]], edges: int | None, spacing_
                 "Raise scenario.edge_spacing_m, or set edges."
             )
     tree = KDTree(edge_xy)
-    distance_m = tree.query(fixes.xy[:: max(1, len(fixes.xy) // _MOST_PATCHES)])[0]
+    distance_m = tree.query(fixes.xy[:: max(1, len(fixes.xy) // _MAX_PATCHES)])[0]
     note = f"{len(edge_xy):,} edge nodes {how}. The median fix is {np.median(distance_m):,.0f} m from the nearest."
 
     # Two nodes are wired if the point halfway between them is in their own cells.
-    near = tree.query(edge_xy, range(1, min(_MOST_NEIGHBOURS + 1, len(edge_xy)) + 1))[1]
+    near = tree.query(edge_xy, range(1, min(_MAX_NEIGHBOURS + 1, len(edge_xy)) + 1))[1]
     one, other = np.repeat(np.arange(len(edge_xy)), near.shape[1]), near.ravel()
     third_m = tree.query((edge_xy[one] + edge_xy[other]) / 2, [3])[0][:, 0]
     wired = (one != other) & (third_m > np.linalg.norm(edge_xy[one] - edge_xy[other], axis=1) / 2 + 1e-6)
@@ -82,8 +82,8 @@ def _clustered(xy: Array, edges: int) -> Array:
     from scipy.spatial import KDTree
 
     side_m = _PATCH_M
-    while len((patches := _squares(xy, side_m))[0]) > _MOST_PATCHES:
-        side_m *= max(1.5, (len(patches[0]) / _MOST_PATCHES) ** 0.5)
+    while len((patches := _squares(xy, side_m))[0]) > _MAX_PATCHES:
+        side_m *= max(1.5, (len(patches[0]) / _MAX_PATCHES) ** 0.5)
     centre, count = patches
     if len(centre) < edges:
         raise InputError(

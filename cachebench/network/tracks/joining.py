@@ -7,7 +7,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.network.tracks.fixes import Fixes
-from cachebench.network.tracks.outliers import LEAST_GAP_S, main_period
+from cachebench.network.tracks.outliers import MIN_GAP_S, main_period
 from cachebench.network.tracks.presence_schedule import PresenceSchedule
 from cachebench.workload.prepare import Workload
 
@@ -24,11 +24,11 @@ class Join(NamedTuple):
 
 
 def join(
-    workload: Workload, traced: bool, fixes: Fixes, timetable: PresenceSchedule, rule: str | None, tick_s: float
+    workload: Workload, traced: bool, fixes: Fixes, schedule: PresenceSchedule, rule: str | None, tick_s: float
 ) -> Join:
     time_s = workload.time_s
     first, last = (int(np.floor(time_s[main_period(time_s)][at] / tick_s)) for at in (0, -1))
-    start, stop = timetable.origin, timetable.origin + timetable.length
+    start, stop = schedule.origin, schedule.origin + schedule.length
     same_clock = traced and "time" in workload.has and first < stop and last >= start
     track = _tracks_of(workload, fixes) if traced and "user" in workload.has and rule != "seats" else np.zeros(0, int)
     named = np.count_nonzero(track >= 0)
@@ -50,24 +50,24 @@ def join(
 
     origin, repeats = start if same_clock else first, not (by_ids and same_clock)
     if not same_clock:
-        _refuse_idle_tracks(fixes, timetable, (time_s / tick_s - origin) % timetable.length, tick_s)
+        _refuse_idle_tracks(fixes, schedule, (time_s / tick_s - origin) % schedule.length, tick_s)
     clock = "The tracks keep their own clock" if same_clock else "The tracks are moved to start at the first request"
-    laps = (last - origin) // timetable.length - (first - origin) // timetable.length + 1
-    if repeats and laps > 1:
-        clock += f", and play {laps:,} times, with new vehicles every {timetable.length * tick_s:,.10g} s"
+    plays = (last - origin) // schedule.length - (first - origin) // schedule.length + 1
+    if repeats and plays > 1:
+        clock += f", and play {plays:,} times, with new vehicles every {schedule.length * tick_s:,.10g} s"
     elif not repeats and outside:
         clock += f", on which {outside:,} requests come before or after them"
     return Join(track if by_ids else None, origin, repeats, (*notes, f"{clock}."))
 
 
-def _refuse_idle_tracks(fixes: Fixes, timetable: PresenceSchedule, request_ticks: Array, tick_s: float) -> None:
+def _refuse_idle_tracks(fixes: Fixes, schedule: PresenceSchedule, request_ticks: Array, tick_s: float) -> None:
     """Tracks that are moved to the first request could put most requests in a long gap, with nobody present."""
     fix_s = np.sort(fixes.time_s)
     gap_s = np.diff(fix_s, append=fix_s[-1])
-    before = np.searchsorted(fix_s, (timetable.origin + request_ticks) * tick_s, "right") - 1
-    met_s = gap_s[before]
-    if 2 * np.count_nonzero(met_s > max(LEAST_GAP_S, timetable.absent_s)) > len(met_s):
-        at = before[met_s.argmax()]
+    before = np.searchsorted(fix_s, (schedule.origin + request_ticks) * tick_s, "right") - 1
+    request_gap_s = gap_s[before]
+    if 2 * np.count_nonzero(request_gap_s > max(MIN_GAP_S, schedule.absent_s)) > len(request_gap_s):
+        at = before[request_gap_s.argmax()]
         raise InputError(
             f"most requests would find nobody on the tracks: after their first {at + 1:,} fixes, there is none for "
             f"{gap_s[at]:,.0f} s. Remove the fixes before that gap, or keep terminals present with "

@@ -12,7 +12,7 @@ from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.network.tracks.coverage import Coverage
 from cachebench.network.tracks.joining import Join
-from cachebench.network.tracks.presence_schedule import PresenceSchedule, look_at
+from cachebench.network.tracks.presence_schedule import PresenceSchedule, positions_at
 from cachebench.rng import stream
 
 NEVER = np.iinfo(np.int64).max
@@ -24,73 +24,77 @@ class TrackedNetwork(Network):
     users_move = True
 
     def __init__(
-        self, scenario: ScenarioSettings, seed: int, timetable: PresenceSchedule, coverage: Coverage, join: Join
+        self, scenario: ScenarioSettings, seed: int, schedule: PresenceSchedule, coverage: Coverage, join: Join
     ) -> None:
-        edges, berths, self._homes = len(coverage.edge_xy), timetable.berths, scenario.tracks.homes
-        on_foot = berths - timetable.vehicles + self._homes
-        super().__init__(replace(scenario, edges=edges, vehicles=timetable.vehicles, pedestrians=on_foot), seed)
+        edges, terminal_slots, self._homes = len(coverage.edge_xy), schedule.terminal_slots, scenario.tracks.homes
+        on_foot = terminal_slots - schedule.vehicles + self._homes
+        super().__init__(replace(scenario, edges=edges, vehicles=schedule.vehicles, pedestrians=on_foot), seed)
         self.edge_xy, self.neighbours = coverage.edge_xy, coverage.neighbours
-        self._timetable, self._join = timetable, join
-        self.notes = (*timetable.notes, *coverage.notes, *join.notes)
+        self._schedule, self._join = schedule, join
+        self.notes = (*schedule.notes, *coverage.notes, *join.notes)
 
         rng = stream(seed, "homes")
         self._key = int(rng.integers(2**62))
         home_xy = self.edge_xy[rng.permutation(edges)[np.arange(self._homes) % edges]]
         home_xy += scenario.edge_spacing_m * rng.uniform(-0.5, 0.5, home_xy.shape)
-        self._parked_xy = np.vstack([home_xy[np.arange(berths) % self._homes], home_xy])
-        self._order = stream(seed, "seats").permutation(berths)
-        self._strides = 1 + np.flatnonzero(np.gcd(np.arange(1, berths + 1), berths) == 1)
+        self._absent_xy = np.vstack([home_xy[np.arange(terminal_slots) % self._homes], home_xy])
+        self._seat_order = stream(seed, "seats").permutation(terminal_slots)
+        self._strides = 1 + np.flatnonzero(np.gcd(np.arange(1, terminal_slots + 1), terminal_slots) == 1)
 
     def _lay_out(self, scenario: ScenarioSettings, seed: int) -> None:
         return None
 
     def locate(self, time_s: float, last_request: Array) -> Array:
         ticks, user = self.ticks(np.array([time_s])), np.arange(len(last_request), dtype=np.int32)
-        return self._terminals(ticks, self._look(ticks)[0] >= 0, np.zeros(len(user), np.int64), user)
+        return self._terminals(ticks, self._positions_at(ticks)[0] >= 0, np.zeros(len(user), np.int64), user)
 
     def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         ticks, frame = self._frames(time_s, first)
-        row, xy = self._look(ticks)
+        row, xy = self._positions_at(ticks)
         terminal = self._terminals(ticks, present := row >= 0, frame, user[first : first + len(frame)])
         return self._links(xy, present, frame, terminal, first)
 
-    def _everyones_links(self, time_s: float, first: int) -> Links:
-        (row, xy), everyone = self._look(self.ticks(np.array([time_s]))), np.arange(self.terminals)
+    def _all_links(self, time_s: float, first: int) -> Links:
+        (row, xy), everyone = self._positions_at(self.ticks(np.array([time_s]))), np.arange(self.terminals)
         return self._links(xy, row >= 0, np.zeros_like(everyone), everyone, first)
 
     def _motion(self, time_s: float) -> tuple[Array, Array]:
         """A velocity is that between the last two fixes."""
-        row, xy = self._look(self.ticks(np.array([time_s])))
-        return xy[0], np.where(row[0, :, None] >= 0, self._timetable.velocity[row[0]], 0)
+        row, xy = self._positions_at(self.ticks(np.array([time_s])))
+        return xy[0], np.where(row[0, :, None] >= 0, self._schedule.velocity[row[0]], 0)
 
     def attendance(self, time_s: float) -> tuple[Array, Array]:
-        ticks, timetable = self.ticks(np.array([time_s])), self._timetable
-        lap, tick = self._in_lap(ticks)
-        stay = timetable.stay_in(np.arange(self.terminals), tick)
-        return np.where(stay >= 0, lap * len(timetable.start) + stay, -1), self._look(ticks)[0][0] >= 0
+        ticks, schedule = self.ticks(np.array([time_s])), self._schedule
+        repetition, tick = self._track_time(ticks)
+        stay = schedule.stay_in(np.arange(self.terminals), tick)
+        return np.where(stay >= 0, repetition * len(schedule.start) + stay, -1), self._positions_at(ticks)[0][0] >= 0
 
     def leaving(self, terminal: Array, ticks: Array) -> Array:
         """The tick at which each terminal's present holder departs. Only the engine may ask."""
-        timetable, tick = self._timetable, self._in_lap(ticks)[1]
-        stay = timetable.stay_in(terminal, tick)
-        stop = np.minimum(timetable.stop[stay], timetable.length if self._join.repeats else NEVER)
+        schedule, tick = self._schedule, self._track_time(ticks)[1]
+        stay = schedule.stay_in(terminal, tick)
+        stop = np.minimum(schedule.stop[stay], schedule.length if self._join.repeats else NEVER)
         return np.where(stay >= 0, ticks + stop - tick, NEVER)
 
-    def _in_lap(self, ticks: Array) -> tuple[Array, Array]:
+    def _track_time(self, ticks: Array) -> tuple[Array, Array]:
         since = ticks - self._join.origin
-        return np.divmod(since, self._timetable.length) if self._join.repeats else (np.zeros_like(since), since)
+        return np.divmod(since, self._schedule.length) if self._join.repeats else (np.zeros_like(since), since)
 
-    def _look(self, ticks: Array) -> tuple[Array, Array]:
-        return look_at(self._timetable.rows, self._in_lap(ticks)[1], self._parked_xy)
+    def _positions_at(self, ticks: Array) -> tuple[Array, Array]:
+        return positions_at(self._schedule.rows, self._track_time(ticks)[1], self._absent_xy)
 
     def _terminals(self, ticks: Array, present: Array, frame: Array, user: Array) -> Array:
-        timetable, tracks = self._timetable, self._join.track_of_user
+        schedule, tracks = self._schedule, self._join.track_of_user
         if tracks is None:
-            berth = _take_seats(self._order, self._strides, self._key, present, frame, user)
+            terminal_slot = _take_seats(self._seat_order, self._strides, self._key, present, frame, user)
         else:
-            stay = timetable.stay_of(tracks[user], self._in_lap(ticks)[1][frame])
-            berth = np.where((stay >= 0) & present[frame, timetable.berth[stay]], timetable.berth[stay], -1)
-        return np.where(berth >= 0, berth, timetable.berths + user.astype(np.int64) % self._homes)
+            stay = schedule.stay_of(tracks[user], self._track_time(ticks)[1][frame])
+            terminal_slot = np.where(
+                (stay >= 0) & present[frame, schedule.terminal_slot[stay]], schedule.terminal_slot[stay], -1
+            )
+        return np.where(
+            terminal_slot >= 0, terminal_slot, schedule.terminal_slots + user.astype(np.int64) % self._homes
+        )
 
 
 @allocating_kernel
@@ -99,7 +103,7 @@ def _take_seats(order: Array, strides: Array, key: int, present: Array, frame: A
 
     First choices differ until all are given out, and a stride that is coprime to their number passes every berth.
     """
-    berth, anyone = np.full(len(user), -1), False
+    terminal_slot, anyone = np.full(len(user), -1), False
     for i in range(len(user)):
         here = present[frame[i]]
         if i == 0 or frame[i] != frame[i - 1]:
@@ -108,5 +112,5 @@ def _take_seats(order: Array, strides: Array, key: int, present: Array, frame: A
             at, stride = user[i] % len(order), strides[mix(key, user[i]) % np.uint64(len(strides))]
             while not here[order[at]]:
                 at = (at + stride) % len(order)
-            berth[i] = order[at]
-    return berth
+            terminal_slot[i] = order[at]
+    return terminal_slot

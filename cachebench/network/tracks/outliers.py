@@ -7,10 +7,10 @@ from cachebench.network.tracks.fixes import median_interval_s
 
 TOP_SPEED_KMH = 500
 # A receiver's noise is far less than this, however short the time between two fixes.
-_LEAST_JUMP_M = 1000
+_MIN_JUMP_M = 1000
 _LONGEST_EXCURSION = 30
-LEAST_GAP_S, _LEAST_GAP_INTERVALS = 600, 10
-_MOST_STRAYS, _FEWEST_TIMES, _SHORTEST_TRUSTED = 0.05, 4, 3
+MIN_GAP_S, _MIN_GAP_INTERVALS = 600, 10
+_MAX_OUTLIER_SHARE, _MIN_TIMES, _SHORTEST_TRUSTED = 0.05, 4, 3
 
 
 def main_period(time_s: Array, track: Array | None = None, interval_s: float = 0) -> slice:
@@ -20,29 +20,29 @@ def main_period(time_s: Array, track: Array | None = None, interval_s: float = 0
     `track`, single fixes of different tracks. `interval_s` is the usual time between a track's fixes.
     """
     count = len(time_s)
-    least_gap_s = max(LEAST_GAP_S, _LEAST_GAP_INTERVALS * interval_s)
+    min_gap_s = max(MIN_GAP_S, _MIN_GAP_INTERVALS * interval_s)
     # Even a short record may have one stray, as long as the rest shows how long it lasts.
-    most = max(int(count * _MOST_STRAYS), int(count > _FEWEST_TIMES))
+    most = max(int(count * _MAX_OUTLIER_SHARE), int(count > _MIN_TIMES))
 
-    def strays(order: slice) -> int:
+    def leading_outliers(order: slice) -> int:
         """How many there are at the start, in this order."""
         ordered = time_s[order]
         found, gap_s = 0, np.abs(np.diff(ordered[: most + 1]))
-        for last in np.flatnonzero(gap_s > least_gap_s).tolist():
+        for last in np.flatnonzero(gap_s > min_gap_s).tolist():
             far = gap_s[last] > abs(ordered[-1 - most] - ordered[last + 1])
             if far or (track is not None and len(np.unique(track[order][found : last + 1])) > last - found):
                 found = last + 1
         return found
 
-    return slice(strays(slice(None)), count - strays(slice(None, None, -1)))
+    return slice(leading_outliers(slice(None)), count - leading_outliers(slice(None, None, -1)))
 
 
 def mistimed(track: Array, time_s: Array) -> Array:
     """Whether each fix is outside the main period. Fixes are sorted by track and time."""
-    order, stray = np.argsort(time_s), np.ones(len(time_s), bool)
+    order, outlier = np.argsort(time_s), np.ones(len(time_s), bool)
     interval_s = median_interval_s(track, time_s) or np.inf
-    stray[order[main_period(time_s[order], track[order], interval_s)]] = False
-    return stray
+    outlier[order[main_period(time_s[order], track[order], interval_s)]] = False
+    return outlier
 
 
 def jumps(track: Array, time_s: Array, xy: Array) -> Array:
@@ -53,7 +53,7 @@ def jumps(track: Array, time_s: Array, xy: Array) -> Array:
     """
 
     def impossible(one: Array, other: Array) -> Array:
-        reach_m = np.maximum(np.abs(time_s[one] - time_s[other]) * TOP_SPEED_KMH / 3.6, _LEAST_JUMP_M)
+        reach_m = np.maximum(np.abs(time_s[one] - time_s[other]) * TOP_SPEED_KMH / 3.6, _MIN_JUMP_M)
         too_far: Array = np.linalg.norm(xy[one] - xy[other], axis=-1) > reach_m
         return too_far
 
@@ -61,7 +61,7 @@ def jumps(track: Array, time_s: Array, xy: Array) -> Array:
     jumped = impossible(row[1:], row[:-1]) & ~new_track
     first = np.flatnonzero(np.insert(new_track | jumped, 0, True))
     last = np.append(first[1:], len(track)) - 1
-    owner, length, stray = track[first], last - first + 1, np.zeros(len(first), bool)
+    owner, length, outlier = track[first], last - first + 1, np.zeros(len(first), bool)
     for one in np.unique(track[1:][jumped]):
         pieces = np.arange(*np.searchsorted(owner, [one, one + 1]))
         longest = pieces[length[pieces].argmax()]
@@ -74,17 +74,17 @@ def jumps(track: Array, time_s: Array, xy: Array) -> Array:
             trusted = longest
             for piece in outwards:
                 short = length[piece] <= _LONGEST_EXCURSION and 2 * length[piece] < length[longest]
-                stray[piece] = short and impossible(far[trusted], near[piece])
-                trusted = trusted if stray[piece] else piece
-    return np.repeat(stray, length)
+                outlier[piece] = short and impossible(far[trusted], near[piece])
+                trusted = trusted if outlier[piece] else piece
+    return np.repeat(outlier, length)
 
 
 def isolated(track: Array, xy: Array) -> Array:
     """Whether each fix is of a track too short for `jumps` to judge, and far outside the area of the longer ones."""
     short: Array = np.bincount(track)[track] < _SHORTEST_TRUSTED
-    if short.mean() > _MOST_STRAYS:
+    if short.mean() > _MAX_OUTLIER_SHARE:
         return np.zeros_like(short)
     low, high = xy[~short].min(axis=0), xy[~short].max(axis=0)
-    reach_m = max(float(np.linalg.norm(high - low)), _LEAST_JUMP_M)
+    reach_m = max(float(np.linalg.norm(high - low)), _MIN_JUMP_M)
     short[short] = np.linalg.norm(xy[short] - xy[short].clip(low, high), axis=1) > reach_m
     return short

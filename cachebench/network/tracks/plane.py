@@ -25,23 +25,23 @@ class Plane:
     latitude: float
 
     @classmethod
-    def amid(cls, degrees: Array) -> "Plane":
+    def centred_on(cls, degrees: Array) -> "Plane":
         """Medians, so that stray fixes do not move it; in space, so that the 180th meridian does not."""
-        x, y, z = np.median(_in_space(degrees), axis=1)
+        x, y, z = np.median(_to_ecef(degrees), axis=1)
         latitude = np.arctan2(z, np.hypot(x, y) * (1 - _SQUARED_ECCENTRICITY))
         return cls(float(np.degrees(np.arctan2(y, x))), float(np.degrees(latitude)))
 
     def project(self, degrees: Array) -> tuple[Array, Array]:
         """(n, 2) in metres, and whether each point is within reach."""
         centre = np.array([[self.longitude, self.latitude]])
-        x, y, z = offset = _in_space(degrees) - _in_space(centre)
+        x, y, z = offset = _to_ecef(degrees) - _to_ecef(centre)
         longitude, latitude = np.radians(centre[0])
         east = np.cos(longitude) * y - np.sin(longitude) * x
         north = np.cos(latitude) * z - np.sin(latitude) * (np.cos(longitude) * x + np.sin(longitude) * y)
         return np.column_stack([east, north]), np.linalg.norm(offset, axis=0) <= REACH_M
 
 
-def _in_space(degrees: Array) -> Array:
+def _to_ecef(degrees: Array) -> Array:
     """(3, n) metres from the Earth's centre."""
     longitude, latitude = np.radians(degrees.T)
     normal_m = _RADIUS_M / np.sqrt(1 - _SQUARED_ECCENTRICITY * np.sin(latitude) ** 2)

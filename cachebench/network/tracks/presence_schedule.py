@@ -17,13 +17,13 @@ from cachebench.network.tracks.fixes import Fixes
 _MAX_TICKS = 2**31 - 1
 # In ticks. It keeps a fix at 0.3 s in the tick that starts at 3 * 0.1 s.
 _ROUNDING = 1e-3
-_MISSED_FIXES, _USUAL_DEPARTED_S = 3, 600.0
+_MISSED_FIXES, _DEFAULT_DEPARTED_S = 3, 600.0
 
 
-class Rows(NamedTuple):
+class FixRows(NamedTuple):
     """The fixes by berth and then by time. Each holds from its `tick` to before `until`, or else to the next."""
 
-    first_of_berth: Array
+    first_row: Array
     tick: Array
     until: Array
     xy: Array
@@ -33,7 +33,7 @@ class PresenceSchedule:
     """Berths are numbered vehicles first. Stays are numbered as they begin."""
 
     def __init__(self, fixes: Fixes, settings: TrackSettings, tick_s: float) -> None:
-        self.absent_s, self.departed_s = _patience(fixes, settings, tick_s)
+        self.absent_s, self.departed_s = _timeouts(fixes, settings, tick_s)
         tick, until, gone = (
             np.ceil((fixes.time_s + after_s) / tick_s - _ROUNDING).astype(np.int64)
             for after_s in (0, self.absent_s, self.departed_s)
@@ -59,20 +59,22 @@ class PresenceSchedule:
         number = np.argsort(by_arrival)
         self.start, self.track = tick[firsts][by_arrival], track[firsts][by_arrival]
         self.stop = gone[np.append(firsts[1:], len(tick)) - 1][by_arrival]
-        walks, self.berth = fixes.is_person[self.track], np.empty(len(firsts), np.int64)
-        self.berth[~walks], self.vehicles = _berths(self.start[~walks], self.stop[~walks], 0)
-        self.berth[walks], self.berths = _berths(self.start[walks], self.stop[walks], self.vehicles)
-        if self.berths > MAX_TERMINALS:
-            raise InputError(f"the tracks hold {self.berths:,} at once, and the limit is {MAX_TERMINALS:,}.")
+        walks, self.terminal_slot = fixes.is_person[self.track], np.empty(len(firsts), np.int64)
+        self.terminal_slot[~walks], self.vehicles = _assign_terminal_slots(self.start[~walks], self.stop[~walks], 0)
+        self.terminal_slot[walks], self.terminal_slots = _assign_terminal_slots(
+            self.start[walks], self.stop[walks], self.vehicles
+        )
+        if self.terminal_slots > MAX_TERMINALS:
+            raise InputError(f"the tracks hold {self.terminal_slots:,} at once, and the limit is {MAX_TERMINALS:,}.")
 
         velocity = np.zeros_like(xy)
         velocity[later] = (xy[later] - xy[later - 1]) / (time_s[later] - time_s[later - 1])[:, None]
         stay = number[begins.cumsum() - 1]
-        order = np.argsort(pair_keys(self.berth[stay], tick))
-        first_of_berth = np.searchsorted(self.berth[stay][order], np.arange(self.berths + 1))
-        self.rows = Rows(first_of_berth, tick[order], until[order], xy[order])
+        order = np.argsort(pair_keys(self.terminal_slot[stay], tick))
+        first_row = np.searchsorted(self.terminal_slot[stay][order], np.arange(self.terminal_slots + 1))
+        self.rows = FixRows(first_row, tick[order], until[order], xy[order])
         self.velocity, self.stay = velocity[order], stay[order]
-        self._by_berth, self._by_track = self._index(self.berth), self._index(self.track)
+        self._by_terminal_slot, self._by_track = self._index(self.terminal_slot), self._index(self.track)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -82,9 +84,9 @@ class PresenceSchedule:
             f"One is absent after {self.absent_s:g} s without a fix, and {loss} loses its cache.",
         )
 
-    def stay_in(self, berth: Array, tick: Array) -> Array:
+    def stay_in(self, terminal_slot: Array, tick: Array) -> Array:
         """The stay that holds each berth at its tick, or -1."""
-        return self._find(self._by_berth, self.berth, berth, tick)
+        return self._find(self._by_terminal_slot, self.terminal_slot, terminal_slot, tick)
 
     def stay_of(self, track: Array, tick: Array) -> Array:
         return self._find(self._by_track, self.track, track, tick)
@@ -100,46 +102,46 @@ class PresenceSchedule:
         return np.where((owners[stay] == owner) & (self.start[stay] <= tick) & (tick < self.stop[stay]), stay, -1)
 
 
-def _patience(fixes: Fixes, settings: TrackSettings, tick_s: float) -> tuple[float, float]:
+def _timeouts(fixes: Fixes, settings: TrackSettings, tick_s: float) -> tuple[float, float]:
     """The times without a fix after which a terminal is absent, and has departed."""
     interval_s = fixes.interval_s or tick_s
     absent_s = settings.absent_s or (interval_s if fixes.simulated else _MISSED_FIXES * max(interval_s, tick_s))
-    departed_s = settings.departed_s or max(absent_s, 0 if fixes.simulated else _USUAL_DEPARTED_S)
+    departed_s = settings.departed_s or max(absent_s, 0 if fixes.simulated else _DEFAULT_DEPARTED_S)
     if settings.absent_s and absent_s > departed_s:
         raise InputError("scenario.tracks.absent_s must not exceed scenario.tracks.departed_s.")
     return min(absent_s, departed_s), departed_s
 
 
-def _berths(start: Array, stop: Array, first: int) -> tuple[list[int], int]:
+def _assign_terminal_slots(start: Array, stop: Array, first: int) -> tuple[list[int], int]:
     """Each arrival takes the lowest vacant berth from `first` on. Also gives the first that is never needed."""
-    berths, unused = [], first
+    terminal_slots, unused = [], first
     vacant: list[int] = []
     taken: list[tuple[int, int]] = []
     for arrives, leaves in zip(start.tolist(), stop.tolist(), strict=True):
         while taken and taken[0][0] <= arrives:
             heapq.heappush(vacant, heapq.heappop(taken)[1])
-        berths.append(heapq.heappop(vacant) if vacant else unused)
-        unused += berths[-1] == unused
-        heapq.heappush(taken, (leaves, berths[-1]))
-    return berths, unused
+        terminal_slots.append(heapq.heappop(vacant) if vacant else unused)
+        unused += terminal_slots[-1] == unused
+        heapq.heappush(taken, (leaves, terminal_slots[-1]))
+    return terminal_slots, unused
 
 
 @allocating_kernel
-def look_at(rows: Rows, ticks: Array, parked_xy: Array) -> tuple[Array, Array]:
-    """For each tick and terminal: the row that holds, or -1; and the place, which is `parked_xy` without one."""
-    row = np.full((len(ticks), len(parked_xy)), -1, np.int32)
-    xy = np.empty((len(ticks), len(parked_xy), 2))
-    after = rows.first_of_berth[:-1].copy()
+def positions_at(rows: FixRows, ticks: Array, absent_xy: Array) -> tuple[Array, Array]:
+    """For each tick and terminal: the row that holds, or -1; and the place, which is `absent_xy` without one."""
+    row = np.full((len(ticks), len(absent_xy)), -1, np.int32)
+    xy = np.empty((len(ticks), len(absent_xy), 2))
+    after = rows.first_row[:-1].copy()
     for frame, tick in enumerate(ticks):
-        xy[frame] = parked_xy
-        for berth in range(len(after)):
-            first, stop = rows.first_of_berth[berth], rows.first_of_berth[berth + 1]
+        xy[frame] = absent_xy
+        for terminal_slot in range(len(after)):
+            first, stop = rows.first_row[terminal_slot], rows.first_row[terminal_slot + 1]
             # Mostly the tick is the one after the last.
-            at = after[berth] + (after[berth] < stop and rows.tick[after[berth]] <= tick)
+            at = after[terminal_slot] + (after[terminal_slot] < stop and rows.tick[after[terminal_slot]] <= tick)
             if (at < stop and rows.tick[at] <= tick) or (at > first and rows.tick[at - 1] > tick):
                 at = first + np.searchsorted(rows.tick[first:stop], tick, "right")
-            after[berth] = at
+            after[terminal_slot] = at
             if at > first and tick < rows.until[at - 1]:
-                row[frame, berth] = at - 1
-                xy[frame, berth, 0], xy[frame, berth, 1] = rows.xy[at - 1, 0], rows.xy[at - 1, 1]
+                row[frame, terminal_slot] = at - 1
+                xy[frame, terminal_slot, 0], xy[frame, terminal_slot, 1] = rows.xy[at - 1, 0], rows.xy[at - 1, 1]
     return row, xy

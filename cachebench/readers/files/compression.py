@@ -80,8 +80,8 @@ def chunks(path: Path) -> Iterator[bytes]:
         while chunk := stream.read(_CHUNK):
             done += len(chunk)
             # Halved, because the rest may be packed less tightly.
-            foreseen = done * stored / raw.tell() / 2 if done >= _SAMPLE else 0
-            check_length(path, max(done, foreseen), "expands to more than")
+            estimated = done * stored / raw.tell() / 2 if done >= _SAMPLE else 0
+            check_length(path, max(done, estimated), "expands to more than")
             yield chunk
 
 

@@ -36,7 +36,7 @@ def parts(path: Path) -> list[Path]:
         twin = by_name.setdefault(compression.plain_name(file).name, file)
         if twin != file:
             raise InputError(f"{path} holds {twin.name} and {file.name}, which may be copies. Move one away.")
-    return [by_name[name] for name in sorted(by_name, key=lambda name: _age(name, by_name))]
+    return [by_name[name] for name in sorted(by_name, key=lambda name: _rotation_key(name, by_name))]
 
 
 def any_part(path: Path) -> Path:
@@ -61,22 +61,22 @@ def _files(path: Path) -> Iterator[Path]:
         raise InputError(f"{path} is a folder with no trace in it. Give the path of a trace.")
 
 
-def _age(name: str, names: Container[str]) -> tuple[list[str | int], int, list[str | int]]:
+def _rotation_key(name: str, names: Container[str]) -> tuple[list[str | int], int, list[str | int]]:
     """A key that sorts each log's files oldest first. A rotated file gets a number or a date, and the live one none."""
     if numbered := _NUMBERED.fullmatch(name):
         live = numbered["stem"] + (numbered["extension"] or "")
         forwards = numbered["extension"] and _COUNTS_FORWARDS.fullmatch(live)
         if live in names or (_LOG.fullmatch(live) and not forwards):
-            return _natural(live), 0, [-int(numbered["number"])]
+            return _natural_key(live), 0, [-int(numbered["number"])]
     for date in re.finditer(r"[-._]\d", name):
         stem, rest = name[: date.start()], name[date.end() - 1 :]
         for live in (stem, *[stem + Path(name).suffix] * rest[:4].isdigit()):
             if live in names:
-                return _natural(live), 1, _natural(name)
-    return _natural(name), 2, []
+                return _natural_key(live), 1, _natural_key(name)
+    return _natural_key(name), 2, []
 
 
-def _natural(name: str) -> list[str | int]:
+def _natural_key(name: str) -> list[str | int]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", name))]
 
 

@@ -18,7 +18,7 @@ from cachebench.background import meanwhile
 from cachebench.errors import InputError
 from cachebench.workload import memory_limits
 
-_PIECE = 1 << 20
+_CHUNK = 1 << 20
 
 
 def fits_in_memory(path: Path) -> bool:
@@ -33,7 +33,7 @@ def on_disk(path: Path) -> Iterator[IO[bytes]]:
         original = stack.enter_context(path.open("rb"))
         try:
             copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(original, copy, _PIECE)
+            shutil.copyfileobj(original, copy, _CHUNK)
             copy.seek(0)
         except OSError as error:
             raise InputError(

@@ -41,18 +41,20 @@ def _key_parts(key: str) -> list[str]:
 
 
 def positions(source: str, header: Sequence[str], settings: TraceSettings) -> dict[str, int]:
-    """Of each role's column, and of those that may be hosts, which `settled` decides on."""
+    """Of each role's column, and of those that may be hosts, which `resolve_url_columns` decides on."""
     named = dict(settings.columns)
     # `host` has the weakest claim to either role, so the other columns choose first.
     chosen = {roles.plain(str(name)) for name in named.values()}
-    bare = [] if "host" in chosen else roles.called(header, "host")
+    bare = [] if "host" in chosen else roles.find_by_name(header, "host")
     found = roles.Vocabulary(named).assign(source, ["" if at in bare else name for at, name in enumerate(header)])
     if bare and "user" not in named:
         found.setdefault("user", bare[0])
-    return hosts.place(header, found, named, settings.key is not None and "host" in _key_parts(settings.key))
+    return hosts.find_host_columns(
+        header, found, named, settings.key is not None and "host" in _key_parts(settings.key)
+    )
 
 
-def files(items: Sequence[Column], settings: TraceSettings) -> dict[str, Column]:
+def file_column(items: Sequence[Column], settings: TraceSettings) -> dict[str, Column]:
     """Each row's series of files, where that may stand for the site. `items` has a column for each file."""
     names = [rotation.series(Path(item.source)) for item in items]
     if settings.key is not None:
@@ -66,10 +68,13 @@ def files(items: Sequence[Column], settings: TraceSettings) -> dict[str, Column]
     return {"file": Column(items[0].source, "file", cells, lambda row: items[rows[row]].source)}
 
 
-def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Column]:
+def resolve_url_columns(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Column]:
     """The same columns, with the address out of a request line, and a host and a query only beside an address."""
     columns = dict(columns)
-    doubtful, item = [columns.pop(doubt) for doubt in hosts.DOUBTS if doubt in columns], columns["item"]
+    candidates, item = (
+        [columns.pop(candidate) for candidate in hosts.CANDIDATE_ROLES if candidate in columns],
+        columns["item"],
+    )
     if _mostly(item, _REQUEST_LINE):
         columns["item"] = replace(item, cells=item.cells.str.replace(_REQUEST_LINE, "$2"))
         columns.setdefault("method", replace(item, cells=item.cells.str.extract(_REQUEST_LINE)))
@@ -77,13 +82,13 @@ def settled(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Co
         columns["item"] = replace(item, cells="/" + item.text.replace("", None))
     if settings.key is None and not _holds_addresses(columns["item"]):
         return {role: one for role, one in columns.items() if role not in _PARTS or role in settings.columns}
-    for column in doubtful:
+    for column in candidates:
         if hosts.are_sites(column, columns, ask=settings.key is None):
             return {role: one for role, one in columns.items() if one.name != column.name} | {"host": column}
     return columns
 
 
-def keyed(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
+def with_cache_key(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
     """The same columns, with the cache key for the item."""
     columns = dict(columns)
     if key is None and "file" in columns and "host" not in columns:

@@ -13,24 +13,31 @@ _DOMAIN = r"(?i)\.[a-z]{2,}(:[0-9]+)?$"
 _SITE = r"(?i)^(www|cdn|static|assets|img|images|media|video|api)[0-9]*\..+\."
 HOSTNAMES = ("hostname", "hostname2", "hostname3")
 """What an access log calls its further fields that hold domain names, from the end of the line."""
-DOUBTS = {f"maybe_{name}": name for name in ("host", *HOSTNAMES, "site")}
+CANDIDATE_ROLES = {f"maybe_{name}": name for name in ("host", *HOSTNAMES, "site")}
 _CLIENTS = ("client", "client_ip", "remote_addr", "remote_ip", "ip", "c_ip")
 # Fields that follow the client in Common Log Format.
 _AFTER_CLIENT = ("logname", "ident", "identd", "rfc931", "rfc1413", "authuser")
 _SAMPLE, _MANY_ADDRESSES, _MANY_CLIENTS = 200_000, 10, 100
 
 
-def place(header: Sequence[str], positions: Mapping[str, int], named: Mapping[str, str], keyed: bool) -> dict[str, int]:
-    """With such a column as the `host` if the header or the key settles that, or else under one of `DOUBTS`."""
+def find_host_columns(
+    header: Sequence[str], positions: Mapping[str, int], named: Mapping[str, str], host_in_key: bool
+) -> dict[str, int]:
+    """With such a column as the `host` if the header or the key settles that, or else under one of `CANDIDATE_ROLES`."""
     # A `domain` may be only the end of the host's name.
     if "host" in named or ("host" in positions and roles.plain(header[positions["host"]]) != "domain"):
         return dict(positions)
     chosen = {positions.get(role) for role in named}
-    found = {doubt: at for doubt, name in DOUBTS.items() for at in roles.called(header, name) if at not in chosen}
+    found = {
+        candidate: at
+        for candidate, name in CANDIDATE_ROLES.items()
+        for at in roles.find_by_name(header, name)
+        if at not in chosen
+    }
     if (at := found.get("maybe_host")) is not None:
-        if not keyed and any(roles.called(header, name) for name in _AFTER_CLIENT):
+        if not host_in_key and any(roles.find_by_name(header, name) for name in _AFTER_CLIENT):
             del found["maybe_host"]
-        elif keyed or any(roles.called(header, name) for name in _CLIENTS):
+        elif host_in_key or any(roles.find_by_name(header, name) for name in _CLIENTS):
             return {role: other for role, other in positions.items() if other != at} | {"host": at}
     return {**positions, **found}
 

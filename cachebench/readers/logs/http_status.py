@@ -8,12 +8,12 @@ import polars as pl
 from cachebench.arrays import Array, pair_keys, split_keys
 from cachebench.jit import kernel
 from cachebench.readers.tables.column import Column
-from cachebench.readers.tables.numbers import whole_spelling
+from cachebench.readers.tables.numbers import normalise_integers
 from cachebench.readers.traces import roles
 from cachebench.workload.numbering import number_ids
 from cachebench.workload.trace import Trace
 
-_MOST_COUNTS = 12
+_MAX_COUNTS_SHOWN = 12
 # Only a successful reply with a whole body carries the object. The body of a redirect or an error is another page.
 _WITHOUT_OBJECT = {"method": "^HEAD$", "status": "^([1345][0-9][0-9]|20[456])$"}
 _WITHOUT_BODY = {"method": "HEAD", "status": "304"}
@@ -23,13 +23,13 @@ _HEADER_BYTES = (50, 2000)
 _JITTER_BYTES = 1000
 
 
-def sized(columns: dict[str, Column], notes: list[str]) -> dict[str, Column]:
+def drop_non_object_sizes(columns: dict[str, Column], notes: list[str]) -> dict[str, Column]:
     """The same columns, without the sizes that say nothing of the object."""
     columns = dict(columns)
     sizeless = []
     for role, pattern in _WITHOUT_OBJECT.items():
         if role in columns:
-            text, counts = _tidy(columns[role].text)
+            text, counts = _normalise(columns[role].text)
             notes.append(f"Requests by {role}: {counts}.")
             # A column called `response` may as well hold milliseconds.
             if role == "method" or _are_statuses(text.head(1000)):
@@ -98,18 +98,20 @@ def _are_statuses(text: pl.Series) -> bool:
     return text.str.contains(r"^([1-5][0-9][0-9]|0*|-)$").sum() > 0.9 * len(text)
 
 
-def _tidy(text: pl.Series) -> tuple[pl.Series, str]:
+def _normalise(text: pl.Series) -> tuple[pl.Series, str]:
     """The values in one spelling, and their counts as text."""
     text = text.fill_null("").alias("value")
     counts = text.value_counts()
-    tidy = whole_spelling(counts["value"]).str.to_uppercase().str.replace(r"^([0-9]{3}) [A-Z].*", "$1").alias("value")
-    if not tidy.equals(counts["value"]):
-        text = text.replace_strict(counts["value"], tidy)
+    normalised = (
+        normalise_integers(counts["value"]).str.to_uppercase().str.replace(r"^([0-9]{3}) [A-Z].*", "$1").alias("value")
+    )
+    if not normalised.equals(counts["value"]):
+        text = text.replace_strict(counts["value"], normalised)
         counts = text.value_counts()
     counts = counts.sort("count", "value", descending=[True, False])
     shown = [
         f"{value if value.isalnum() and len(value) < 20 else repr(value[:20])} {count:,}"
-        for value, count in counts.head(_MOST_COUNTS).rows()
+        for value, count in counts.head(_MAX_COUNTS_SHOWN).rows()
     ]
-    rest = counts["count"].slice(_MOST_COUNTS).sum()
+    rest = counts["count"].slice(_MAX_COUNTS_SHOWN).sum()
     return text, ", ".join(shown) + f", others {rest:,}" * (rest > 0)

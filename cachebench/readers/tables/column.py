@@ -30,7 +30,7 @@ class Column:
     """Says where a row is, as in "trace.csv, line 7"."""
     separator: str = ","
     """Of the source's fields. With a comma, a point is taken for a decimal mark."""
-    has_spelling: bool = True
+    has_source_text: bool = True
     """False for a source's own floats and flags, whose text is not the file's: JSON's 2.50 is 2.5 here."""
 
     @cached_property
@@ -75,7 +75,7 @@ def joined(source: str, parts: Sequence[Column]) -> Column:
     kinds = {part.cells.dtype for part in parts}
     cells = pl.concat([part.cells if len(kinds) == 1 else _unrounded(part.cells) for part in parts])
     separator = next((part.separator for part in parts if part.separator != ","), ",")
-    return Column(source, parts[0].name, cells, place, separator, all(part.has_spelling for part in parts))
+    return Column(source, parts[0].name, cells, place, separator, all(part.has_source_text for part in parts))
 
 
 def _unrounded(cells: pl.Series) -> pl.Series:

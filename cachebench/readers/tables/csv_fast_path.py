@@ -12,7 +12,7 @@ from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.jit import kernel
 from cachebench.readers.tables.numbers import points_are_decimal
-from cachebench.workload.memory_limits import most_requests
+from cachebench.workload.memory_limits import max_requests
 
 # Below this, the careful way takes less time than loading the kernel.
 WORTHWHILE_BYTES = 1 << 22
@@ -46,9 +46,9 @@ def read(
     if len(body) < 2 or b"\r" in ending.replace(b"\r\n", b""):
         return None
     blank = max(ending.count(b"\n") - 1, 0)
-    separators, line_ends, irregular, padded = _survey(body, np.uint8(ord(separator)))
+    separators, line_ends, irregular, padded = _count_in_parallel(body, np.uint8(ord(separator)))
     rows = line_ends + 1
-    if irregular or separators != rows * (width - 1) or rows > most_requests():
+    if irregular or separators != rows * (width - 1) or rows > max_requests():
         return None
 
     def scan(text: bytes, types: Mapping[int, type[pl.DataType]]) -> pl.LazyFrame:
@@ -125,7 +125,7 @@ def _type(sample: pl.Series, fractions: bool) -> type[pl.DataType] | None:
     return None
 
 
-def _survey(codes: Array, separator: np.uint8) -> tuple[int, int, int, int]:
+def _count_in_parallel(codes: Array, separator: np.uint8) -> tuple[int, int, int, int]:
     """`_count` for the whole text, on two cores."""
     middle, ends = len(codes) // 2, codes[[0, -1]]
     second = meanwhile(len(codes), _count, codes[middle - 1 :], separator)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cachebench.errors import InputError
 from cachebench.readers.tables.column import Column
-from cachebench.readers.traces.roles import Vocabulary, called, words
+from cachebench.readers.traces.roles import Vocabulary, find_by_name, words
 
 _TIME_WORD = r"time|\bdate|stamp|zeit|datum|fecha|\b(at|on|ts|when|day|created)$"
 _GUESS = "maybe_time_"
@@ -15,22 +15,24 @@ _CLOCK = r"[0-9]{1,2}:[0-9]{2}"
 _ABSOLUTE = r"[0-9]{1,4}[-/. ]\w{1,3}[-/. ][0-9]|[0-9]{9}|(19|20)[0-9]{6}\b"
 
 
-def second_time(header: Sequence[str], positions: Mapping[str, int], vocabulary: Vocabulary) -> dict[str, int]:
+def extra_time_columns(header: Sequence[str], positions: Mapping[str, int], vocabulary: Vocabulary) -> dict[str, int]:
     """The position of a `date` that may hold times too. In a table with no time, those of any that may hold it."""
     rest = ["" if at in positions.values() else name for at, name in enumerate(header)]
     if "time" in positions:
-        found = called(rest, "date") or ([] if "time" in vocabulary.named else vocabulary.candidates(rest, "time"))
+        found = find_by_name(rest, "date") or (
+            [] if "time" in vocabulary.named else vocabulary.candidates(rest, "time")
+        )
         return {"date": found[0]} if found else {}
     found = [at for at, name in enumerate(rest) if re.search(_TIME_WORD, " ".join(words(name)))]
     return {} if "time" in vocabulary.named else {f"{_GUESS}{at}": at for at in found}
 
 
-def is_spare(role: str) -> bool:
-    """Whether this is one of `second_time`'s columns."""
+def is_extra_time(role: str) -> bool:
+    """Whether this is one of `extra_time_columns`'s columns."""
     return role == "date" or role.startswith(_GUESS)
 
 
-def dated(columns: Mapping[str, Column], vocabulary: Vocabulary, notes: list[str]) -> dict[str, Column]:
+def merge_date_and_time(columns: Mapping[str, Column], vocabulary: Vocabulary, notes: list[str]) -> dict[str, Column]:
     """The same columns, with the `date` in the time or else left out."""
     for role, column in columns.items():
         if role.startswith(_GUESS) and _starts(column, _ABSOLUTE):
@@ -38,7 +40,7 @@ def dated(columns: Mapping[str, Column], vocabulary: Vocabulary, notes: list[str
                 f"{column.source}: column {column.name!r} holds times, but perhaps not those of the requests. "
                 f"Say which: {vocabulary.setting}.time={column.name} or {vocabulary.setting}.time=none."
             )
-    date, columns = columns.get("date"), {role: column for role, column in columns.items() if not is_spare(role)}
+    date, columns = columns.get("date"), {role: column for role, column in columns.items() if not is_extra_time(role)}
     if date is None:
         return columns
     time = columns["time"]

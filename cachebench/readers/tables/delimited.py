@@ -16,7 +16,7 @@ from cachebench.readers.tables import csv_fast_path
 from cachebench.readers.tables.column import Column, at_lines, quoted
 from cachebench.readers.tables.header import find_header, separator_of
 from cachebench.readers.traces.roles import Vocabulary, plain
-from cachebench.workload.memory_limits import check_requests, most_requests
+from cachebench.workload.memory_limits import check_requests, max_requests
 
 _HEAD_BYTES = 1 << 20
 _QUOTE, _NEWLINE = b'"\n'
@@ -50,7 +50,7 @@ class Delimited:
         wanted, separator, top = sorted(set(positions)), self.separator, self.header_line
         content = compression.read_bytes(self.path)
         frame = csv_fast_path.read(content, top, separator, len(self.names), wanted, numeric, self.skipped)
-        if frame is not None and not _suspect(frame, [self.names[at] for at in wanted]):
+        if frame is not None and not _needs_full_checks(frame, [self.names[at] for at in wanted]):
             place = at_lines(self.source, range(top + 1, top + 1 + len(frame)))
             return {at: Column(self.source, self.names[at], frame[str(at)], place, separator) for at in wanted}
         del frame
@@ -67,7 +67,7 @@ def _clean_head(path: Path) -> bytes:
     return clean(str(path), whole_lines if len(head) == _HEAD_BYTES else head)
 
 
-def _suspect(frame: pl.DataFrame, names: Sequence[str]) -> bool:
+def _needs_full_checks(frame: pl.DataFrame, names: Sequence[str]) -> bool:
     """Whether a row may be blank, a second header or a total, which `split` looks into."""
     if any(_TOTAL.match(f"{cell},".encode()) for cell in frame.row(-1)):
         return True
@@ -86,7 +86,7 @@ def lines(source: str, data: bytes) -> Column:
 
 def clean(source: str, data: bytes, errors: str = "strict") -> bytes:
     """The text as UTF-8 with no byte-order mark, and with a line feed after each line."""
-    if len(data) > most_requests():
+    if len(data) > max_requests():
         check_requests(source, data.count(b"\n"), "lines")
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:

@@ -28,7 +28,7 @@ class Frame:
     """The cells of the columns at some positions."""
     place: Callable[[int], str]
     skipped: dict[str, int] = field(default_factory=dict)
-    respelt: Collection[int] = ()
+    converted: Collection[int] = ()
     """The positions of floats and flags that `load` gives as text."""
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
@@ -42,7 +42,7 @@ class Frame:
         return {at: self._column(at, cells) for at, cells in zip(wanted, loaded, strict=True)}
 
     def _column(self, at: int, cells: pl.Series) -> Column:
-        name, has_spelling = self.names[at], not (at in self.respelt or _is_float_or_flag(cells.dtype))
+        name, has_source_text = self.names[at], not (at in self.converted or _is_float_or_flag(cells.dtype))
         if cells.dtype == pl.Binary:
             try:
                 cells = cells.cast(pl.String)
@@ -53,7 +53,7 @@ class Frame:
                 raise InputError(f"{self.source}: column {name!r} holds {cells.dtype}, not text, numbers or dates.")
         elif not (cells.dtype.is_integer() or cells.dtype.is_float() or cells.dtype.is_temporal()):
             cells = cells.cast(pl.String)
-        return Column(self.source, name, cells, self.place, has_spelling=has_spelling)
+        return Column(self.source, name, cells, self.place, has_source_text=has_source_text)
 
 
 def _is_float_or_flag(kind: pl.DataType) -> bool:
@@ -128,8 +128,8 @@ def json_lines(path: Path) -> Frame:
     def place(row: int) -> str:
         return f"{path}, line {next(islice(filled_lines(), row, None))[0]}"
 
-    respelt = [at for at, kind in enumerate(kinds.values()) if _is_float_or_flag(kind)]
-    return Frame(str(path), [".".join(names) for names in paths], load, place, respelt=respelt)
+    converted = [at for at, kind in enumerate(kinds.values()) if _is_float_or_flag(kind)]
+    return Frame(str(path), [".".join(names) for names in paths], load, place, converted=converted)
 
 
 def _is_object(line: bytes) -> bool:

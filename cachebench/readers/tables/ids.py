@@ -12,7 +12,7 @@ from cachebench.readers.tables.column import Column, as_array
 from cachebench.workload.numbering import number_ids
 
 # Rows at a time, so that what is made on the way stays in the processor's cache.
-_PIECE = 1 << 16
+_CHUNK = 1 << 16
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
 
 
@@ -92,7 +92,7 @@ def _as_naturals(cells: pl.Series) -> pl.Series | None:
 
 def _codes(text: pl.Series) -> tuple[Array, pl.Series]:
     """Numbers by first appearance, so that they do not depend on polars' threads or hashes."""
-    pieces = [slice(start, start + _PIECE) for start in range(0, len(text), _PIECE)]
+    pieces = [slice(start, start + _CHUNK) for start in range(0, len(text), _CHUNK)]
     hashes = np.empty(len(text), np.uint64)
     for piece in pieces:
         hashes[piece] = text[piece].hash(1).to_numpy()

@@ -68,13 +68,13 @@ def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
     return values
 
 
-def whole_spelling(text: pl.Series) -> pl.Series:
+def normalise_integers(text: pl.Series) -> pl.Series:
     """Undoes what a spreadsheet or a data frame does to a code: 206.0 and 2.06E+02 become 206."""
     cell = pl.first().str.normalize("NFKC").str.strip_chars()
     value = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    respelt = cell.str.contains(r"^[0-9]+([.,]00?|([.,][0-9]+)?[Ee]\+[0-9]+)$") & (value == value.floor())
+    converted = cell.str.contains(r"^[0-9]+([.,]00?|([.,][0-9]+)?[Ee]\+[0-9]+)$") & (value == value.floor())
     whole = value.cast(pl.Int64, strict=False).cast(pl.String)
-    return text.to_frame().select(pl.when(respelt).then(whole).otherwise(cell)).to_series()
+    return text.to_frame().select(pl.when(converted).then(whole).otherwise(cell)).to_series()
 
 
 def stripped(text: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ _NO_TIME = "is not a time. Fill in or delete the row, or ignore all times: colum
 # From 1990 to 2100 as Unix seconds, and to 2050 as a spreadsheet's days.
 _UNIX_S = (631_152_000, 4_102_444_800)
 _SHEET_DAYS = (32_874, 54_789)
-_MOST_SECONDS = 1e11
+_MAX_SECONDS = 1e11
 
 # The shape of a date, and each way to read it.
 _DATES = {
@@ -67,9 +67,9 @@ def times(column: Column, unit: str | None, decimal: str | None, compact: bool =
     stated = unit or unit_in(column.name, "time")
     unit = stated or _unit_by_size(column, values, low, high)
     seconds = in_seconds(values, unit)
-    if max(-low, high) * SECONDS[unit] > _MOST_SECONDS:
+    if max(-low, high) * SECONDS[unit] > _MAX_SECONDS:
         column.refuse(
-            np.abs(seconds) > _MOST_SECONDS,
+            np.abs(seconds) > _MAX_SECONDS,
             f"is over 3,000 years in {UNIT_NAMES[unit]}. Give the right unit: time_unit=ms, us or ns.",
         )
     return seconds, f"{'in' if stated else 'taken to be'} {UNIT_NAMES[unit]}"
@@ -89,19 +89,19 @@ def _unit_by_size(column: Column, values: Array, low: float, high: float) -> str
     for unit in ("ms", "us", "ns"):
         if _UNIX_S[0] <= low * SECONDS[unit] and high * SECONDS[unit] <= _UNIX_S[1]:
             return unit
-    if high > _MOST_SECONDS:
+    if high > _MAX_SECONDS:
         raise column.error(
             int(values.argmax()),
             "is too large for seconds, and not all rows are Unix times in one unit. Give it: time_unit=ms, us or ns.",
         )
     if _SHEET_DAYS[0] <= low and high <= _SHEET_DAYS[1]:
         raise column.error(0, "could be seconds or a spreadsheet's date. Say which: time_unit=s or time_unit=d.")
-    if low >= 1990_01_01 and high <= 2100_01_01 and _spell_dates(values):
+    if low >= 1990_01_01 and high <= 2100_01_01 and _look_like_dates(values):
         raise column.error(0, f"could be seconds or a date. If it is seconds, say time_unit=s. If not: {_ISO}")
     return "s"
 
 
-def _spell_dates(values: Array) -> bool:
+def _look_like_dates(values: Array) -> bool:
     text = pl.Series(values).unique().cast(pl.String).str.strip_suffix(".0")
     return not text.str.to_date("%Y%m%d", strict=False).has_nulls()
 
@@ -142,4 +142,4 @@ def _microseconds(text: pl.Series, date: str, zoned: bool) -> pl.Series:
 def _parse(text: pl.Series, layout: str) -> pl.Series:
     values = text.str.to_datetime(layout, time_unit="us", strict=False).to_physical()
     # %Y also accepts two digits, as a year of the first century.
-    return values.to_frame().select(pl.when(pl.first() > -_MOST_SECONDS * 1e6 / 4).then(pl.first())).to_series()
+    return values.to_frame().select(pl.when(pl.first() > -_MAX_SECONDS * 1e6 / 4).then(pl.first())).to_series()

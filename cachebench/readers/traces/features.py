@@ -20,7 +20,7 @@ from cachebench.readers.traces import roles
 from cachebench.workload.memory_limits import check_length
 from cachebench.workload.trace import Attributes, Trace
 
-MOST_LABELS = 256
+MAX_LABELS = 256
 _CHOOSE = "To choose the features, set 'feature_columns.use=[NAME,NAME]'."
 _DEMAND = re.compile(
     r"\b((view|play|hit|request|click|download|like|dislike|vote|comment|share|rating)(s| ?count)"
@@ -28,7 +28,7 @@ _DEMAND = re.compile(
 )
 # As pandas and R add it.
 _ROW_NUMBER = r"|index|unnamed[0-9]+"
-_FEW_ITEMS, _MOST_LIKENESS = 30, 0.95
+_MIN_ITEMS, _MAX_CORRELATION = 30, 0.95
 _NUMBER = r"^[-+\u2212(]?[0-9.][0-9.,\s']*([eE][-+]?[0-9]+)?[-)%]?$"
 
 
@@ -65,7 +65,7 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
 
     wanted = pl.Series(trace.item).unique(maintain_order=True).to_numpy()
     wanted = wanted if trace.items is None or trace.items.published_s is None else trace.items.ids
-    theirs, ours = _spelt(listed_ids.codes, listed_ids.names), _spelt(wanted, trace.item_names)
+    theirs, ours = _id_texts(listed_ids.codes, listed_ids.names), _id_texts(wanted, trace.item_names)
     row = _rows(ours, theirs)
     if (row < 0).any():
         # Two programs may compose one accent in two ways.
@@ -76,12 +76,12 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
             f"are like {quoted(ours[0])}. Spell them alike."
         )
     if use is None:
-        _refuse_foresight(table.source, dict(zip(used, blocks, strict=True)), row, wanted, trace.item)
+        _refuse_future_leak(table.source, dict(zip(used, blocks, strict=True)), row, wanted, trace.item)
     joined = np.where(row[:, None] >= 0, values[row], np.float32(0))
     items = Attributes(wanted) if trace.items is None or trace.items.published_s is None else trace.items
     notes = [f"Item features ({values.shape[1]:,}) come from {listed(used)} in the feature table.{left_out}"]
     notes += ["They replace the trace's own."] * (trace.items is not None and trace.items.features is not None)
-    notes += [f"Feature columns not used, having no shared labels or over {MOST_LABELS}: {listed(unused)}."] * bool(
+    notes += [f"Feature columns not used, having no shared labels or over {MAX_LABELS}: {listed(unused)}."] * bool(
         unused
     )
     if missing := np.count_nonzero(row < 0):
@@ -97,7 +97,7 @@ def _chosen(table: Table, key: int, use: Any) -> tuple[list[int], list[str]]:
     if use is not None:
         chosen = []
         for name in map(str, use if isinstance(use, list | tuple) else [use]):
-            if not (found := roles.called(names, name)):
+            if not (found := roles.find_by_name(names, name)):
                 raise InputError(f"{table.source}: feature_columns.use: {unknown('column', name, filter(None, names))}")
             chosen += found
         return chosen, []
@@ -106,9 +106,9 @@ def _chosen(table: Table, key: int, use: Any) -> tuple[list[int], list[str]]:
     return [at for at in rest if at not in of_demand], [names[at] for at in of_demand]
 
 
-def _refuse_foresight(source: str, blocks: Mapping[str, Array], row: Array, wanted: Array, item: Array) -> None:
+def _refuse_future_leak(source: str, blocks: Mapping[str, Array], row: Array, wanted: Array, item: Array) -> None:
     """Whatever its name, a column that ranks the items as the whole trace does would show a policy the future."""
-    if np.count_nonzero(row >= 0) < _FEW_ITEMS:
+    if np.count_nonzero(row >= 0) < _MIN_ITEMS:
         return
     counted = pl.Series("id", item).value_counts()
     counts = pl.Series(wanted[row >= 0]).replace_strict(counted["id"], counted["count"], default=0)
@@ -116,7 +116,7 @@ def _refuse_foresight(source: str, blocks: Mapping[str, Array], row: Array, want
         if block.shape[1] == 1:
             pair = pl.lit(pl.Series("feature", block[row[row >= 0], 0])), pl.lit(counts)
             # NaN, where either is constant, is no likeness.
-            if abs(pl.select(pl.corr(*pair, method="spearman")).item()) > _MOST_LIKENESS:
+            if abs(pl.select(pl.corr(*pair, method="spearman")).item()) > _MAX_CORRELATION:
                 raise InputError(
                     f"{source}: column {name!r} ranks the items as their requests over the whole trace do, so it "
                     f"would show a policy later demand. {_CHOOSE}"
@@ -129,7 +129,7 @@ def _rows(wanted: pl.Series, listed: pl.Series) -> Array:
     return wanted.replace_strict(listed.gather(first), first.cast(pl.Int64), default=-1).to_numpy()
 
 
-def _spelt(codes: Array, names: Mapping[int, str] | None) -> pl.Series:
+def _id_texts(codes: Array, names: Mapping[int, str] | None) -> pl.Series:
     if isinstance(names, Names):
         return names.text.gather(codes)
     if names is None:
@@ -153,7 +153,7 @@ def _features(column: Column, decimal: str | None) -> Array | None:
         if is_id or 2 * filled.str.contains(_NUMBER).sum() <= len(filled):
             labels = _labels(column.text)
             counts = labels["label"].unique_counts()
-            shared = 0 < len(counts) <= MOST_LABELS and (len(counts) <= 10 or (counts > 1).any())
+            shared = 0 < len(counts) <= MAX_LABELS and (len(counts) <= 10 or (counts > 1).any())
             return flags(column.text) if shared else None
     values = numbers(column, decimal)
     return None if np.isnan(values).all() else _scaled(values[:, None])

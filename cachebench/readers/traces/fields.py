@@ -19,7 +19,7 @@ from cachebench.readers.traces import roles
 from cachebench.workload.memory_limits import MAX_AMOUNT
 from cachebench.workload.trace import Trace
 
-_USUAL_RATING_TOP = 5.0
+_DEFAULT_RATING_TOP = 5.0
 _DURATIONS = {"use_time": "Use times", "deadline": "Deadlines"}
 # No request waits a year, so a larger deadline is a time on some clock.
 _LONGEST_DEADLINE_S = 365 * 86400
@@ -114,7 +114,7 @@ def _measure(column: Column, role: str, settings: TraceSettings, notes: list[str
 
 
 def _rating_top(column: Column, rating: Array, given: float | None, notes: list[str]) -> float:
-    top = _USUAL_RATING_TOP if given is None else given
+    top = _DEFAULT_RATING_TOP if given is None else given
     column.refuse(rating > top, f"is above {top:g}. Give the top of the rating scale, such as rating_top=10.")
     notes.append(
         f"Ratings are taken to be out of {top:g}. If they are not, set rating_top."

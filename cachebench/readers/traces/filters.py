@@ -10,7 +10,7 @@ import polars as pl
 from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError, unknown
 from cachebench.readers.tables.column import Column
-from cachebench.readers.tables.numbers import numbers, whole_spelling
+from cachebench.readers.tables.numbers import normalise_integers, numbers
 from cachebench.readers.tables.opening import Table
 from cachebench.readers.traces import roles
 
@@ -35,7 +35,7 @@ def positions(table: Table, by_role: Mapping[str, int], settings: TraceSettings)
     """The column that each rule tests, under the rule's key. A rule names a column, or else a role."""
     found = {}
     for verb, name, _ in _rules(settings):
-        matches = roles.called(table.names, name) or ([by_role[name]] if name in by_role else [])
+        matches = roles.find_by_name(table.names, name) or ([by_role[name]] if name in by_role else [])
         if len(matches) > 1:
             raise InputError(f"{table.source} has several columns called {name!r}. Rename all but one.")
         if not matches:
@@ -78,21 +78,21 @@ def _matches(column: Column, values: list[Any], decimal: str | None, is_status: 
     """Text matches a cell's very text. A number or a flag, which only Python or a cast gives, matches by value."""
     matching = pl.repeat(False, len(column.cells), eager=True)
     as_written: list[str] = []
-    as_tidied: list[str] = []
+    as_normalised: list[str] = []
     for value in values:
         if isinstance(value, str) and (bound := _COMPARISON.fullmatch(value)):
             matching |= pl.Series(_COMPARISONS[bound[1]](numbers(column, decimal), float(bound[2])))
-        elif isinstance(value, str) and not column.has_spelling:
-            as_tidied.append(_pattern(_value_of(value)))
+        elif isinstance(value, str) and not column.has_source_text:
+            as_normalised.append(_pattern(_value_of(value)))
         else:
             # A status of 206.0 can only be a spreadsheet's spelling of 206.
-            (as_tidied if is_status or not isinstance(value, str) else as_written).append(_pattern(value))
-    if as_written or as_tidied:
+            (as_normalised if is_status or not isinstance(value, str) else as_written).append(_pattern(value))
+    if as_written or as_normalised:
         text = column.text.fill_null("")
         distinct = text.unique()
-        fits = _fit(distinct.str.strip_chars(), as_written + as_tidied)
-        if as_tidied:
-            fits |= _fit(whole_spelling(distinct), as_tidied)
+        fits = _fit(distinct.str.strip_chars(), as_written + as_normalised)
+        if as_normalised:
+            fits |= _fit(normalise_integers(distinct), as_normalised)
         matching |= text.is_in(distinct.filter(fits).implode())
     return matching
 

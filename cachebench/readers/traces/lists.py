@@ -38,7 +38,7 @@ class _IdList:
         self.path, self.source, self.guessed = path, str(path), guessed
         self.skipped: dict[str, int] = {}
         first, *rest = detection.top_lines(text_head(path)) or [""]
-        if guessed and rest and _stands_out(first, rest):
+        if guessed and rest and _looks_like_header(first, rest):
             name = first.strip('"')
             raise InputError(
                 f"{path}: the first line, {first!r}, could be a header or an id. "
@@ -63,7 +63,7 @@ class _IdList:
         return {0: column}
 
 
-def _stands_out(first: str, rest: list[str]) -> bool:
+def _looks_like_header(first: str, rest: list[str]) -> bool:
     """A word above lines that are no words, or anything else above numbers."""
     if re.fullmatch(r'"?[^\W\d]+"?', first):
         return all(re.search(r"[\d/]", one) for one in rest)

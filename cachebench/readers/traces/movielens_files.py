@@ -59,7 +59,7 @@ def claims(path: Path) -> bool:
 
 def load(path: Path) -> DataSet:
     if path.is_dir():
-        return _load_beside(_the_one(path, _ratings_in(path)))
+        return _load_beside(_only_ratings_file(path, _ratings_in(path)))
     if path.suffix.lower() == ".zip":
         try:
             return _load_zip(path)
@@ -86,12 +86,12 @@ def _has_movielens_header(path: Path) -> bool:
     return all(name in head for name in (b"userid", b"movieid", b"rating", b"timestamp"))
 
 
-def _is_litter(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
 def _listing(folder: Path) -> dict[str, Path]:
-    return {_name(entry): entry for entry in sorted(folder.iterdir(), reverse=True) if not _is_litter(entry.name)}
+    return {_name(entry): entry for entry in sorted(folder.iterdir(), reverse=True) if not _is_hidden(entry.name)}
 
 
 def _ratings_in(folder: Path) -> list[Path]:
@@ -102,7 +102,7 @@ def _ratings_in(folder: Path) -> list[Path]:
     return sorted(entry for entry in entries if _name(entry) in _LAYOUTS and entry.is_file())
 
 
-def _the_one(path: Path, found: list[Path]) -> Path:
+def _only_ratings_file(path: Path, found: list[Path]) -> Path:
     if not found:
         raise InputError(f"{path} holds no MovieLens ratings ({_ratings_names()}). Give the path of one trace file.")
     if len(found) > 1:
@@ -124,7 +124,7 @@ def _load_zip(path: Path) -> DataSet:
         # Some Windows tools write backslashes.
         names = {PurePosixPath(name.replace("\\", "/").lower()): name for name in archive.namelist()}
         found = [inner for inner in names if inner.name in _LAYOUTS and "__macosx" not in inner.parts]
-        _the_one(path, [Path(names[inner]) for inner in found])
+        _only_ratings_file(path, [Path(names[inner]) for inner in found])
         layout = _LAYOUTS[found[0].name]
 
         def member(name: str | None) -> Member | None:

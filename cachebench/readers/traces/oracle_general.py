@@ -45,9 +45,9 @@ def read(path: Path, settings: TraceSettings) -> Trace:
 
 
 def _records(path: Path) -> Array:
-    head, packed = _head(path)
+    head, compressed = _head(path)
     _check_start(path, head)
-    content = np.frombuffer(compression.read_bytes(path), np.uint8) if packed else snapshot.as_array(path)
+    content = np.frombuffer(compression.read_bytes(path), np.uint8) if compressed else snapshot.as_array(path)
     count, extra = divmod(len(content), RECORD.itemsize)
     if extra:
         raise InputError(
@@ -72,9 +72,9 @@ def _check_start(path: Path, head: bytes) -> None:
 
 def _head(path: Path) -> tuple[bytes, bool]:
     """The start of the content, and whether the file is compressed."""
-    packed = compression.codec(path) is not None
+    compressed = compression.codec(path) is not None
     try:
-        return compression.head(path), packed
+        return compression.head(path), compressed
     except InputError:
         # A true first time can spell the signature of a compression.
         with path.open("rb") as handle:

@@ -107,25 +107,27 @@ def _read(
     refuse_empty(whole["item"])
     later = describe_skipped(joiner.skipped)
     with_headers = by_squid or http_status.include_headers(whole)
-    whole |= cache_key.files([piece["item"] for piece in joiner.by_file], settings)
-    whole = cache_key.settled(filters.apply(whole, settings, later, cacheable_only), settings)
+    whole |= cache_key.file_column([piece["item"] for piece in joiner.by_file], settings)
+    whole = cache_key.resolve_url_columns(filters.apply(whole, settings, later, cacheable_only), settings)
     if by_squid:
         cache_key.refuse_cut_queries(whole["item"], settings.key)
     file = whole.pop("file", None)
-    shown = {role: header.index(column.name) for role, column in whole.items() if not datetime_columns.is_spare(role)}
+    shown = {
+        role: header.index(column.name) for role, column in whole.items() if not datetime_columns.is_extra_time(role)
+    }
     used = {at for name, at in joiner.positions.items() if name in tested or name == "date"} | set(shown.values())
     if "item" not in settings.columns and len(used) < sum(map(bool, header)):
         refuse_row_numbers(whole["item"], "columns.item")
     notes += describe(header, shown, used) + later
-    whole = datetime_columns.dated(whole, roles.Vocabulary(settings.columns), notes)
-    whole = cache_key.keyed(whole | ({"file": file} if file else {}), settings.key, notes)
-    trace = to_trace(http_status.sized(whole, notes), settings, notes)
+    whole = datetime_columns.merge_date_and_time(whole, roles.Vocabulary(settings.columns), notes)
+    whole = cache_key.with_cache_key(whole | ({"file": file} if file else {}), settings.key, notes)
+    trace = to_trace(http_status.drop_non_object_sizes(whole, notes), settings, notes)
     return http_status.without_header_jitter(trace) if with_headers else trace
 
 
 def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:
     positions = cache_key.positions(table.source, table.names, settings)
-    return positions | datetime_columns.second_time(table.names, positions, roles.Vocabulary(settings.columns))
+    return positions | datetime_columns.extra_time_columns(table.names, positions, roles.Vocabulary(settings.columns))
 
 
 def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:

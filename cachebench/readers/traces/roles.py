@@ -64,7 +64,7 @@ NAMES = {
     "query": ("query_string request_query cs_uri_query uri_query url_query args", ""),
 }
 # Their names are words that a row may hold as values.
-_SIDE_ROLES = ("location", "deadline", "cycles", "count", "method", "status", "host", "query")
+_SECONDARY_ROLES = ("location", "deadline", "cycles", "count", "method", "status", "host", "query")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -117,7 +117,7 @@ class Vocabulary:
     def candidates(self, header: Sequence[str], role: str) -> list[int]:
         """The positions of the columns with the best claim to a role."""
         if role in self.named:
-            return called(header, str(self.named[role]))
+            return find_by_name(header, str(self.named[role]))
         taken = {at for other in self.named for at in self.candidates(header, other)}
         known, ranks = self._ranks[role], {}
         for at, name in enumerate(header):
@@ -130,7 +130,7 @@ class Vocabulary:
 
     def roles(self, header: Sequence[str]) -> list[str]:
         """Those by which a header is known."""
-        return [role for role in self.names if role not in _SIDE_ROLES and self.candidates(header, role)]
+        return [role for role in self.names if role not in _SECONDARY_ROLES and self.candidates(header, role)]
 
     def assign(self, source: str, header: Sequence[str]) -> dict[str, int]:
         """The position of each role that the header has."""
@@ -155,7 +155,7 @@ class Vocabulary:
         return positions
 
 
-def called(header: Sequence[str], name: str) -> list[int]:
+def find_by_name(header: Sequence[str], name: str) -> list[int]:
     """The positions of the columns with this very name, or else with this name in another spelling."""
     name = name.strip()
     exact = [at for at, other in enumerate(header) if name and other == name]

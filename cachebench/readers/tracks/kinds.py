@@ -36,20 +36,20 @@ def with_sumo_kinds(columns: dict[str, Column], persons: list[str] | None, notes
 
     A vehicle is on a lane, and a person or a container only on an edge. A mesoscopic run has no lanes.
     """
-    nobody = pl.repeat(False, len(columns["id"].cells), eager=True)
-    on_lane = filled(columns["lane"]) if "lane" in columns else nobody
-    off_lane = ~on_lane if on_lane.any() else nobody
+    no_rows = pl.repeat(False, len(columns["id"].cells), eager=True)
+    on_lane = filled(columns["lane"]) if "lane" in columns else no_rows
+    off_lane = ~on_lane if on_lane.any() else no_rows
     if "edge" in columns:
         off_lane &= filled(columns["edge"])
     # On a road with lanes, the type only has to tell a person from a container.
-    open_to_doubt = off_lane if on_lane.any() else ~nobody
+    undecided = off_lane if on_lane.any() else ~no_rows
 
     def typed(pattern: str) -> pl.Series:
-        return _fits(columns["kind"], pattern) & open_to_doubt if "kind" in columns else nobody
+        return _fits(columns["kind"], pattern) & undecided if "kind" in columns else no_rows
 
     if persons is None:
         walks, containers = typed(_PERSON_TYPE), typed(_CONTAINER_TYPE)
-        unclear = open_to_doubt & ~walks & ~containers & (off_lane | ~typed(_VEHICLE_TYPE))
+        unclear = undecided & ~walks & ~containers & (off_lane | ~typed(_VEHICLE_TYPE))
         columns["id"].refuse(
             unclear,
             f"could be a {'container' if on_lane.any() else 'vehicle'} or a person, which SUMO lists alike. Give the "
@@ -57,7 +57,7 @@ def with_sumo_kinds(columns: dict[str, Column], persons: list[str] | None, notes
             "'scenario.tracks.persons=[]'. SUMO's XML needs neither.",
         )
     else:
-        walks = _named(columns, persons) & open_to_doubt
+        walks = _named(columns, persons) & undecided
         containers = (off_lane | typed(_CONTAINER_TYPE)) & ~walks
     if containers.any():
         notes.append(f"Rows of containers left out: {containers.sum():,}.")

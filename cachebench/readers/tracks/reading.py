@@ -25,7 +25,7 @@ from cachebench.readers.tracks.sumo import read_xml
 from cachebench.readers.tracks.table import SETTING, read_table
 
 _CLOCK = r"^(?:(\d+):)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
-_MOST_STRAYS, _MOST_REPEATS, _FURTHEST_M = 0.01, 0.9, 1e9
+_MAX_FAR_SHARE, _MAX_REPEAT_SHARE, _FURTHEST_M = 0.01, 0.9, 1e9
 
 
 def is_xml(source: Any) -> bool:
@@ -38,7 +38,7 @@ def is_xml(source: Any) -> bool:
 
 def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
     """Raises `InputError`."""
-    with _own_settings(settings):
+    with _with_track_setting_names(settings):
         check_time_unit(settings.time_unit)
         check_decimal(settings.decimal)
         if not is_xml(source):
@@ -56,7 +56,7 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
 
 
 @contextmanager
-def _own_settings(settings: TrackSettings) -> Iterator[None]:
+def _with_track_setting_names(settings: TrackSettings) -> Iterator[None]:
     """The readers of columns advise the settings of a trace. Those of tracks have other names."""
     try:
         yield
@@ -102,7 +102,7 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
             )
     # A simulator's clock is sound, and SUMO teleports vehicles out of jams.
     if not simulated:
-        metres = Plane.amid(xy[row]).project(xy[row])[0] if in_degrees else xy[row]
+        metres = Plane.centred_on(xy[row]).project(xy[row])[0] if in_degrees else xy[row]
         too_fast = f"would take a speed of over {TOP_SPEED_KMH} km/h"
         jumped = jumps(track[row], time_s[row], metres)
         row = _without(row, jumped, too_fast, source, notes)
@@ -112,7 +112,7 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
     if not simulated:
         row = _without(row, mistimed(track[row], time_s[row]), "are long before or after the rest", source, notes)
     # The plane is laid amid the fixes that are kept, so that a skipped one has no effect at all.
-    if plane := Plane.amid(xy[row]) if in_degrees else None:
+    if plane := Plane.centred_on(xy[row]) if in_degrees else None:
         xy = plane.project(xy)[0]
 
     used, track = np.unique(track[row], return_inverse=True)
@@ -125,8 +125,8 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
 
 
 def _within_reach(longitude: Column, row: Array, degrees: Array, notes: list[str]) -> Array:
-    far = ~Plane.amid(degrees[row]).project(degrees[row])[1]
-    if far.mean() > _MOST_STRAYS:
+    far = ~Plane.centred_on(degrees[row]).project(degrees[row])[1]
+    if far.mean() > _MAX_FAR_SHARE:
         raise longitude.error(
             int(row[far].min()),
             f"is over {REACH_M / 1000:,.0f} km from the middle of the tracks, as are many. Keep to one region.",
@@ -138,7 +138,7 @@ def _repeated(column: Column, row: Array, track: Array, time_s: Array, xy: Array
     """Whether each fix has the track and time of the one before it."""
     repeated: Array = np.insert((np.diff(track) == 0) & (np.diff(time_s) == 0), 0, False)
     moved = repeated & np.insert(np.diff(xy, axis=0).any(axis=1), 0, False)
-    if moved.mean() > _MOST_REPEATS:
+    if moved.mean() > _MAX_REPEAT_SHARE:
         raise column.error(
             int(row[moved.argmax()]),
             f"is given for several places of one track, as most times are. Check {SETTING}.id and .time.",

@@ -72,7 +72,7 @@ def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column
         found = table.columns(positions.values())
         piece = {role: found[at] for role, at in positions.items()}
         if by_name := in_folder and not positions.keys() & {"id", "person_id"}:
-            piece["id"] = replace(_all(piece["time"], compression.plain_name(part).stem), name="file")
+            piece["id"] = replace(_constant_column(piece["time"], compression.plain_name(part).stem), name="file")
         joiner.add(table, positions, piece)
     columns, header = joiner.columns(), joiner.header
     refuse_empty(columns["time"])
@@ -82,7 +82,7 @@ def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column
     notes = rotation.describe(given, parts) if in_folder else []
     notes += describe(header, shown, positions.values()) + describe_skipped(joiner.skipped)
     notes += ["Each file is a track, and its name is the id."] * by_name
-    return datetime_columns.dated(columns, known, notes), notes
+    return datetime_columns.merge_date_and_time(columns, known, notes), notes
 
 
 def _positions(source: str, header: Sequence[str], known: roles.Vocabulary) -> dict[str, int]:
@@ -91,7 +91,7 @@ def _positions(source: str, header: Sequence[str], known: roles.Vocabulary) -> d
     chosen = "id" in map(roles.plain, map(str, known.named.values()))
     better = any(roles.plain(rest[at]) in map(roles.plain, _VEHICLE_IDS.split()) for at in known.candidates(rest, "id"))
     positions = known.assign(source, rest if better and not chosen else header)
-    return positions | datetime_columns.second_time(header, positions, known)
+    return positions | datetime_columns.extra_time_columns(header, positions, known)
 
 
 def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], bool, list[str]]:
@@ -101,7 +101,8 @@ def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], 
     persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
     if apart := {"id", "x", "y"} <= persons.keys() & columns.keys():
         columns = _stacked(
-            columns | {"kind": _all(time, "vehicle")}, persons | {"time": time, "kind": _all(time, "person")}
+            columns | {"kind": _constant_column(time, "vehicle")},
+            persons | {"time": time, "kind": _constant_column(time, "person")},
         )
     elif "id" in persons and "id" not in columns:
         columns = columns | persons
@@ -116,10 +117,10 @@ def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], 
     columns = {role: column for role, column in columns.items() if role in pair or role not in set().union(*_PAIRS)}
     simulated = "x" in pair and (roles.plain(time.name) == "timesteptime" or {"lane", "edge"} <= columns.keys())
     if simulated:
-        listed = _listed(columns)
+        listed = _has_fix(columns)
         columns = {role: column.only(listed) for role, column in columns.items()}
     elif "id" in persons:
-        columns.setdefault("kind", _all(time, "person"))
+        columns.setdefault("kind", _constant_column(time, "person"))
     if simulated and not apart:
         columns = with_sumo_kinds(columns, settings.persons, notes)
     elif settings.persons is not None:
@@ -129,16 +130,16 @@ def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], 
     return columns, simulated, notes
 
 
-def _listed(columns: dict[str, Column]) -> pl.Series:
+def _has_fix(columns: dict[str, Column]) -> pl.Series:
     """A step with nobody in it is a row with only a time."""
     return filled(columns["id"]) | filled(columns["x"])
 
 
-def _all(like: Column, value: str) -> Column:
+def _constant_column(like: Column, value: str) -> Column:
     return replace(like, cells=pl.repeat(value, len(like.cells), eager=True))
 
 
 def _stacked(*parts: dict[str, Column]) -> dict[str, Column]:
     shared = [role for role in parts[0] if all(role in part for part in parts)]
-    kept = [(part, _listed(part)) for part in parts]
+    kept = [(part, _has_fix(part)) for part in parts]
     return {role: joined(parts[0][role].source, [part[role].only(rows) for part, rows in kept]) for role in shared}

@@ -217,7 +217,7 @@ def test_persons_can_be_named_in_any_table(read):
 )
 def test_degrees_become_the_right_metres(first, second, metres):
     degrees = np.array([first, second], float)
-    xy, near = Plane.amid(degrees).project(degrees)
+    xy, near = Plane.centred_on(degrees).project(degrees)
     assert near.all() and xy[1] - xy[0] == approx([0, metres] if first[0] == second[0] else [metres, 0], abs=0.5)
 
 

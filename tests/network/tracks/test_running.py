@@ -38,7 +38,7 @@ def test_a_vehicle_serves_while_it_is_there_and_leaves_nothing_to_the_next():
     assert any("joined to tracks by id: 3 of the 3 users" in note for note in result.notes)
 
 
-def test_the_next_holder_of_a_berth_has_a_new_id_and_the_policy_sees_the_evictions():
+def test_the_next_occupant_of_a_terminal_slot_has_a_new_id_and_the_policy_sees_the_evictions():
     mobility = parked(("a", 0, 6, 0), ("b", 12, 30, 0))
     _, _, seen = drive([(0, "a", 1), (6, "a", 1), (11, "b", 1), (20, "b", 2)], mobility, watch)
     assert [(one.time_s, one.terminals.id[0], len(one.contents.item)) for one in seen] == [
@@ -140,7 +140,7 @@ def test_ids_alone_are_taken_for_chance_unless_the_user_says_otherwise():
 
 
 @pytest.mark.parametrize("stray_s", [0, 1.6e9 - 86_400, 2e9])
-def test_one_stray_request_does_not_change_the_join(stray_s):
+def test_one_outlying_request_does_not_change_the_join(stray_s):
     start = 1_600_000_000
     mobility = parked(("a", start, start + 9, 0))
     requests = [(start + t, "a", 1) for t in range(10)]
