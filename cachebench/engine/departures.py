@@ -30,14 +30,14 @@ class Departures:
         """Gets ready for request `first`, and returns how far towards `stop` the engine can go before a departure."""
         if first == links.first:
             tick, terminal = self._network.ticks(time_s[first : links.stop]), links.link["terminal"].copy()
-            self._batch = tick, terminal, self._network.leaving(terminal, tick)
+            self._batch = tick, terminal, self._network.departure_tick(terminal, tick)
         self.clear_departed(time_s[first])
         tick, terminal, leaving = (column[first - links.first : stop - links.first] for column in self._batch)
         return first + _follow(self._leaves, self._leaves.min(), tick, terminal, leaving)
 
     def stock(self, now_s: float, terminal: Array) -> None:
         """These vehicles are being sent prefetches."""
-        self._leaves[terminal] = self._network.leaving(terminal, self._network.ticks(np.array([now_s])))
+        self._leaves[terminal] = self._network.departure_tick(terminal, self._network.ticks(np.array([now_s])))
 
 
 @kernel

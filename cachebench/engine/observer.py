@@ -73,7 +73,7 @@ class Observer:
         self._reveal_items(now_s, requests)
         self._reveal_users(now_s, requests)
         links, xy, velocity = self._network.snapshot(now_s)
-        ids, self.present = self._network.attendance(now_s)
+        ids, self.present = self._network.presence_at(now_s)
         mean_delay_s, mean_energy_j = run["mean_uncached_s"], run["mean_uncached_j"]
         return Observation(
             time_s=now_s,

@@ -15,7 +15,7 @@ from cachebench.engine.observer import Observer
 from cachebench.engine.single_cache.streaming import Span, stream
 from cachebench.network.links import Links
 from cachebench.network.network import Network
-from cachebench.network.peers import NOBODY
+from cachebench.network.peers import NO_PEERS
 from cachebench.network.tracks.network import TrackedNetwork
 from cachebench.stages import Copies, Observation, Plan, Scores, slot_of
 from cachebench.workload.prepare import Workload
@@ -76,7 +76,7 @@ class Simulation:
 
     def _links_from(self, first: int) -> Links:
         if (link := self._network.one_link) is not None:
-            return Links(link, NOBODY, first, self._workload.requests, 0)
+            return Links(link, NO_PEERS, first, self._workload.requests, 0)
         return self._network.links(self._workload.time_s, self._workload.user, first)
 
     def _spans(self, end: int) -> Iterator[Span]:

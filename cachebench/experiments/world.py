@@ -186,8 +186,8 @@ class Source:
     def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
         scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]
         timing = read, scenario.tick_s, settings.absent_s, settings.departed_s
-        timetable = self._keep("timetable", timing, lambda: PresenceSchedule(fixes, settings, scenario.tick_s))
+        schedule = self._keep("schedule", timing, lambda: PresenceSchedule(fixes, settings, scenario.tick_s))
         layout = settings.edge_xy, edges, scenario.edge_spacing_m
         coverage = self._keep("coverage", (read, layout), lambda: cover(fixes, *layout))
-        joined = join(workload, config.traced, fixes, timetable, settings.join, scenario.tick_s)
-        return TrackedNetwork(scenario, config.run.seed, timetable, coverage, joined)
+        joined = join(workload, config.traced, fixes, schedule, settings.join, scenario.tick_s)
+        return TrackedNetwork(scenario, config.run.seed, schedule, coverage, joined)

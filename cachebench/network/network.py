@@ -14,7 +14,7 @@ from cachebench.config.scenario import MAX_TERMINALS, ScenarioSettings
 from cachebench.network.costs import Costs
 from cachebench.network.links import LINK, Links, connect, find_visits, nearest_edges, with_peer_counts
 from cachebench.network.mobility import Mobility
-from cachebench.network.peers import NOBODY, Peers, find_peers
+from cachebench.network.peers import NO_PEERS, Peers, find_peers
 from cachebench.network.radio import make_radio
 from cachebench.network.regions import ABSENT, Regions
 from cachebench.network.ring import RingRoad
@@ -95,7 +95,7 @@ class Network:
 
     def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         if self._mobility is None:
-            return Links(self._fixed, NOBODY, first, len(time_s), 0)
+            return Links(self._fixed, NO_PEERS, first, len(time_s), 0)
         if isinstance(self._mobility, RingRoad):
             batch = slice(first, first + MAX_REQUESTS)
             return self._on_ring(self._mobility, self.ticks(time_s[batch]), self.terminal_of(user[batch]), first)
@@ -114,7 +114,7 @@ class Network:
         A vehicle's fading is drawn as a request's is, from a number that only the time and the vehicle decide.
         """
         first = _PREFETCH_FADING_BASE + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
-        link, peers, terminal = self._fixed.take(cache, mode="clip"), NOBODY, cache - self.edges
+        link, peers, terminal = self._fixed.take(cache, mode="clip"), NO_PEERS, cache - self.edges
         if (to_vehicle := terminal >= 0).any():
             everyone = self._all_links(time_s, first)
             link[to_vehicle], peers = everyone.link[terminal[to_vehicle]], everyone.peers
@@ -129,7 +129,7 @@ class Network:
         xy = self._mobility.positions(self.ticks(np.array([time_s])) * self._tick_s - ago_s)
         return xy[0], (xy[0] - xy[-1]) / self._tick_s
 
-    def attendance(self, time_s: float) -> tuple[Array, Array]:
+    def presence_at(self, time_s: float) -> tuple[Array, Array]:
         """Each terminal's id, and whether it is present."""
         present = np.ones(self.terminals, np.bool_)
         if isinstance(self._mobility, Regions):
@@ -172,7 +172,7 @@ class Network:
         """In the order of the terminals, as if each made a request from number `first`. -1 leaves out fast fading."""
         tick, everyone = self.ticks(np.array([time_s])), np.arange(self.terminals)
         if self._mobility is None:
-            return Links(self._fixed, NOBODY, first, first + self.edges, 1)
+            return Links(self._fixed, NO_PEERS, first, first + self.edges, 1)
         if isinstance(self._mobility, RingRoad):
             return self._on_ring(self._mobility, tick.repeat(self.terminals), everyone, first)
         xy = self._mobility.positions(tick * self._tick_s)

@@ -36,7 +36,7 @@ class Peers(NamedTuple):
 
 
 _NO_RING = Ring(np.zeros(0, MOTION), 0.0, 0.0)
-NOBODY = Peers(np.zeros(1, SEARCH), np.zeros(0, np.int32), np.zeros(0), _NO_RING)
+NO_PEERS = Peers(np.zeros(1, SEARCH), np.zeros(0, np.int32), np.zeros(0), _NO_RING)
 
 
 @inline
@@ -105,7 +105,7 @@ def find_peers(range_m: float, vehicles: int, xy: Array, present: Array, frame: 
     searches = np.zeros(len(terminal), SEARCH)
     searches["terminal"] = terminal
     if not vehicles:
-        return NOBODY._replace(searches=searches)
+        return NO_PEERS._replace(searches=searches)
     return Peers(searches, *_search_grid(range_m, vehicles, xy, present, frame, searches), _NO_RING)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
 from cachebench.jit import as_index, inline, kernel
-from cachebench.network.peers import MOTION, NOBODY, SEARCH, Peers, Ring, turns_at
+from cachebench.network.peers import MOTION, NO_PEERS, SEARCH, Peers, Ring, turns_at
 from cachebench.rng import stream
 
 _MAX_CANDIDATES = 1 << 21
@@ -57,7 +57,7 @@ class RingRoad:
         candidates = np.empty(max(2 * total, min(2 * total * len(terminal), _MAX_CANDIDATES)), np.int32)
         scratch = np.empty(2 * total + 2, np.int32), np.empty(total, np.int32)
         done = _search_lanes(self._lanes, self._ring, time_s, terminal, searches, candidates, *scratch)
-        return NOBODY._replace(searches=searches[:done], candidates=candidates, ring=self._ring)
+        return NO_PEERS._replace(searches=searches[:done], candidates=candidates, ring=self._ring)
 
     def places(self, turns: Array) -> tuple[Array, Array]:
         """The position at each, and its nearest edge node."""

@@ -9,7 +9,7 @@ from cachebench.config.scenario import MAX_EDGES, MAX_TERMINALS, ScenarioSetting
 from cachebench.errors import InputError
 from cachebench.network.links import Links
 from cachebench.network.network import MAX_REQUESTS, Network
-from cachebench.network.peers import NOBODY
+from cachebench.network.peers import NO_PEERS
 from cachebench.network.regions import square_grid
 from cachebench.rng import stream
 from cachebench.workload.prepare import Workload
@@ -79,10 +79,10 @@ class SitedNetwork(Network):
         batch = slice(first, first + MAX_REQUESTS)
         terminal = self._terminal(self._site[batch], user[batch])
         if self._mobility is None:
-            return Links(self._fixed.take(terminal), NOBODY, first, first + len(terminal), 1)
+            return Links(self._fixed.take(terminal), NO_PEERS, first, first + len(terminal), 1)
         return self._links(self._mobility.positions(np.zeros(1)), None, np.zeros_like(terminal), terminal, first)
 
-    def attendance(self, time_s: float) -> tuple[Array, Array]:
+    def presence_at(self, time_s: float) -> tuple[Array, Array]:
         everyone = np.arange(self.terminals)
         return everyone, everyone < self._spots
 

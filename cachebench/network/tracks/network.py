@@ -63,13 +63,13 @@ class TrackedNetwork(Network):
         row, xy = self._positions_at(self.ticks(np.array([time_s])))
         return xy[0], np.where(row[0, :, None] >= 0, self._schedule.velocity[row[0]], 0)
 
-    def attendance(self, time_s: float) -> tuple[Array, Array]:
+    def presence_at(self, time_s: float) -> tuple[Array, Array]:
         ticks, schedule = self.ticks(np.array([time_s])), self._schedule
         repetition, tick = self._track_time(ticks)
         stay = schedule.stay_in(np.arange(self.terminals), tick)
         return np.where(stay >= 0, repetition * len(schedule.start) + stay, -1), self._positions_at(ticks)[0][0] >= 0
 
-    def leaving(self, terminal: Array, ticks: Array) -> Array:
+    def departure_tick(self, terminal: Array, ticks: Array) -> Array:
         """The tick at which each terminal's present holder departs. Only the engine may ask."""
         schedule, tick = self._schedule, self._track_time(ticks)[1]
         stay = schedule.stay_in(terminal, tick)
