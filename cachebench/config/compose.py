@@ -32,9 +32,10 @@ _OUTPUTS = {"predictor": ("forecast",), "scorer": ("scores",)}
 
 
 def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = False, tracked: bool = False) -> Config:
-    """Checks everything that can be checked without the workload. The flags say that a trace or tracks are given.
+    """Builds a run's `Config`, and checks everything that can be checked without the workload.
 
-    A stage may be a class or a `Component` in place of a name. The policy may be one too, or a YAML file.
+    `traced` says that a trace is given, and `tracked` that mobility tracks are. A stage or the policy may be a class or
+    a `Component` in place of a name, and the policy may also be a YAML file.
     """
     overrides = {key: value.item() if isinstance(value, np.generic) else value for key, value in overrides.items()}
     for key, value in overrides.items():
@@ -95,7 +96,7 @@ def compose(overrides: Mapping[str, Any], registry: Registry, *, traced: bool = 
 def _compose_yaml(
     choices: dict[str, str], policy: Any, direct: dict[str, Component], registry: Registry
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values of every group, and the name of the option that each took. `policy` is as the user gave it."""
+    """Returns the values of every config group, and the option chosen in each. `policy` is as the user gave it."""
     installed = {group: name for group, name in choices.items() if group not in direct}
     if policy is not None and not isinstance(policy, str):
         del installed["policy"]
@@ -108,7 +109,7 @@ def _compose_yaml(
     tuned = groups_set_by(file, registry) if file else set()
     nodes, taken = choose(installed, file, registry)
     for group in tuned & installed.keys() & set(STAGES):
-        # The policy's settings were meant for the stage that the user has replaced.
+        # The user has replaced this stage, so drop the settings that the policy gave for its own.
         nodes[group] = choose({group: installed[group]}, None, registry)[0][group]
     nodes |= {group: {} for group in direct}
     if file is None and (stages := [direct[group] for group in STAGES if group in direct]):
@@ -118,6 +119,7 @@ def _compose_yaml(
 
 
 def _check_mix(stages: dict[str, Stage]) -> None:
+    """Refuses a combination of stages in which one needs something that no earlier stage provides."""
     if "updater" not in stages:
         raise InputError("a policy needs an updater, such as updater=lru.")
     provided: set[str] = set()
@@ -133,7 +135,7 @@ def _check_mix(stages: dict[str, Stage]) -> None:
 
 
 def _kind(declared: str, stages: dict[str, Stage]) -> str:
-    """A swapped stage can make a policy more than it declares itself to be."""
+    """Returns the policy's kind. A stage that the user swaps in can raise it to "predictive" or "oracle"."""
     if any(stage.component.oracle for stage in stages.values()):
         return "oracle"
     return "predictive" if declared == "classic" and stages.keys() & SLOT_STAGES else declared

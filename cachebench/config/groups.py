@@ -1,4 +1,4 @@
-"""Has Hydra merge one option of each config group."""
+"""Uses Hydra to merge the chosen option of each config group."""
 
 import hashlib
 import threading
@@ -24,7 +24,7 @@ _HYDRA_LOCK = threading.Lock()
 def choose(
     choices: dict[str, str], policy: PolicyFile | None, registry: Registry
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The merged YAML as plain data, and the option taken in each group."""
+    """Returns the merged YAML as plain data, and the option chosen in each group."""
     try:
         with _HYDRA_LOCK:
             for group in ("workload", *STAGES):
@@ -50,13 +50,16 @@ def _stored(group: str, name: str) -> bool:
 
 
 def _store_default_config(group: str, name: str) -> None:
-    """A component needs no YAML file of its own."""
+    """Registers a config that holds only the name, so that a component needs no YAML file of its own."""
     if not _stored(group, name):
         ConfigStore.instance().store(name, {"name": name}, group)
 
 
 def _store_policy(policy: PolicyFile, registry: Registry) -> str:
-    """Hydra gets the content and not the file, which may then lie anywhere and needs no `@package` line."""
+    """Registers a policy's content with Hydra, and returns its name there.
+
+    Hydra never reads the file, which may therefore be in any folder and needs no `@package` line.
+    """
     for entry in policy.content.get("defaults", ()):
         for key, option in entry.items() if isinstance(entry, dict) else ():
             group = key.rpartition("/")[2]
@@ -70,8 +73,12 @@ def _store_policy(policy: PolicyFile, registry: Registry) -> str:
 
 @lru_cache(maxsize=256)
 def _hydra_compose(overrides: tuple[str, ...], texts: object) -> tuple[DictConfig, dict[str, str]]:
-    """Hydra takes longer than a small run, so its answer is kept while the files' `texts` stay the same."""
-    # The caller may be a Hydra application itself.
+    """Runs Hydra's composition.
+
+    That takes longer than a small run, so the result is cached. `texts`, the content of the YAML files, serves only as
+    part of the cache key.
+    """
+    # The caller may be a Hydra application itself, so its global state is set aside and then restored.
     shared = GlobalHydra.instance()
     theirs, shared.hydra = shared.hydra, None
     try:

@@ -1,4 +1,4 @@
-"""The data that a user brings. Paths are flags and not overrides, because Hydra's grammar cannot hold every path."""
+"""A run's input data. Paths are flags and not overrides, because Hydra's grammar cannot express every path."""
 
 import os
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cachebench.errors import InputError
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each is a path, a table in memory, or None."""
+    """The trace, the mobility tracks and the item features. Each is a path, a table in memory, or None."""
 
     trace: Any = None
     mobility: Any = None
@@ -29,12 +29,12 @@ class Inputs:
 
     @property
     def given(self) -> dict[str, bool]:
-        """The keywords of `compose`."""
+        """The keyword arguments that tell `compose` which inputs are given."""
         return {"traced": self.trace is not None, "tracked": self.mobility is not None}
 
 
 def _lists_files(value: Any) -> bool:
-    """What `glob` returns would pass for a list of ids."""
+    """Detects a list of existing files, as `glob` returns, which would otherwise be read as a list of item ids."""
     return (
         isinstance(value, list | tuple)
         and all(isinstance(one, str | os.PathLike) and os.path.isfile(one) for one in value)  # noqa: PTH113
@@ -43,5 +43,5 @@ def _lists_files(value: Any) -> bool:
 
 
 def as_text(name: str) -> str:
-    """A name from the command line or the file system, with any bytes that the locale cannot decode read as UTF-8."""
+    """Returns an argument or a file name as valid text. Bytes that the locale could not decode are read as UTF-8."""
     return name.encode(errors="surrogateescape").decode(errors="replace")

@@ -13,7 +13,7 @@ SHORT_NAMES = {
     **{key: f"workload.{key}" for key in ("items", "requests", "users", "zipf")},
     **{field.name: f"workload.{field.name}" for field in dataclasses.fields(TraceSettings)},
 }
-# Names from other tools, whose nearest spelling here is another thing.
+# Suggestions for names that other tools use, where the closest spelling among our keys would mislead.
 _SUGGESTIONS = {
     "cache_size": ["capacity"],
     "size": ["capacity", "object_size"],
@@ -22,7 +22,7 @@ _SUGGESTIONS = {
 
 
 def is_filter(key: str) -> bool:
-    """Whether this is `keep` or `drop`, or one of their columns."""
+    """Whether this key is the row filter `keep` or `drop`, or one of its columns, as in `keep.method`."""
     return key.removeprefix("workload.").partition(".")[0] in ("keep", "drop")
 
 
@@ -35,6 +35,10 @@ def keys_of(schema: Any, prefix: str = "") -> Iterator[str]:
 
 
 def set_key(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, str], key: str, value: Any) -> None:
+    """Applies one override to `nodes`, the plain values by config group.
+
+    An unknown key is refused with a suggestion.
+    """
     head, dot, rest = key.partition(".")
     path = (SHORT_NAMES.get(head, head) + dot + rest).split(".")
     group = path.pop(0) if path[0] in GROUPS else ""

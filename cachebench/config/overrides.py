@@ -1,4 +1,4 @@
-"""Turns the words of a command line into keys and values, by Hydra's grammar."""
+"""Parses command-line arguments into keys and values, using Hydra's override grammar."""
 
 import itertools
 import re
@@ -14,12 +14,15 @@ from cachebench.errors import InputError
 
 MAX_RUNS = 100_000
 _PATH_FLAGS = {"trace", "mobility", "features", "out"}
-# Text in quotes and calls such as range(1,5) or int(7) are matched first, so that nothing inside them is.
+# Matches an unquoted value. Quoted text and calls such as range(1,5) are matched first, so their insides are skipped.
 _BARE_VALUE = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\b(?!choice)\w+\([^)]*\)|\\.|({})\s*([\w.+-]+)\s*(?=[,\]}})]|$)"""
 
 
 def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
-    """A leading `+` means nothing here: every key is declared, so that a misspelt one is never added in silence."""
+    """Parses the overrides of a single run.
+
+    A leading `+` is ignored. Every key must be declared, so that a misspelt one is never added silently.
+    """
     overrides = {}
     for word in words:
         key, override = _parse(word, typed=True)
@@ -30,7 +33,7 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
 
 
 def parse_sweeps(words: Iterable[str]) -> dict[str, list[Any]]:
-    """Each key's values: one, a list as in `capacity=1%,5%`, or a range as in `seed=range(5)`."""
+    """Parses overrides into each key's values: one, a list as in `capacity=1%,5%`, or a range as in `seed=range(5)`."""
     sweeps = {}
     for word in words:
         key, override = _parse(word, typed=True)
@@ -58,7 +61,10 @@ def _as_text(word: str) -> str:
 
 
 def _parse(word: str, typed: bool = False) -> tuple[str, Override]:
-    """`typed` says that the word is the user's, and not one of a sweep's values as Hydra writes it."""
+    """Parses one override.
+
+    `typed` is true if the user typed it, and false for a value that Hydra expanded from a sweep.
+    """
     key = word.lstrip("+").partition("=")[0]
     if key in _PATH_FLAGS:
         raise InputError(f"paths are flags, not overrides: write --{key} PATH.")

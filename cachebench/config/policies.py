@@ -23,14 +23,14 @@ class PolicyFile:
 
 
 def portable(policy: Any) -> Any:
-    """Reads a path. Any other way to give a policy is returned as it is."""
+    """Reads a policy that is given as a YAML path into a `PolicyFile`. Any other value is returned unchanged."""
     if isinstance(policy, os.PathLike) or (isinstance(policy, str) and policy.lower().endswith((".yaml", ".yml"))):
         return PolicyFile(os.fspath(policy), read_yaml(Path(policy)))
     return policy
 
 
 def name_of(given: Any, registry: Registry) -> str:
-    """What results call a policy or a stage, however it is given."""
+    """Returns the name under which results list a policy or a stage, however it was given."""
     given = portable(given)
     if isinstance(given, PolicyFile):
         path = Path(given.path)
@@ -42,7 +42,7 @@ def name_of(given: Any, registry: Registry) -> str:
 
 
 def plain(value: Any) -> Any:
-    """An override's value as JSON can hold it."""
+    """Converts an override's value to one that JSON can hold."""
     if isinstance(value, PolicyFile):
         return value.path
     if isinstance(value, Component):
@@ -51,7 +51,10 @@ def plain(value: Any) -> Any:
 
 
 def direct_components(overrides: Mapping[str, Any], registry: Registry) -> dict[str, Component]:
-    """By group, the components that the overrides hold in place of names. One given as the policy finds its group."""
+    """Returns, by config group, the components that the overrides give as objects in place of names.
+
+    A component that is given as the policy is assigned to the stage whose method it implements.
+    """
     found = {}
     for key in ("workload", *STAGES, "policy"):
         given = overrides.get(key)
@@ -88,7 +91,7 @@ def _component_of(kind: type) -> Component:
 def _stage_of(component: Component) -> str:
     with blaming(f"component '{component.name}'", InputError):
         target = load(component)
-    # Its base class tells first, since a placer may well have a helper called `evict`.
+    # A cachebench base class takes precedence over method names, since a placer may have a helper called `evict`.
     bases = [base for base in getattr(target, "__mro__", ())[1:] if base.__module__.startswith("cachebench.")]
     groups = [group for kind in (target, *bases) for group, call in _STAGE_METHODS.items() if hasattr(kind, call)]
     if not groups:
@@ -98,7 +101,11 @@ def _stage_of(component: Component) -> str:
 
 
 def groups_set_by(file: PolicyFile, registry: Registry, within: tuple[str, ...] = ()) -> set[str]:
-    """The groups whose values a policy sets. The terms of the run, such as its capacity, are the same for all."""
+    """Returns the config groups whose values a policy file sets, directly or through the policies that it builds on.
+
+    A file that sets anything but `policy` and the stages is refused, since run settings such as the capacity must be
+    the same for all policies.
+    """
     content = dict(file.content)
     defaults = content.pop("defaults", [])
     if not content and not defaults:

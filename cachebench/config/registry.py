@@ -1,4 +1,4 @@
-"""Finds what the installed plugins offer."""
+"""The plugin registry, which finds the components, trace formats and YAML configs of the installed plugins."""
 
 import pkgutil
 import sys
@@ -25,7 +25,8 @@ CONF = _PACKAGE / "_conf" if (_PACKAGE / "_conf").is_dir() else _PACKAGE.parent 
 class Registry:
     """The plugins named by `cachebench` entry points, and any more that are passed in.
 
-    A plugin is taken whole or not at all. Ours come first, so that no other can take a built-in name.
+    A plugin with any error is left out entirely. Built-in plugins load first, so that no other can take a built-in
+    name.
     """
 
     def __init__(self, plugins: Iterable[object] = ()) -> None:
@@ -34,7 +35,7 @@ class Registry:
         self.problems: list[str] = []
         """A line for each installed plugin that is left out. The others still work."""
         self.versions: dict[str, str] = {}
-        """Of the distributions that the plugins came from."""
+        """The version of each distribution that a plugin came from."""
         self._offers: dict[str, list[tuple[str, Any]]] = defaultdict(list)
         self._files: dict[str, list[tuple[str, Path]]] = defaultdict(list)
         self._folders = [("cachebench", CONF)]
@@ -80,7 +81,10 @@ class Registry:
         self._folders += [(package, folder)] if folder else []
 
     def _call_hooks(self, plugin: object) -> tuple[list[tuple[str, Any]], Path | None]:
-        """Calls each of its hooks, for (group, offer) pairs and its folder of YAML."""
+        """Calls each of a plugin's hooks.
+
+        Returns its (group, component) pairs, and its folder of YAML if it has one.
+        """
         self._manager.register(plugin, str(id(plugin)))
         offers: list[tuple[str, Any]] = []
         folder = None
@@ -102,7 +106,7 @@ class Registry:
         return offers, folder
 
     def offers(self, group: str) -> list[tuple[str, Any]]:
-        """(package, component) for a stage, "workload" or "trace_format"."""
+        """Returns the (package, component) pairs of a group, which is a stage, "workload" or "trace_format"."""
         return self._offers[group]
 
     def find(self, group: str, name: str) -> Any:
@@ -120,7 +124,7 @@ class Registry:
         return self._folders
 
     def config_files(self, group: str) -> list[tuple[str, Path]]:
-        """(package, YAML file) for each option of a Hydra group."""
+        """Returns a (package, YAML file) pair for each option of a Hydra group."""
         return self._files[group]
 
     def config_file(self, group: str, name: str) -> Path | None:
@@ -128,7 +132,7 @@ class Registry:
 
     @cached_property
     def config_texts(self) -> tuple[tuple[str, bytes], ...]:
-        """Every YAML file and its content, so that what is composed from them can be kept until one changes."""
+        """The path and content of every YAML file, which serve as the cache key for composed configs."""
         return tuple((str(file), file.read_bytes()) for _, folder in self._folders for file in folder.rglob("*.yaml"))
 
 
@@ -158,5 +162,5 @@ def load(component: Component) -> Any:
         return component.target
     module, colon, _ = component.target.partition(":")
     if colon:
-        __import__(module)  # Unlike importlib's functions, this is timed as start-up.
+        __import__(module)  # Unlike importlib's functions, `__import__` is counted as start-up time.
     return pkgutil.resolve_name(component.target)

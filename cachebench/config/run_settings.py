@@ -1,4 +1,4 @@
-"""The terms of a run, which are the same for every policy. Their values and meanings are in conf/config.yaml."""
+"""The settings of a run that are the same for every policy. Their defaults and meanings are in conf/config.yaml."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from cachebench.config.ranges import among, between
 
 MOST_EPISODES = 10_000
 TRAINING_KEYS = ("train_episodes", "train_on", "train_seed", "weights", "frozen")
-"""Unlike the other terms, these belong to the policy: they change no request, and variants may differ in them."""
+"""The run settings that belong to the policy. They change no request, so compared variants may differ in them."""
 
 
 @dataclass(kw_only=True)

@@ -8,7 +8,7 @@ from cachebench.config.ranges import among, between, positive
 from cachebench.errors import InputError
 
 MAX_EDGES, MAX_TERMINALS = 10_000, 1_000_000
-# What tracks take the place of, by each name that it can be given.
+# The ring road's settings, by their full and short names. They have no effect when tracks replace the road.
 _RING_ROAD_KEYS = ("vehicles", "pedestrians", "speed", "speed_kmh", "speed_spread", "walking_kmh", "roadside_m")
 
 
@@ -63,7 +63,7 @@ class DemandSettings:
 
 @dataclass(kw_only=True)
 class PresenceSettings:
-    """Only the layout `regions` has these."""
+    """The settings for how many people are in each region and how they move. Only the layout `regions` uses them."""
 
     least: int = between(0, 1_000_000, default=0)
     greatest: int = between(0, 1_000_000, default=0)
@@ -73,7 +73,7 @@ class PresenceSettings:
 
 @dataclass(kw_only=True)
 class TrackSettings:
-    """Only a run with `--mobility` has these."""
+    """The settings for reading tracks and joining users to them. Only a run with `--mobility` uses them."""
 
     columns: dict[str, str] = field(default_factory=dict)
     header: list[str] | None = None
@@ -110,7 +110,7 @@ class ScenarioSettings:
 
     @property
     def has_radio(self) -> bool:
-        """Without one there are no terminals and no tasks, and nothing is drawn from the seed."""
+        """Whether the scenario has radio links. Without them it has no vehicles, pedestrians or computing tasks."""
         return self.layout in ("ring", "regions")
 
 

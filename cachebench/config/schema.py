@@ -26,9 +26,9 @@ class TraceSettings:
     format: str | None = None
     """The name of a trace format, or None to take the one that claims the path."""
     columns: dict[str, str] = field(default_factory=dict)
-    """Role to column name, for tables whose header is not recognised: `columns.item=url`."""
+    """The column name for each role, for tables whose header is not recognised: `columns.item=url`."""
     time_unit: str | None = None
-    """Of numeric times in a table: s, ms, us, ns or d."""
+    """The unit of a table's numeric times: s, ms, us, ns or d."""
     decimal: str | None = None
     """A table's decimal mark, "point" or "comma", for numbers such as 1.234 that read both ways."""
     rating_top: float | None = None
@@ -36,11 +36,14 @@ class TraceSettings:
     header: list[str] | None = None
     """The names of the columns of a table that has no header, with _ for one that is not needed."""
     keep: dict[str, Any] = field(default_factory=dict)
-    """Column to the value, or the values, that a row must have: `keep.method=GET`."""
+    """For each column, the value or values that a row must have to be kept: `keep.method=GET`."""
     drop: dict[str, Any] = field(default_factory=dict)
-    """Column to the value, or the values, for which a row is left out."""
+    """For each column, the value or values for which a row is left out."""
     key: str | None = None
-    """The parts of a URL that tell objects apart, such as host+path. By default, all that the log has."""
+    """The cache key: the parts of a URL that tell objects apart, such as host+path.
+
+    By default, all that the log has.
+    """
     skip_bad_lines: bool = False
     """Leaves out the lines of an access log that are not in its format, instead of refusing the log."""
     feature_columns: dict[str, Any] = field(default_factory=dict)
@@ -70,9 +73,9 @@ class Config:
     scenario: ScenarioSettings
     workload: Stage
     traced: bool
-    """The requests are given, not generated."""
+    """True if the requests come from a trace, and false if they are generated."""
     stages: dict[str, Stage]
-    """By group, in call order, and only those that the policy has."""
+    """The stages that the policy has, by config group and in call order."""
     resolved: dict[str, Any]
     """All the values as plain data, for results.json."""
     overrides: dict[str, Any]

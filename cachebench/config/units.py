@@ -1,4 +1,4 @@
-"""Settings that are written with a unit: capacities, the warm-up and durations."""
+"""Byte units, and the parsing of settings that are written with a unit: sizes, the warm-up and durations."""
 
 import re
 from fractions import Fraction
@@ -18,7 +18,7 @@ BYTE_UNITS: dict[str, float] = {
 # Settings may write a unit in any letter case, and accept bits only with a prefix.
 _BYTES = {symbol.lower(): Fraction(size) for symbol, size in BYTE_UNITS.items() if symbol != "bit"}
 BITS_SYMBOL = r"[KMGTP]i?b"
-"""A capital prefix shows that letter case matters to the writer, and then a small b is the symbol of the bit."""
+"""The pattern of a unit such as Mb. A capital prefix shows that the writer minds letter case, so b may mean bits."""
 _SECONDS: dict[str, Fraction | int] = {
     "ms": Fraction(1, 1000),
     "": 1,
@@ -45,7 +45,7 @@ def _split(text: str) -> tuple[Fraction, str | None]:
 
 
 def _refuse_bits_symbol(key: str, text: str) -> None:
-    """Many who write 100Mb mean bytes, and a guess could be wrong by a factor of eight."""
+    """Refuses a unit such as Mb. Many who write it mean bytes, so a guess could be wrong by a factor of eight."""
     if re.fullmatch(rf"[\d.eE+\-\s]+{BITS_SYMBOL}\s*", text):
         start = "".join(text.split())[:-1]
         raise InputError(f"{key}={text} could be bytes or bits. Say which: {key}={start}B or {key}={start}bit.")

@@ -14,9 +14,9 @@ from cachebench.errors import InputError
 
 
 def _for_omegaconf(value: Any, listed: bool = False) -> Any:
-    """Keeps OmegaConf from reading `${...}` in text, and lets `1e6` stand for an integer.
+    """Prepares a value for OmegaConf: escapes `${...}` in text, and turns a whole float such as `1e6` into an integer.
 
-    A float in a list stays one, because OmegaConf takes no integer for a float in a nested list.
+    A float in a list stays a float, because OmegaConf accepts no integer for a float in a nested list.
     """
     if isinstance(value, dict):
         return {key: _for_omegaconf(part, listed) for key, part in value.items()}
@@ -32,7 +32,7 @@ _template = lru_cache(OmegaConf.structured)
 
 @dataclasses.dataclass(frozen=True)
 class _HashableValues:
-    """Lets a dict be the key of a cache."""
+    """Wraps a dict so that it can be a key for `lru_cache`. Only `text`, its repr, is compared."""
 
     text: str
     values: dict[str, Any] = dataclasses.field(compare=False)

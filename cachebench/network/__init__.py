@@ -1,1 +1,1 @@
-"""Where everyone is, how fast each link is, and what each way of serving a request costs. No policy affects it."""
+"""The network model: positions, link rates, and the delay and energy of serving a request. No policy affects it."""

@@ -30,36 +30,37 @@ class Costs(NamedTuple):
 
 @inline
 def _busy(c: Costs, delay_s: Any, power_w: float) -> Cost:
+    """Returns the cost of keeping a device that draws this power busy for this long."""
     return delay_s, c.beta * power_w * delay_s
 
 
 @inline
 def chain(first: Cost, second: Cost) -> Cost:
-    """One leg after the other."""
+    """Returns the total cost of two legs that run one after the other."""
     return first[0] + second[0], first[1] + second[1]
 
 
 @inline
 def from_edge(c: Costs, size_bytes: Any, rate_bps: Any) -> Cost:
-    """An edge node sends to a terminal."""
+    """The cost of sending from an edge node to a terminal."""
     return _busy(c, 8.0 * size_bytes / rate_bps, c.edge_power_w)
 
 
 @inline
 def from_terminal(c: Costs, size_bytes: Any, rate_bps: Any) -> Cost:
-    """A terminal sends to another, or up to its edge node."""
+    """The cost of sending from a terminal to another terminal, or up to its edge node."""
     return _busy(c, 8.0 * size_bytes / rate_bps, c.terminal_power_w)
 
 
 @inline
 def over_wire(c: Costs, size_bytes: Any) -> Cost:
-    """An edge node sends to its neighbour."""
+    """The cost of sending from an edge node to a neighbouring edge node."""
     return _busy(c, 8.0 * size_bytes / c.wire_bps, c.wire_power_w)
 
 
 @inline
 def over_backhaul(c: Costs, size_bytes: Any) -> Cost:
-    """The cloud sends to an edge node, after one round trip."""
+    """The cost of fetching from the cloud (the origin) to an edge node, including one round trip."""
     return _busy(c, c.backhaul_rtt_s + 8.0 * size_bytes / c.backhaul_bps, c.backhaul_power_w)
 
 
@@ -75,6 +76,6 @@ def on_edge_cpu(c: Costs, cycles: Any) -> Cost:
 
 @inline
 def offloaded(c: Costs, input_bytes: Any, cycles: Any, result_bytes: Any, up_bps: Any, down_bps: Any) -> Cost:
-    """Upload, compute and download, with no wait for the CPU."""
+    """The cost of offloading a task: upload, compute at the edge node, and download. Queueing is not included."""
     computed = chain(from_terminal(c, input_bytes, up_bps), on_edge_cpu(c, cycles))
     return chain(computed, from_edge(c, result_bytes, down_bps))

@@ -1,6 +1,7 @@
-"""Finds each requester's edge node and radio rates, wherever the terminals are.
+"""Finds each requester's edge node and radio rates from the positions of the terminals.
 
-A visit is one terminal at one tick. All but fast fading is worked out once for each, however many requests it makes.
+A terminal is a vehicle or a pedestrian's device, and a tick is the time step of mobility. A visit is one terminal
+during one tick. Everything except fast fading is computed once for each visit, however many requests it has.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ LINK = record(
     cell=np.int32,
     terminal=np.int32,
     vehicle=np.int32,  # the cache of the requester's vehicle, or -1
-    visit=np.int32,  # its place in `Peers.searches`
+    visit=np.int32,  # the index of the request's visit in `Peers.searches`
 )
 # A terminal's link without fast fading, and how many vehicles it has in range.
 MEAN_LINK = record(**{name: LINK[name] for name in LINK.names or ()}, peers=np.int32)
@@ -28,7 +29,10 @@ _MAX_SQUARES = 1 << 13
 
 @bundle
 class Links(NamedTuple):
-    """For the requests from `first` to before `stop`. Request i has `link[(i - first) * step]`."""
+    """The links of the requests in `range(first, stop)`.
+
+    Request i has `link[(i - first) * step]`, so a step of 0 gives all requests the same link.
+    """
 
     link: Array
     peers: Peers
@@ -43,7 +47,7 @@ def link_of(links: Links, request: int) -> Record:
 
 
 def find_visits(tick: Array, terminal: Array, terminals: int) -> tuple[Array, Array]:
-    """Each request's visit, and each visit's first request. The ticks are in order."""
+    """Returns each request's visit number, and each visit's first request. `tick` must be sorted."""
     visit, first_request = np.empty(len(tick), np.int32), np.empty(len(tick), np.int64)
     return visit, first_request[
         : _number_visits(tick, terminal, np.full(terminals, -1, np.int32), visit, first_request)
@@ -66,9 +70,9 @@ def _number_visits(tick: Array, terminal: Array, latest: Array, visit: Array, fi
 def connect(
     radio: Radio, edge_xy: Array, vehicles: int, terminal: Array, xy: Array, cell: Array, visit: Array, first: int
 ) -> Array:
-    """The links of the requests from number `first`, given each one's `visit` and each visit's terminal, xy and cell.
+    """Returns the `LINK` records of consecutive requests, starting at request number `first`.
 
-    A negative `first` leaves out fast fading.
+    `visit` is by request, and `terminal`, `xy` and `cell` are by visit. A negative `first` leaves out fast fading.
     """
     squares = np.zeros(min(1 << len(terminal).bit_length(), _MAX_SQUARES), SQUARE)
     snr, links = np.empty((len(terminal), 2)), np.empty(len(visit), LINK)
@@ -90,7 +94,7 @@ def _connect(
     snr: Array,
     links: Array,
 ) -> None:
-    """Short loops let the processor work on several requests' logarithms at once."""
+    """Fills `links`. The work is split into short loops so that the CPU can overlap several requests' logarithms."""
     for at in range(len(snr)):
         east_m, north_m = xy[at, 0] - edge_xy[cell[at], 0], xy[at, 1] - edge_xy[cell[at], 1]
         snr[at, 0] = v2i_gain_db(radio, squares, cell[at], east_m, north_m)
@@ -109,7 +113,7 @@ def _connect(
 
 
 def with_peer_counts(link: Array, peers: Peers) -> Array:
-    """As `MEAN_LINK`."""
+    """Returns the links as `MEAN_LINK` records, which add the number of vehicles in range."""
     counts, counted = np.zeros(len(peers.searches), np.int32), np.zeros(len(link), MEAN_LINK)
     if len(peers.candidates):
         count_peers(peers, counts)
@@ -119,7 +123,10 @@ def with_peer_counts(link: Array, peers: Peers) -> Array:
 
 @allocating_kernel
 def nearest_edges(edge_xy: Array, xy: Array) -> Array:
-    """Searches east and then west of each point, as far as the best so far. The lowest number wins a tie."""
+    """Returns the nearest edge node to each point. The lowest number wins a tie.
+
+    Edge nodes are sorted by x. The search goes east and then west of a point, until x alone exceeds the best distance.
+    """
     order = np.argsort(edge_xy[:, 0])
     east_m, north_m, cell = edge_xy[order, 0], edge_xy[order, 1], np.zeros(len(xy), np.int32)
     for i in range(len(xy)):

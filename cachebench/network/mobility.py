@@ -1,4 +1,7 @@
-"""Where the edge nodes stand and how the terminals move. Terminals are numbered vehicles first, then pedestrians."""
+"""The interface of a mobility model: edge node positions and terminal movement.
+
+Terminals are numbered vehicles first, then pedestrians.
+"""
 
 from typing import Protocol
 
@@ -9,15 +12,15 @@ from cachebench.arrays import Array
 
 class Mobility(Protocol):
     edge_xy: Array
-    """(edges, 2) in metres."""
+    """The positions of the edge nodes in metres, with shape (edges, 2)."""
     neighbours: Array
-    """(edges, k): the edge nodes that each is wired to, padded with -1."""
+    """The edge nodes that each edge node is wired to, with shape (edges, k) and padded with -1."""
 
     def positions(self, time_s: Array) -> Array:
-        """(times, terminals, 2) in metres."""
+        """Returns the terminals' positions in metres, with shape (times, terminals, 2)."""
 
 
 def padded(neighbours: list[list[int]]) -> Array:
-    """Each edge node's neighbours, as `Mobility.neighbours` holds them."""
+    """Pads lists of neighbours with -1 into the array that `Mobility.neighbours` holds."""
     width = max(map(len, neighbours))
     return np.array([row + [-1] * (width - len(row)) for row in neighbours], np.int32)

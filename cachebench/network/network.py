@@ -1,4 +1,4 @@
-"""A scenario's network, ready to be asked about any moment."""
+"""A scenario's network, which gives the links and positions at any time."""
 
 import zlib
 from collections.abc import Callable
@@ -20,15 +20,17 @@ from cachebench.network.regions import ABSENT, Regions
 from cachebench.network.ring import RingRoad
 from cachebench.rng import stream
 
-# Bounds on one batch of links, which keep it in the processor's caches.
+# These bounds keep one batch of links small enough for the CPU cache.
 MAX_REQUESTS = 1 << 15
 _MAX_POSITIONS = 1 << 18
-# The numbers from which prefetches draw their fading begin here, beyond any request's.
+# Fading is a hash of the request number. Prefetches use numbers from here up, which no request has.
 _PREFETCH_FADING_BASE = 1 << 32
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
 
 
 class _NextBatch(NamedTuple):
+    """A batch of links that is being computed in the background, with the arguments that it is for."""
+
     time_s: Array
     user: Array
     first: int
@@ -36,10 +38,13 @@ class _NextBatch(NamedTuple):
 
 
 class Network:
-    """Caches are numbered edge nodes first, then vehicles. Without mobility everyone shares one fixed link."""
+    """The edge nodes and terminals of a scenario, and the links between them.
+
+    Caches are numbered edge nodes first, then vehicles. Without a mobility model, all requests have one fixed link.
+    """
 
     users_move = False
-    """Whether users change terminals, so that only `locate` can say where they are."""
+    """True if users change terminals during the run. Then `locate` must be used in place of `terminal_of`."""
     notes: tuple[str, ...] = ()
 
     def __init__(self, scenario: ScenarioSettings, seed: int, mobility: Mobility | None = None) -> None:
@@ -65,22 +70,22 @@ class Network:
 
     @property
     def one_link(self) -> Array | None:
-        """An array of the link that every request has, if they all have the same."""
+        """An array that holds the one link that all requests have, or None if their links differ."""
         return None if self._mobility or self.users_move else self._fixed
 
     def terminal_of(self, user: Array) -> Array:
-        """Users take the terminals in a seeded order as they appear, and share them once all are taken."""
+        """Returns each user's terminal. Users take terminals in a seeded order, and share them once all are taken."""
         terminal: Array = self._terminal_order[user % self.terminals]
         return terminal
 
     def locate(self, time_s: float, last_request: Array) -> Array:
-        """The terminals of users 0, 1, 2, ..., given the number of each one's latest request."""
+        """Returns the terminals of users 0, 1, 2, ..., given the number of each user's latest request."""
         return self.terminal_of(np.arange(len(last_request)))
 
     def links(self, time_s: Array, user: Array, first: int) -> Links:
-        """Links for a batch of the workload's requests, starting at number `first`.
+        """Returns the links for a batch of the workload's requests, starting at request number `first`.
 
-        The batch after it is begun on another core.
+        The following batch is started in the background.
         """
         pending, self._next_batch = self._next_batch, None
         if pending and pending.time_s is time_s and pending.user is user and pending.first == first:
@@ -104,14 +109,14 @@ class Network:
         return self._links(xy, None, frame, self.terminal_of(user[first : first + len(frame)]), first)
 
     def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
-        """Every terminal's `MEAN_LINK`, its position, and its velocity."""
+        """Returns every terminal's `MEAN_LINK`, position and velocity at this time."""
         links = self._all_links(time_s, -1)
         return with_peer_counts(links.link, links.peers), *self._motion(time_s)
 
     def prefetch_links(self, time_s: float, cache: Array) -> Links:
-        """The link of each cache that a plan prefetches to. An edge node's is a fixed one.
+        """Returns the link of each cache that a plan prefetches to. An edge node has a fixed link.
 
-        A vehicle's fading is drawn as a request's is, from a number that only the time and the vehicle decide.
+        A vehicle's fading is drawn like a request's, from a number that depends only on the time and the vehicle.
         """
         first = _PREFETCH_FADING_BASE + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
         link, peers, terminal = self._fixed.take(cache, mode="clip"), NO_PEERS, cache - self.edges
@@ -121,16 +126,16 @@ class Network:
         return Links(link, peers, first, first + len(link), 1)
 
     def _motion(self, time_s: float) -> tuple[Array, Array]:
-        """Positions, and velocities over the last tick."""
+        """Returns the terminals' positions, and their velocities over the last tick."""
         if self._mobility is None:
             return np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
-        # A change of region is a jump, and says nothing of where anyone is heading.
+        # Moving to another region is a jump and not a motion, so velocities are 0 there.
         ago_s = [0] if isinstance(self._mobility, Regions) else [0, self._tick_s]
         xy = self._mobility.positions(self.ticks(np.array([time_s])) * self._tick_s - ago_s)
         return xy[0], (xy[0] - xy[-1]) / self._tick_s
 
     def presence_at(self, time_s: float) -> tuple[Array, Array]:
-        """Each terminal's id, and whether it is present."""
+        """Returns the id of whoever occupies each terminal, and whether each terminal is present."""
         present = np.ones(self.terminals, np.bool_)
         if isinstance(self._mobility, Regions):
             present = self._mobility.regions(self.ticks(np.array([time_s])) * self._tick_s)[0] != ABSENT
@@ -141,13 +146,14 @@ class Network:
         return tick
 
     def _frames(self, time_s: Array, first: int) -> tuple[Array, Array]:
-        """The ticks of the next batch of requests, and the place among them of each request's."""
+        """Returns the distinct ticks of the next batch of requests, and each request's frame: its index into them."""
         tick = self.ticks(time_s[first : first + MAX_REQUESTS])
         starts = np.diff(tick, prepend=tick[0] - 1) > 0
         ticks, frame = tick[starts][: max(1, _MAX_POSITIONS // self.terminals)], starts.cumsum() - 1
         return ticks, frame[: np.searchsorted(frame, len(ticks))]
 
     def _links(self, xy: Array, present: Array | None, frame: Array, terminal: Array, first: int) -> Links:
+        """Computes links from `xy`, the positions by frame and terminal, and from each request's frame and terminal."""
         present = np.ones(xy.shape[:2], np.bool_) if present is None else present
         visit, first_request = find_visits(frame, terminal, self.terminals)
         frame, terminal = frame[first_request], terminal[first_request]
@@ -156,7 +162,7 @@ class Network:
         return self._connect(peers, here, nearest_edges(self.edge_xy, here), visit, first)
 
     def _on_ring(self, road: RingRoad, tick: Array, terminal: Array, first: int) -> Links:
-        """The same as `_links`, without finding every vehicle at every tick."""
+        """Does the work of `_links` on a ring road, without computing every vehicle's position at every tick."""
         visit, first_request = find_visits(tick, terminal, self.terminals)
         peers = road.peers(tick[first_request] * self._tick_s, terminal[first_request])
         if len(peers.searches) < len(first_request):
@@ -169,7 +175,10 @@ class Network:
         return Links(link, peers, first, first + len(link), 1)
 
     def _all_links(self, time_s: float, first: int) -> Links:
-        """In the order of the terminals, as if each made a request from number `first`. -1 leaves out fast fading."""
+        """Returns one link for each terminal, as if the terminals made requests `first`, `first` + 1, and so on.
+
+        A `first` of -1 leaves out fast fading.
+        """
         tick, everyone = self.ticks(np.array([time_s])), np.arange(self.terminals)
         if self._mobility is None:
             return Links(self._fixed, NO_PEERS, first, first + self.edges, 1)

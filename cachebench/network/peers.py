@@ -1,4 +1,7 @@
-"""The vehicles near a requester. Few requests need them, so the network lists candidates and the engine measures."""
+"""Finds a requester's peers: the other vehicles within its vehicle-to-vehicle (V2V) radio range.
+
+Few requests need their peers, so the network only lists candidates, and the engine measures distances on demand.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,18 +11,19 @@ import numpy as np
 from cachebench.arrays import Array, Record, record
 from cachebench.jit import allocating_kernel, as_index, bundle, inline, kernel
 
-# A terminal at one tick. Its candidates are two slices of `Peers.candidates`.
+# The search for the peers of one terminal at one tick. Its candidates are two slices of `Peers.candidates`: one for
+# each lane on a ring road, and elsewhere only the first.
 SEARCH = record(time_s=np.float64, turns=np.float64, first=(np.int32, 2), stop=(np.int32, 2), terminal=np.int32)
 MOTION = record(start=np.float64, laps_hz=np.float64)
-# The series of sin(x) / x in x squared, highest power first. Up to a right angle it is exact to the last digit.
+# The Taylor series of sin(x) / x in x squared, highest power first. Up to pi / 2 it has full float64 precision.
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
 
 
 class Ring(NamedTuple):
-    """A place on a ring road is in turns, from 0 to 1."""
+    """The geometry of a ring road. A position on it is measured in turns: the fraction of a lap, from 0 to 1."""
 
     motion: Array
-    """By terminal."""
+    """Each terminal's `MOTION` record."""
     reach: float
     """The radio's range, in turns."""
     radius_m: float
@@ -27,11 +31,13 @@ class Ring(NamedTuple):
 
 @bundle
 class Peers(NamedTuple):
+    """The candidate peers for a batch of requests, with one `SEARCH` record for each terminal and tick."""
+
     searches: Array
     candidates: Array
-    """Vehicles, by terminal number."""
+    """The terminal numbers of the candidate vehicles."""
     distances_m: Array
-    """Off a ring road every candidate is in range, and these are their distances."""
+    """The candidates' distances. This is empty on a ring road, and elsewhere every candidate is in range."""
     ring: Ring
 
 
@@ -48,7 +54,7 @@ def turns_at(start: Array, laps_hz: Array, time_s: Array | float) -> Array:
 
 @inline
 def distance_at(peers: Peers, search: Record, at: int) -> float:
-    """To the candidate at this place in the list. It is infinite for one that is no peer."""
+    """Returns the distance to `peers.candidates[at]`, or infinity if that vehicle is not a peer."""
     if len(peers.ring.motion):
         return _across_ring(peers.ring, search, peers.candidates[as_index(at)])
     return float(peers.distances_m[as_index(at)])
@@ -56,7 +62,7 @@ def distance_at(peers: Peers, search: Record, at: int) -> float:
 
 @inline
 def distance_to(peers: Peers, search: Record, vehicle: int) -> float:
-    """Like `distance_at`, for any vehicle."""
+    """Returns the distance to a given vehicle, or infinity if it is not a peer."""
     if len(peers.ring.motion):
         return _across_ring(peers.ring, search, vehicle)
     for at in range(search.first[0], search.stop[0]):
@@ -67,7 +73,7 @@ def distance_to(peers: Peers, search: Record, vehicle: int) -> float:
 
 @kernel
 def count_peers(peers: Peers, counts: Array) -> None:
-    """For each search."""
+    """Fills `counts` with the number of peers of each search."""
     for i in range(len(counts)):
         search, count = peers.searches[i], 0
         for part in range(2):
@@ -78,7 +84,7 @@ def count_peers(peers: Peers, counts: Array) -> None:
 
 @inline
 def _apart(ring: Ring, search: Record, vehicle: int) -> tuple[float, bool]:
-    """In turns, and whether that makes it a peer."""
+    """Returns the distance to a vehicle along the ring in turns, and whether the vehicle is a peer."""
     other = ring.motion[as_index(vehicle)]
     apart = abs(float(turns_at(other.start, other.laps_hz, search.time_s)) - search.turns)
     apart = min(apart, 1 - apart)
@@ -93,7 +99,7 @@ def _across_ring(ring: Ring, search: Record, vehicle: int) -> float:
 
 @inline
 def _sine(angle: float) -> float:
-    """Several times as fast as `math.sin`."""
+    """A polynomial sine for angles up to pi / 2, which is several times as fast as `math.sin`."""
     total, squared = 0.0, angle * angle
     for coefficient in _SINE:
         total = total * squared + coefficient
@@ -101,7 +107,10 @@ def _sine(angle: float) -> float:
 
 
 def find_peers(range_m: float, vehicles: int, xy: Array, present: Array, frame: Array, terminal: Array) -> Peers:
-    """The vehicles near each terminal at `xy[frame]`. One that is not `present` has none, and is nobody's."""
+    """Finds the peers of each `terminal` at the positions `xy[frame]`.
+
+    A terminal that is not `present` has no peers, and is not a peer of any other.
+    """
     searches = np.zeros(len(terminal), SEARCH)
     searches["terminal"] = terminal
     if not vehicles:
@@ -114,7 +123,8 @@ def _search_grid(
     range_m: float, vehicles: int, xy: Array, present: Array, frame: Array, searches: Array
 ) -> tuple[Array, Array]:
     found, distances_m, count = np.empty(vehicles + 1, np.int32), np.empty(vehicles + 1), 0
-    # Vehicles hang in chains from a grid that wraps around, whose squares are as wide as the radio's range.
+    # This is a spatial hash: each square of a wrap-around grid has a linked list of vehicles. Squares are as wide as
+    # the radio's range, so only 3 x 3 of them are searched.
     side = 4
     while side * side < 2 * vehicles:
         side *= 2

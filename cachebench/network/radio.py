@@ -1,4 +1,8 @@
-"""Radio rates from distance, shadowing and fading. Every draw is a function of the seed, the place and the link."""
+"""Radio rates from path loss, shadowing and fast fading.
+
+V2I is the link between a terminal and an edge node, and V2V that between two terminals. Every random draw is a hash of
+the seed, the place and the link, so it does not depend on the order of the calls.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -11,7 +15,7 @@ from cachebench.hashing import mix, uniform
 from cachebench.jit import bundle, inline
 from cachebench.rng import stream
 
-# The shadowing at the corners of one square of the lattice, kept because drawing it costs more than all else in a link.
+# A memo of the shadowing at the corners of one lattice square, which is the costliest part of a link to compute.
 SQUARE = record(tag=np.uint64, corners=(np.float64, 4))
 
 
@@ -74,15 +78,15 @@ def shannon_bps(radio: Radio, snr: float) -> float:
 
 @inline
 def rate_bps(radio: Radio, snr_db: float, fade: float) -> float:
-    """`fade` multiplies the received power."""
+    """Returns the Shannon rate at this mean SNR. `fade` multiplies the received power."""
     return shannon_bps(radio, fade * power_ratio(snr_db))
 
 
 @inline
 def v2i_gain_db(radio: Radio, squares: Array, edge: int, east_m: float, north_m: float) -> float:
-    """Path loss and shadowing, relative to 1 km, at this offset from an edge node.
+    """Returns the gain from path loss and shadowing at this offset from an edge node, relative to the loss at 1 km.
 
-    `squares` is a table of `SQUARE`, zeroed at first, whose length is a power of two.
+    `squares` is a memo table of `SQUARE` records. It starts zeroed, and its length is a power of two.
     """
     squared_km = (east_m**2 + north_m**2 + radio.antenna_rise_m**2) / 1e6
     shadow = _shadow(
@@ -98,14 +102,14 @@ def v2v_snr_db(radio: Radio, distance_m: float) -> float:
 
 @inline
 def v2v_rate_bps(radio: Radio, request: int, vehicle: int, distance_m: float) -> float:
-    """From the vehicle with this cache number to the requester."""
+    """Returns the rate to the requester from the vehicle whose cache number is `vehicle`."""
     shadow_db = radio.v2v_shadowing_db * _normal(mix(mix(radio.shadow_key, -1 - request), vehicle))
     return rate_bps(radio, v2v_snr_db(radio, distance_m) - shadow_db, fading(radio, request, vehicle))
 
 
 @inline
 def fading(radio: Radio, request: int, link: int) -> float:
-    """The power of a Rayleigh channel, with mean 1."""
+    """Returns the power gain of a Rayleigh channel, which has mean 1, or exactly 1 if fast fading is off."""
     return -math.log(uniform(mix(mix(radio.fading_key, request), link))) if radio.fast_fading else 1.0
 
 
@@ -116,7 +120,11 @@ def _normal(bits: Any) -> float:
 
 @inline
 def _shadow(key: Any, squares: Array, x: float, y: float) -> float:
-    """A standard normal field: independent values on the unit lattice, blended with their variance kept."""
+    """Samples a spatially correlated standard normal field.
+
+    The corners of the unit lattice have independent values. They are interpolated bilinearly, and rescaled to variance
+    1.
+    """
     left, low = math.floor(x), math.floor(y)
     tag = mix(mix(key, left), low) | np.uint64(1)
     square = squares[np.int64(tag >> np.uint64(32)) & (len(squares) - 1)]

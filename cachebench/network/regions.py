@@ -1,4 +1,4 @@
-"""Access points on a square grid, whose regions fill and empty from one period to the next."""
+"""The fog scenario's mobility: access points on a square grid, with people who move between their regions."""
 
 import math
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _STEPS = ((0, -1), (-1, 0), (1, 0), (0, 1))
 class _Population(NamedTuple):
     home: Array
     phase: Array
-    """Periods by which each terminal's stays are shifted, so that they do not all end together."""
+    """The offset of each terminal's stays, in periods, so that the stays do not all end together."""
     neighbours: Array
     least: int
     greatest: int
@@ -30,7 +30,7 @@ class _Population(NamedTuple):
 
 
 def square_grid(edges: int, spacing_m: float) -> tuple[Array, Array]:
-    """The places of access points that fill a square row by row, and their neighbours."""
+    """Returns the positions of access points that fill a square grid row by row, and their neighbours."""
     columns = math.ceil(math.sqrt(edges))
     grid = {(edge % columns, edge // columns): edge for edge in range(edges)}
     beside = [[grid[x + east, y + north] for east, north in _STEPS if (x + east, y + north) in grid] for x, y in grid]
@@ -38,9 +38,10 @@ def square_grid(edges: int, spacing_m: float) -> tuple[Array, Array]:
 
 
 class Regions:
-    """A period is one tick. Who is where is a function of the seed and the period, so idle years cost nothing.
+    """A mobility model in which people enter and leave the access points' regions once a period, which is one tick.
 
-    Each terminal keeps one spot relative to whichever access point serves it. For an absent one that is its home.
+    Who is where is a pure function of the seed and the period, so long gaps between requests need no simulation. Each
+    terminal has a fixed offset from the access point that serves it. An absent terminal is served by its home one.
     """
 
     def __init__(self, scenario: ScenarioSettings, seed: int) -> None:
@@ -62,7 +63,7 @@ class Regions:
         )
 
     def regions(self, time_s: Array) -> Array:
-        """(times, terminals): the region that each is present in, or ABSENT. Each time is the start of a period."""
+        """Returns each terminal's region, or ABSENT, with shape (times, terminals). Each time must start a period."""
         return _fill_regions(self._population, np.rint(time_s / self._period_s).astype(np.int64))
 
     def positions(self, time_s: Array) -> Array:
@@ -73,6 +74,11 @@ class Regions:
 
 @allocating_kernel
 def _fill_regions(people: _Population, periods: Array) -> Array:
+    """Assigns people to regions in each period.
+
+    Each region draws its head count. People enter their preferred regions in a random order of priority, and regions
+    that still have vacancies then take the rest in the same order.
+    """
     terminals, edges = len(people.home), len(people.neighbours)
     region = np.full((len(periods), terminals), ABSENT, np.int64)
     preferred, priority = np.empty(terminals, np.int64), np.empty(terminals)
@@ -80,7 +86,7 @@ def _fill_regions(people: _Population, periods: Array) -> Array:
     for row, period in enumerate(periods):
         vacancies, spare = np.empty(edges, np.int64), terminals - edges * people.least
         for k in range(edges):
-            # If there are too few people for every draw, the regions take turns to go short.
+            # If there are too few people for all the head counts, the region that goes short rotates with the period.
             edge = (k + period) % edges
             draw = uniform(mix(mix(people.count_key, period), edge))
             extra = min(int(draw * (people.greatest - people.least + 1)), spare)

@@ -1,4 +1,4 @@
-"""The ring road. A place on it is in turns, from 0 to 1, and is known in closed form at any time."""
+"""The ring road. A position on it is in turns (the fraction of a lap), and has a closed form at any time."""
 
 import math
 from typing import NamedTuple
@@ -15,18 +15,20 @@ _MAX_CANDIDATES = 1 << 21
 
 
 class _Lanes(NamedTuple):
+    """The vehicles of the two traffic lanes, one lane for each direction. Speeds are in laps a second."""
+
     vehicles: Array
-    """Those that go one way before the others."""
+    """The vehicle numbers, sorted by lane. Lane k is `vehicles[bounds[k] : bounds[k + 1]]`."""
     bounds: Array
     mean_hz: Array
     spread_hz: float
-    """The most that any differs from its lane's mean."""
+    """The largest difference between a vehicle's speed and the mean speed of its lane."""
 
 
 class RingRoad:
     """A two-way ring road with evenly spaced edge nodes, on which everyone keeps a steady speed.
 
-    Years without a request cost nothing.
+    Positions are computed directly from the time, so long gaps between requests need no simulation.
     """
 
     def __init__(self, scenario: ScenarioSettings, seed: int) -> None:
@@ -52,7 +54,10 @@ class RingRoad:
         return _on_circle(self._radius_m, turns_at(self._start, self._laps_hz, time_s[:, None]))
 
     def peers(self, time_s: Array, terminal: Array) -> Peers:
-        """For terminals at times in order. Where the times are far apart, it may cover only the first of them."""
+        """Lists the candidate peers of each terminal at its time. The times must be sorted.
+
+        If the times are far apart, the list of candidates may fill up, and the result then covers only the first ones.
+        """
         total, searches = len(self._lanes.vehicles), np.empty(len(terminal), SEARCH)
         candidates = np.empty(max(2 * total, min(2 * total * len(terminal), _MAX_CANDIDATES)), np.int32)
         scratch = np.empty(2 * total + 2, np.int32), np.empty(total, np.int32)
@@ -60,7 +65,7 @@ class RingRoad:
         return NO_PEERS._replace(searches=searches[:done], candidates=candidates, ring=self._ring)
 
     def places(self, turns: Array) -> tuple[Array, Array]:
-        """The position at each, and its nearest edge node."""
+        """Returns the xy position of each point on the ring, and its nearest edge node."""
         edges = len(self.edge_xy)
         cell = np.rint(turns * edges).astype(np.int32)
         return _on_circle(self._radius_m, turns), cell * (cell < edges)
@@ -91,14 +96,15 @@ def _search_lanes(
     starts: Array,
     bins: Array,
 ) -> int:
-    """Each lane is sorted by place now and then. It moves almost as one, so a widening margin allows for the rest.
+    """Fills `searches` with each terminal's candidate peers. Returns how many it made before `candidates` was full.
 
-    Returns how many searches it made before `candidates` was full.
+    The lanes are sorted by position only now and then. The vehicles of a lane have similar speeds, so in between, the
+    search window is shifted by the lane's mean speed and widened by the spread of the speeds.
     """
     total, listed, sorted_s, wasted = len(lanes.vehicles), 0, 0.0, np.inf
     for i in range(len(searches)):
         now_s, search, own = time_s[i], searches[i], ring.motion[as_index(terminal[i])]
-        # Sort again once the margin has cost about as much as that does.
+        # Sort again once the extra candidates of the widened window have cost about as much as a sort.
         wasted += total * min(2 * lanes.spread_hz * (now_s - sorted_s), 1.0) if i else 0
         if wasted > 3 * total:
             if listed + 2 * total > len(candidates):
@@ -122,9 +128,10 @@ def _search_lanes(
 def _sort_by_position(
     lanes: _Lanes, ring: Ring, now_s: float, listed: int, queue: Array, starts: Array, bins: Array
 ) -> None:
-    """A counting sort, with as many bins along each lane as it has vehicles. `starts` says where each bin begins.
+    """Sorts each lane's vehicles by position, and appends them to the first `listed` entries of `queue`.
 
-    After the `listed` entries of `queue`, a lane is listed twice over, so that a stretch across its start is one slice.
+    This is a counting sort with as many bins as the lane has vehicles, and `starts` receives where each bin begins.
+    Each lane is written twice in a row, so that a window that wraps around the ring is still one slice.
     """
     for lane in range(2):
         first, stop = lanes.bounds[lane], lanes.bounds[lane + 1]

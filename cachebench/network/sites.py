@@ -1,4 +1,4 @@
-"""A network whose edge nodes are the locations of a trace: each request is served at its own."""
+"""A network with an edge node for each location (site) of a trace. Each request is served at its own site."""
 
 from dataclasses import dataclass, replace
 
@@ -17,6 +17,8 @@ from cachebench.workload.prepare import Workload
 
 @dataclass
 class _Stationary:
+    """A mobility model in which no terminal moves."""
+
     edge_xy: Array
     neighbours: Array
     xy: Array
@@ -26,10 +28,11 @@ class _Stationary:
 
 
 class SitedNetwork(Network):
-    """Without a radio, each site is one terminal on a fixed link.
+    """A network in which each request's site decides its edge node.
 
-    With one, each has a crowd of spots, of which a user takes the same at any site. A second row of terminals, at the
-    same spots, stands for those who have made no request for a stay, and so count as absent.
+    Without a radio, each site is one terminal on a fixed link. With a radio, each site has a fixed number of terminals
+    at seeded spots, and a user takes the terminal with the same index at every site. A second set of terminals at the
+    same spots stands for absent users: those with no request in the last `stay_periods` periods.
     """
 
     users_move = True

@@ -1,4 +1,4 @@
-"""The built-in readers for `--trace`. Those that need polars are imported only when they read."""
+"""Registers the built-in trace formats. Each reader is imported only when needed, since polars is slow to import."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -39,7 +39,8 @@ def cachebench_trace_formats() -> Iterable[TraceFormat]:
         partial(_claims, "traces.oracle_general"),
         partial(_read, "traces.oracle_general:read"),
     )
-    # Exactly one of these takes whatever is left, so that a plugin's format has the first say.
+    # These formats are detected by content, and exactly one matches any file. They are fallbacks, so that a plugin's
+    # format takes precedence.
     for name, (description, reader) in _BY_CONTENT.items():
         yield TraceFormat(name, description, partial(_is, name), partial(_read, reader), fallback=True)
 

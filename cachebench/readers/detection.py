@@ -1,4 +1,7 @@
-"""Tells the built-in formats apart by the start of a file. What fits none is taken for a table, which says why not."""
+"""Detects a built-in trace format from the start of a file.
+
+A file that fits no format is treated as a table, and the table reader then reports what is wrong with it.
+"""
 
 import re
 from functools import lru_cache
@@ -10,7 +13,7 @@ from cachebench.readers.traces.roles import Vocabulary
 
 _LOG = re.compile(r'(\S+ +){3,}\[\d\d?/\w{3}/\d{4}:[^\]]*\] "')
 SQUID_LINE = r"^([0-9]+\.[0-9]{3}) +(-?[0-9]+|-) ([^ ]+) ([A-Z_]+)/([0-9]{3}|-) ([0-9]+|-) ([^ ]+)"
-"""As far as the method."""
+"""The pattern of a line of Squid's native log, up to and including the HTTP method."""
 _NUMBER = r"[0-9]+([.,][0-9]+)?"
 _TIME_ID_SIZE = re.compile(rf"{_NUMBER} +[^\s,;|]+ +({_NUMBER}([eE]\+?[0-9]+)?|-)( +\S+)*")
 _LINES = 100
@@ -29,7 +32,7 @@ def format_of_file(path: Path) -> str:
 
 @lru_cache(maxsize=1)
 def _format(head: bytes, suffix: str) -> str:
-    """Every format asks about the same file in turn."""
+    """Returns the name of the format. The result is cached, because each registered format asks about the same file."""
     if head.startswith(b"PAR1"):
         return "parquet"
     lines = top_lines(head)
@@ -49,7 +52,7 @@ def _format(head: bytes, suffix: str) -> str:
         return "arc"
     if suffix == ".tr" or _is_time_id_size(lines):
         return "table" if _is_header(lines[0]) else "webcachesim"
-    # A URL may hold a comma, but then the others do not.
+    # A list of URLs may have a comma in a few lines, whereas a table has a separator in most.
     separated = [re.search(r"[\s,;|]", line) for line in lines]
     urls = all(re.fullmatch(r"(/|https?://)\S*", line) for line in lines) and not _majority(separated)
     if (urls or not any(separated)) and not any(Vocabulary().candidates([line], "item") for line in _words(lines[:5])):
@@ -58,7 +61,7 @@ def _format(head: bytes, suffix: str) -> str:
 
 
 def top_lines(head: bytes) -> list[str]:
-    """The first whole lines that are not blank."""
+    """Returns the first complete lines that are not blank."""
     lines = head.decode("utf-8-sig", "replace").splitlines()
     whole = lines[:-1] if len(head) == compression.HEAD_BYTES else lines
     return [line.strip() for line in whole if line.strip()][:_LINES]
@@ -77,7 +80,7 @@ def _is_header(line: str) -> bool:
 
 
 def _counts_blocks(lines: list[str]) -> bool:
-    """ARC's last field numbers the rows."""
+    """Detects ARC's block traces: four integers a line, where the third is always 0 or the fourth is the row number."""
     if not all(re.fullmatch(r"[0-9]+( +[0-9]+){3}", line) for line in lines):
         return False
     rows = [line.split() for line in lines]
@@ -93,6 +96,7 @@ def _is_time_id_size(lines: list[str]) -> bool:
     rows = [match[0].split() for match in fitting if match]
     if len(rows[0]) == 3:
         return True
-    # LRB adds small numbers to requests in time order. Anything else with more fields is more likely another table.
+    # LRB's traces are in time order, and their extra fields are small integers. Any other file with extra fields is
+    # more likely a table.
     times = [float(row[0].replace(",", ".")) for row in rows]
     return times == sorted(times) and all(re.fullmatch(r"[0-9]{1,8}", extra) for row in rows for extra in row[3:])

@@ -14,7 +14,10 @@ from cachebench.workload.trace import Trace
 
 
 def read_trace(given: Any, settings: TraceSettings, registry: Registry, features: Any = None) -> Trace:
-    """`given` is a path, a `Trace`, a data frame, a dict of arrays or an array of ids. `features` is any table."""
+    """Reads and checks a trace, and joins the table of item `features` to it if there is one.
+
+    `given` is a path, a `Trace`, a data frame, a dict of arrays or an array of ids.
+    """
     if isinstance(given, Path):
         with blaming(f"reading {given}", InputError, input_errors_pass=True):
             if not given.exists():
@@ -38,7 +41,7 @@ def _from_memory(given: Any, settings: TraceSettings) -> Trace:
         raise InputError("format applies to files, and this trace is in memory. Leave it out.")
     if isinstance(given, Trace):
         refuse_settings("trace", settings, "a Trace")
-        # It may have been changed since its files were read.
+        # The caller may have changed the trace since it was read, so its files must not be used for the input's hash.
         return checked_trace(replace(given, files=()), "trace")
     from cachebench.readers.traces.requests import read_memory
 

@@ -1,4 +1,4 @@
-"""Refusals that the readers share: files of another kind, and settings that would have no effect."""
+"""Input checks that the readers share. They refuse unsupported file types, and settings that would have no effect."""
 
 import re
 from pathlib import Path
@@ -28,7 +28,7 @@ def refuse_other_kinds(path: Path, head: bytes) -> None:
 
 
 def text_head(path: Path, length: int = compression.HEAD_BYTES) -> bytes:
-    """The start of a file that should be text."""
+    """Returns the start of a file, and refuses the file if it is not text that can hold a table."""
     head = compression.head(path, length)
     refuse_other_kinds(path, head)
     if b"\0" in head.partition(b"\n")[0]:
@@ -37,6 +37,7 @@ def text_head(path: Path, length: int = compression.HEAD_BYTES) -> bytes:
 
 
 def refuse_settings(source: object, settings: TraceSettings, format_name: str, but: tuple[str, ...] = ()) -> None:
+    """Refuses any trace setting that differs from its default, except those in `but`, which this format supports."""
     defaults = vars(TraceSettings())
     for name, value in vars(settings).items():
         if name not in ("format", "feature_columns", *but) and value != defaults[name]:

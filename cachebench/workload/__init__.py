@@ -1,1 +1,1 @@
-"""Requests: generated or read from a file, then put in order, numbered and completed."""
+"""The workload: requests that are generated or read from a file, then sorted, numbered and completed."""

@@ -1,4 +1,4 @@
-"""The workloads that need no download, offered through the same hook as anyone's."""
+"""The built-in workload generators and their settings, registered through the same hook as a plugin's."""
 
 import math
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ _NUMBERS = ("time_s", "rating", "use_time_s", "use_count", "deadline_s", "cycles
 
 
 def checked_trace(trace: Any, source: str) -> Trace:
-    """The same trace with arrays for columns. `source` names it in messages."""
+    """Returns the validated trace, with every column as a numpy array. `source` names it in error messages."""
     if not isinstance(trace, Trace):
         raise InputError(f"{source} must be a Trace, not {type(trace).__name__}.")
     count = len(_column(trace.item, f"{source}: item", None, "iu"))
@@ -54,7 +54,7 @@ def _column(values: Any, what: str, count: int | None, kinds: str, dimensions: i
         raise InputError(f"{what} has shape {array.shape}; it needs {dimensions} axes and one row for each item or id.")
     if array.size and array.dtype.kind not in kinds:
         raise InputError(f"{what} must be {'numbers' if 'f' in kinds else 'integers'}, not {array.dtype}.")
-    # Compiled code knows neither the other byte order nor floats of other widths.
+    # numba supports only the native byte order, and only floats of 32 or 64 bits.
     odd_float = array.dtype.kind == "f" and array.itemsize not in (4, 8)
     return array.astype(np.float64 if odd_float else array.dtype.newbyteorder("="), copy=False)
 

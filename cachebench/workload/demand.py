@@ -1,4 +1,4 @@
-"""What is asked for and when: the columns that take time and memory to build."""
+"""The large columns of a workload (each request's time, item and size), and the catalogue of items."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,42 +15,44 @@ from cachebench.workload.trace import Attributes, Trace
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Every item, in the order in which they become known."""
+    """The catalogue has one row for each item. Items are numbered in the order in which they become known."""
 
     ids: Array
     size_bytes: Array
-    """The first size of what a cache would hold: a download, or a task's result."""
+    """The size of what a cache would hold, as first seen: the download itself, or a task's result."""
     input_bytes: Array
     cycles: Array
-    """0 for a download."""
+    """The CPU cycles of a computing task, or 0 for a download."""
     deadline_s: Array
     features: Array
     published_s: Array | None
     stated_bytes: Array | None = None
-    """Where some sizes were filled in: like `size_bytes`, from the first size that the source states, or else 0."""
+    """Each item's first size that the trace states, or 0 if it states none. Set only if some sizes were filled in."""
 
     @property
     def stated_sizes(self) -> Array:
-        """The sizes that a percentage of capacity counts."""
+        """The sizes whose sum is the base of a capacity that is given as a percentage."""
         return self.size_bytes if self.stated_bytes is None else self.stated_bytes
 
 
 class RequestBatch(NamedTuple):
-    """Some consecutive requests."""
+    """The columns of a batch of consecutive requests."""
 
     time_s: Array
     item: Array
     size_bytes: Array
     deadline_s: Array
-    """By item, for at least those requested so far."""
+    """The deadlines by item number. They are valid at least for the items requested so far."""
 
 
 BatchReader = Callable[[int, int], RequestBatch]
-"""Gives the requests from a first to before a stop. Each call must begin where the last one ended."""
+"""A function that returns the requests in `range(first, stop)`. Each call must begin where the last one ended."""
 
 
 @dataclass(frozen=True)
 class Demand:
+    """The time, item and size of every request, held in full, with the catalogue."""
+
     time_s: Array
     item: Array
     size_bytes: Array
@@ -67,24 +69,25 @@ class Demand:
 
 @dataclass
 class PendingDemand:
-    """A `Demand` for downloads that builds each column when it is first asked for.
+    """A lazy `Demand` for downloads, which builds each column when it is first accessed.
 
-    A run that only calls `reader` never builds one, and so needs memory for its items but not for its requests.
+    A run that only calls `reader` never builds a whole column, so its memory grows with the number of items and not
+    with the number of requests.
     """
 
     trace: Trace
-    """In time order."""
+    """The trace, already sorted by time."""
     sizes: Array | None
-    """Positive integers of any type, by request. Without them every item has `object_bytes`."""
+    """Each request's size, as positive integers of any dtype. If None, every item has `object_bytes`."""
     object_bytes: int
     untimed_rate_hz: float
     deadlines: Callable[[], Callable[[int], Array]]
-    """Starts a stream, which then gives the deadlines of that many more items."""
+    """A factory that starts the random stream of deadlines. Its result draws the deadlines of the next n items."""
     stated_bytes: Array | None = None
-    """For the catalogue."""
+    """The value for `Catalogue.stated_bytes`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The runs that share a pickle share the work too."""
+        """Pickles as a complete `Demand`, so that the runs that load it do not each build the columns again."""
         return Demand, (self.time_s, self.item, self.size_bytes, self.catalogue)
 
     @cached_property
@@ -154,6 +157,7 @@ def times_of(given: Array | None, untimed_rate_hz: float, first: int, stop: int)
 
 
 def constant(value: object, count: int) -> Array:
+    """Returns a read-only column that repeats one value and takes no memory."""
     return np.broadcast_to(np.asarray(value), count)
 
 

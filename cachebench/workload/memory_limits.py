@@ -1,4 +1,4 @@
-"""How much input this machine can take. Past that, a run is refused before it fills the memory."""
+"""Limits on the size of an input, which follow from this machine's memory. A larger input is refused early."""
 
 import os
 from collections.abc import Iterator
@@ -12,23 +12,23 @@ from cachebench.errors import InputError
 
 MAX_REQUESTS = 2**31 - 1
 MAX_AMOUNT = 2**53
-"""Of any number in a request. Below it a float64 holds every whole number, and a float32 holds every square."""
+"""The upper bound on any number in a request. Below it, a float64 is exact for integers and a square fits a float32."""
 _BYTES_PER_REQUEST = 48
 _FIX = "Use a part of it, or a larger machine."
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def memory_bytes() -> int:
-    """The least of the machine's memory and the limits that a container or a batch system sets."""
+    """Returns the usable memory: the machine's, or less if a container or a batch system sets a limit."""
     return min(int(psutil.virtual_memory().total), *_cgroup_limits(), _slurm_limit() or 2**63)
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """The limits of this process's control groups and of all above them. A container sees its own as the root."""
+    """Yields the memory limits of this process's cgroups and their ancestors. In a container, its own is the root."""
     with suppress(OSError):
         for line in _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines():
             _, controllers, group = line.split(":", 2)
-            # Version 2 has one hierarchy, which names no controllers.
+            # cgroup v2 has a single hierarchy, whose line names no controllers.
             if not controllers or "memory" in controllers.split(","):
                 name, own = "memory.limit_in_bytes" if controllers else "memory.max", PurePosixPath(group.lstrip("/"))
                 for folder in (own, *own.parents):
@@ -37,7 +37,7 @@ def _cgroup_limits() -> Iterator[int]:
 
 
 def _slurm_limit() -> int:
-    """The job's memory on this node, which SLURM may enforce without control groups; or 0 if there is no limit."""
+    """Returns the SLURM job's memory on this node, or 0 for no limit. SLURM may enforce it without cgroups."""
     per_node, per_cpu, cpus = (
         int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
         for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
@@ -46,7 +46,7 @@ def _slurm_limit() -> int:
 
 
 def check_length(source: object, length: float, verb: str = "holds") -> None:
-    """Content may fill a quarter of the memory. Parsing and the run need the rest."""
+    """Refuses content that is larger than a quarter of the memory, because parsing and the run need the rest."""
     if length > (limit := memory_bytes() // 4):
         raise InputError(
             f"{source} {verb} {show_bytes(length)}, and the limit is {show_bytes(limit)}, a quarter of this "

@@ -13,7 +13,7 @@ _MIN_BUCKETS, _HASH_RANGE = 1 << 21, 1 << 32
 
 
 def number_ids(ids: Array) -> tuple[Array, Array, Array]:
-    """Each id's number as int32; and for each number, its id and the position of its first appearance."""
+    """Returns each id's number as int32, and for each number its id and the position of its first appearance."""
     numbering, numbers = Numbering(ids), np.empty(len(ids), np.int32)
     for start in range(0, len(ids), _CHUNK):
         numbering.take(numbers[start : start + _CHUNK])
@@ -21,33 +21,39 @@ def number_ids(ids: Array) -> tuple[Array, Array, Array]:
 
 
 class _IdTable(NamedTuple):
+    """The ids seen so far. `first` holds, for each number, the position at which its id first appeared."""
+
     table: Array
-    """Each entry is a number plus one, so that zeroed memory is empty. Its spare bits are a tag from the id's hash."""
+    """The lookup table. An entry holds a number plus one, so 0 means empty, and its high bits hold a hash tag."""
     mask: int
-    """Of the number in an entry."""
+    """The bit mask that selects the number in an entry."""
     key: Array
-    """By number plus one. Frequent ids come early, and so lie close together."""
+    """The id of each number, at index number + 1. Popular ids appear early, so they share CPU cache lines."""
     first: Array
 
 
 class Numbering:
-    """Works through `ids` a piece at a time. While they are small they index the table, and from then on are hashed."""
+    """Numbers `ids` incrementally, one chunk at a time.
+
+    As long as every id is smaller than the length of the trace, ids index the table directly. From the first larger id
+    on, the table is a hash table with linear probing.
+    """
 
     def __init__(self, ids: Array) -> None:
         self._ids, self._done, self._hashed, most = ids, 0, False, len(ids)
-        # Room for as many ids as requests, since memory that is never touched costs nothing.
+        # Allocate for as many ids as there are requests. Pages that are never touched use no physical memory.
         by_number = np.zeros(most + 1, np.uint64), np.empty(most, np.int32)
         self._known = _IdTable(np.zeros(most, np.uint32), (1 << most.bit_length()) - 1, *by_number)
         self.count = 0
-        """Of the distinct ids so far."""
+        """The number of distinct ids so far."""
 
     def distinct(self) -> tuple[Array, Array]:
-        """By number: the id, and the position of its first appearance."""
+        """Returns, for each number, its id and the position of its first appearance."""
         ids = self._known.key[1 : self.count + 1].view(np.int64 if self._ids.itemsize < 8 else self._ids.dtype)
         return ids.copy(), self._known.first[: self.count].astype(np.int64)
 
     def take(self, numbers: Array) -> Array:
-        """Fills `numbers` with those of the next ids."""
+        """Fills `numbers` with the numbers of the next `len(numbers)` ids, and returns it."""
         ids = self._ids[self._done : self._done + len(numbers)]
         keys = read_only((ids if ids.itemsize == 8 else ids.astype(np.int64)).view(np.uint64))
         direct = 0
@@ -64,7 +70,7 @@ class Numbering:
 
     def _grow_table(self, count: int) -> None:
         if not self._hashed or 2 * count > len(self._known.table):
-            # Entering every id again is slow, so a table grows by more while much of the trace remains.
+            # Rehashing is slow, so the table grows by a larger factor while much of the trace remains.
             wanted = count * (6 if 3 * self._done < len(self._ids) else 3)
             buckets = min(max(wanted, _MIN_BUCKETS), 2 * len(self._ids))
             self._known = self._known._replace(table=np.zeros(1 << (buckets - 1).bit_length(), np.uint32))
@@ -74,7 +80,7 @@ class Numbering:
 
 @inline
 def _get_or_assign(known: _IdTable, at: int, tag: int, key: int, position: int, count: int) -> tuple[int, int]:
-    """The number at the key's place in the table, which is given one if it has none; and the new count."""
+    """Returns the number in bucket `at` and the new count of ids. An empty bucket gets the next number."""
     if not known.table[at]:
         known.first[count], known.key[count + 1], count = position, key, count + 1
         known.table[at] = tag | count
@@ -83,7 +89,10 @@ def _get_or_assign(known: _IdTable, at: int, tag: int, key: int, position: int, 
 
 @kernel
 def _number_direct(keys: Array, numbers: Array, known: _IdTable, done: int, count: int) -> tuple[int, int]:
-    """Stops at a key that is too large. Returns how many it has taken, and the new count."""
+    """Numbers keys by direct indexing, up to the first that is too large.
+
+    Returns how many, and the new count of ids.
+    """
     for i in range(len(keys)):
         if keys[i] >= np.uint64(len(known.table)):
             return i, count
@@ -96,6 +105,7 @@ def _number_direct(keys: Array, numbers: Array, known: _IdTable, done: int, coun
 
 @inline
 def _probe(known: _IdTable, key: int, hashed: int) -> int:
+    """Returns the bucket that holds the key, or else the empty bucket where it belongs."""
     at = as_index(hashed & (len(known.table) - 1))
     while known.table[at] and (
         (known.table[at] ^ hashed) > known.mask or known.key[as_index(known.table[at] & known.mask)] != key
@@ -114,7 +124,11 @@ def _rehash(known: _IdTable, count: int) -> None:
 
 @kernel
 def _number_hashed(all_keys: Array, all_numbers: Array, known: _IdTable, done: int, count: int, scratch: Array) -> int:
-    """Most ids are found at their first place. Loops without a branch settle those, and list the others."""
+    """Numbers keys through the hash table, and returns the new count of ids.
+
+    Most keys are in the first bucket probed. Branch-free loops with CPU prefetching resolve those in batches, and only
+    the remaining keys take the slower probing loop.
+    """
     hashes, unresolved, last = scratch[0], scratch[1], len(known.table) - 1
     for start in range(0, len(all_keys), _BATCH):
         keys, numbers, left = all_keys[start : start + _BATCH], all_numbers[start : start + _BATCH], 0

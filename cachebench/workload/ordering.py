@@ -26,10 +26,10 @@ _COLUMNS = (
 
 
 def in_time_order(trace: Trace) -> Trace:
-    """Ties stay in file order."""
+    """Sorts a trace by time. Requests with equal times stay in file order."""
     if trace.time_s is None or not (descents := _descents(read_only(trace.time_s))):
         return trace
-    # Merging is the faster where most requests are in order already.
+    # numpy's stable sort is a merge sort, which is the faster one when most requests are already in order.
     few = descents < len(trace.time_s) // 16
     order = np.argsort(trace.time_s, kind="stable") if few else _order_of_shuffled(trace.time_s)
     columns = {name: column for name in _COLUMNS if (column := getattr(trace, name)) is not None}
@@ -39,6 +39,7 @@ def in_time_order(trace: Trace) -> Trace:
 
 @kernel
 def _descents(values: Array) -> int:
+    """Counts the values that are smaller than their predecessor."""
     descents = 0
     for i in range(1, len(values)):
         descents += values[i] < values[i - 1]
@@ -46,7 +47,7 @@ def _descents(values: Array) -> int:
 
 
 def _order_of_shuffled(time_s: Array) -> Array:
-    """A stable argsort, from numpy's vectorised one, which is not."""
+    """Returns a stable argsort. It uses numpy's vectorised unstable sort, and then restores the order of ties."""
     order = np.argsort(time_s)
     ordered = time_s.take(order)
     repeats = np.append(False, ordered[1:] == ordered[:-1])
@@ -56,7 +57,11 @@ def _order_of_shuffled(time_s: Array) -> Array:
 
 
 def number(ids: Array, listed: Attributes | None) -> tuple[Array, Array | None, Attributes]:
-    """Each request's number, each number's first request (None where items are published), and facts by number."""
+    """Numbers items or users as they become known: by publication time if given, and else by first request.
+
+    Returns each request's number, each number's first request (None with publication times), and the attributes in the
+    order of the numbers.
+    """
     numbers, distinct, first = number_ids(ids)
     if listed is None:
         return numbers, first, Attributes(distinct)

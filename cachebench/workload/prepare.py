@@ -1,4 +1,4 @@
-"""Completes a trace into the workload that the engine replays. No rule here reads a later request."""
+"""Turns a trace into the workload that the engine replays. Missing values are never filled in from later requests."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,33 +18,39 @@ from cachebench.workload.requesters import sites_of, users_of
 from cachebench.workload.tasks import with_tasks
 from cachebench.workload.trace import Trace, TrueRates
 
-# Byte totals are exact int64 sums.
+# Byte totals are summed exactly in int64, and this limit keeps them from overflowing.
 MAX_TOTAL_BYTES = 2**62
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Requests in time order. A column that the source lacks is one value, broadcast."""
+    """The requests of a run, in time order. A column that the trace lacks is a single broadcast value."""
 
     demand: Demand | PendingDemand
     user: Array
     rating: Array
-    """Over the top of the scale, or NaN."""
+    """The rating divided by the top of its scale, or NaN where there is none."""
     use_time_s: Array
     use_count: Array
     due_s: Array
-    """The request's own deadline, or NaN where its item's holds."""
+    """The request's own deadline, or NaN where its item's deadline applies."""
     user_ids: Array
     user_features: Array
     equal_sizes: bool
     unit_bytes: int
-    """The size of every object where all have one size, and else 1. Caches are measured in this unit."""
+    """The unit of cache capacity: the common size if all objects are taken to be equal, and else 1 byte."""
     has: frozenset[str]
-    """What the source itself had, of: time, size, user, rating, use_time, use_count, location, deadline; and tasks."""
+    """The names of the columns that the trace itself had, and "tasks" if the workload has computing tasks.
+
+    The columns are time, size, user, rating, use_time, use_count, location and deadline.
+    """
     true_rates: TrueRates | None
     notes: tuple[str, ...]
     site: Array | None = None
-    """Where the scenario has sites: each request's. A trace's locations are numbered in the order of their names."""
+    """Each request's site, or None if sites are not used.
+
+    A trace's locations are numbered in the order of their names.
+    """
     user_names: Mapping[int, str] | None = None
 
     @property
@@ -116,14 +122,14 @@ def _downloads(trace: Trace, config: Config, notes: list[str]) -> PendingDemand:
     if least <= 0:
         demand.sizes, demand.stated_bytes = _fill_missing_sizes(demand, notes)
         most = demand.sizes.max()
-    # The bound spares nearly every trace the sum.
+    # The cheap upper bound is tested first, so that the exact sum is rarely needed.
     if float(most) * len(trace.item) > MAX_TOTAL_BYTES and demand.size_bytes.sum(dtype=float) > MAX_TOTAL_BYTES:
         raise InputError("the requests add up to more than 4 EiB. Are the sizes in bytes?")
     return demand
 
 
 def _deadlines(config: Config) -> Callable[[int], Array]:
-    # A trace's deadlines are the same for every seed, so that one run of it in one cache is the whole answer.
+    # A trace's deadlines do not depend on the seed, so that a single cache needs only one run on a trace.
     rng, demand = stream(0 if config.traced else config.run.seed, "deadlines"), config.scenario.demand
     return lambda count: rng.uniform(demand.deadline_min_s, demand.deadline_max_s, count)
 
@@ -148,7 +154,7 @@ def _extremes(values: Array) -> tuple[int, int]:
 
 
 def _fill_missing_sizes(demand: PendingDemand, notes: list[str]) -> tuple[Array, Array | None]:
-    """Each request's size, and each item's first stated one. That is None if no size at all is stated."""
+    """Returns each request's size with the gaps filled, and each item's first stated size (None if there are none)."""
     size_bytes = np.array(demand.sizes, np.int64)
     notes.append(
         f"{np.count_nonzero(size_bytes <= 0):,} requests have no size. Each takes its item's latest earlier size, "
@@ -175,6 +181,7 @@ def _fill_sizes(size_bytes: Array, item: Array, first: Array, latest: Array, obj
             log_sum += np.log(size_bytes[i])
             given += 1
         else:
-            # An item keeps its guess. One that rose with the mean would pass for a new, larger version.
+            # An item keeps its first estimate. If that rose with the running mean, it would look like a new, larger
+            # version of the item.
             latest[item[i]] = latest[item[i]] or (round(np.exp(log_sum / given)) if given else object_bytes)
             size_bytes[i] = latest[item[i]]

@@ -12,13 +12,15 @@ from cachebench.workload.trace import Attributes, Trace
 
 
 def sites_of(trace: Trace, config: Config, notes: list[str]) -> Array | None:
+    """Returns each request's site number, or None if the run does not use sites."""
     layout, name = config.scenario.layout, config.scenario_name
     if trace.location is None:
         return _assign_sites(trace, config, notes) if layout == "sites" else None
     if layout in ("point", "ring"):
         notes.append(f"Scenario '{name}' does not use the locations. scenario=sites or fog gives each its own cache.")
         return None
-    # Numbers by first appearance would tell a policy in which order the sites will wake.
+    # Sites are numbered by name. Numbering by first appearance would reveal to a policy the order in which they become
+    # active.
     site, ids, _ = number_ids(trace.location)
     names = ids if trace.location_names is None else [trace.location_names[one] for one in ids.tolist()]
     ranked: Array = np.argsort(np.argsort(names)).astype(np.int32)[site]
@@ -26,6 +28,7 @@ def sites_of(trace: Trace, config: Config, notes: list[str]) -> Array | None:
 
 
 def _assign_sites(trace: Trace, config: Config, notes: list[str]) -> Array:
+    """Assigns sites to a trace without locations: round-robin by user, or at random if there are no users either."""
     edges = config.scenario.edges
     rule = "each request goes to a random one of" if trace.user is None else "users are dealt in turn to"
     advice = " If the trace has them, set columns.location=NAME." * config.traced
@@ -42,6 +45,7 @@ def _assign_sites(trace: Trace, config: Config, notes: list[str]) -> Array:
 def users_of(
     trace: Trace, site: Array | None, config: Config, tracked: bool, notes: list[str]
 ) -> tuple[Array, Attributes]:
+    """Returns each request's user number, and the users' attributes. A trace without users is given synthetic ones."""
     scenario, ids, count = config.scenario, trace.user, len(trace.item)
     terminals, in_regions = scenario.vehicles + scenario.pedestrians, scenario.layout == "regions"
     if ids is None and site is not None:

@@ -12,7 +12,10 @@ from cachebench.workload.demand import Demand, PendingDemand
 
 
 def with_tasks(downloads: PendingDemand, config: Config, notes: list[str]) -> Demand | None:
-    """None where there are no tasks. A task's size becomes its input's, and its result is what a cache holds."""
+    """Returns the demand with some items turned into computing tasks, or None if there are no tasks.
+
+    A task's size in the trace becomes the size of its input. What a cache holds is the task's result.
+    """
     given, ratio = downloads.trace.cycles, config.scenario.demand.result_ratio
     cycles = (
         _random_cycles(downloads, config, notes) if given is None else _trace_cycles(given, downloads, config, notes)
@@ -30,7 +33,7 @@ def with_tasks(downloads: PendingDemand, config: Config, notes: list[str]) -> De
 
 
 def task_share(config: Config) -> float:
-    """Of the items, that are drawn to be tasks."""
+    """Returns the share of items that are drawn at random to be computing tasks."""
     if config.run.task_share is not None:
         return config.run.task_share
     return 0.0 if config.traced else config.scenario.demand.task_share
@@ -54,7 +57,7 @@ def _random_cycles(downloads: PendingDemand, config: Config, notes: list[str]) -
 
 
 def _trace_cycles(given: Array, downloads: PendingDemand, config: Config, notes: list[str]) -> Array | None:
-    """By item, from its first request."""
+    """Returns each item's cycles as its first request states them, or None if the run has no tasks."""
     if config.run.task_share:
         raise InputError("the trace has tasks of its own. Leave out task_share, or ignore them: columns.cycles=none.")
     if not config.scenario.has_radio or config.run.task_share == 0:

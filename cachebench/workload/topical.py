@@ -1,7 +1,8 @@
 """A shot-noise workload: items on topics are published, rise and fade, and users in taste groups request them.
 
-An item's first requests are a Poisson process whose rate follows age * exp(-age / peak). Each request may bring the
-same user back later, more often for a sticky item, and sticky items are also used longer and more times.
+An item's first requests, which are those that are not repeats, are a Poisson process whose rate follows age * exp(-age
+/ peak). Each request may be repeated later by the same user. An item's stickiness is a random factor that raises its
+chance of a repeat, its use time and its use count.
 """
 
 from collections.abc import Callable
@@ -18,14 +19,16 @@ from cachebench.workload.trace import Attributes, Trace
 from cachebench.workload.zipf import zipf_shares
 
 RATING_TOP = 5.0
-# Items are published from this many peak ages before the start, so that the run opens on a living catalogue.
+# Publication starts this many peak ages before the run, so that popular items already exist when it begins.
 LEAD_PEAK_AGES = 3.0
-# Of requests. It stays in the processor's cache.
+# The number of requests processed at a time, chosen so that intermediate arrays fit in the CPU cache.
 _CHUNK = 8192
 
 
 @dataclass(frozen=True)
 class TopicalRates:
+    """The true request rates of the topical workload, which only oracles see. It implements `TrueRates`."""
+
     volume: Array
     """Each item's expected first requests over its whole life."""
     published_s: Array
@@ -92,7 +95,7 @@ def generate(settings: TopicalSettings, rng: np.random.Generator) -> Trace:
 
 
 def _in_chunks(function: Callable[..., Array], *columns: Array) -> Array:
-    """Applies a function to long columns, with no long intermediate arrays."""
+    """Applies a function to long columns in chunks, to avoid large intermediate arrays."""
     count, head = len(columns[0]), function(*(column[:_CHUNK] for column in columns))
     whole = np.empty((count, *head.shape[1:]), head.dtype)
     whole[:_CHUNK] = head
@@ -113,7 +116,7 @@ def _features(kind: Array, s: TopicalSettings, rng: np.random.Generator) -> Arra
 def _draw(
     rates: TopicalRates, requests: int, duration_s: float, rng: np.random.Generator
 ) -> tuple[Array, Array, Array, Array]:
-    """Exactly `requests` requests within the run, and the volumes that they amount to."""
+    """Draws exactly `requests` requests. Returns their times, items and users, and the volumes rescaled to match."""
     youngest = np.maximum(-rates.published_s, 0) / rates.peak_s
     oldest = (duration_s - rates.published_s) / rates.peak_s
     before, after = (_survival(age, np.exp(-age)) for age in (youngest, oldest))
@@ -131,7 +134,7 @@ def _draw(
         on_topic = np.flatnonzero(topic == one)
         user[on_topic] = choose(rng, audience, len(on_topic))
 
-    # A first request and the returns that follow from it form a chain. Whole chains are kept until there are enough.
+    # A first request and its repeats form a chain. Chains are kept in order until there are enough requests.
     times, chains, asked = [time_s], [np.arange(requests)], item
     while len(asked):
         later = _in_chunks(lambda time_s: time_s + rng.exponential(rates.repeat_after_s, len(time_s)), times[-1])
@@ -156,7 +159,11 @@ def _age_at(share: Array, low: Array, high: Array) -> Array:
 
 @kernel
 def _bisect_step(share: Array, decay: Array, exponent: Array, low: Array, high: Array) -> None:
-    """`exponent` is minus the middle. numpy raises e to it, several at a time."""
+    """Halves each interval [low, high] in place.
+
+    `exponent` is minus the midpoint, and `decay` is exp(exponent). The caller computes that with numpy, whose exp is
+    vectorised.
+    """
     for i in range(len(share)):
         below, middle, above = low[i], -exponent[i], high[i]
         early = _survival(middle, decay[i]) > share[i]

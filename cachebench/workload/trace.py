@@ -1,4 +1,4 @@
-"""What a generator or a file reader hands over: requests as they came, with whatever is known about them."""
+"""`Trace`, which generators and file readers return: the raw requests, with optional attributes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cachebench.arrays import Array
 
 @dataclass(frozen=True)
 class Attributes:
-    """Facts about items or about users, a row for each id. Ids may be in any order, but not repeated."""
+    """The attributes of items or of users, with a row for each id. Ids may be in any order, but not repeated."""
 
     ids: Array
     """(m,) integers, coded as in the requests."""
@@ -23,13 +23,16 @@ class Attributes:
 
 
 class TrueRates(Protocol):
-    """What a generator knows about its own requests. Its ids are 0, 1, 2, ... and index these arrays."""
+    """A generator's true request rates. Its item and user ids are 0, 1, 2, ... and index these arrays."""
 
     def at(self, time_s: float) -> tuple[Array, Array, Array]:
-        """Each item's rate of first requests in Hz, each item's topic, and (topics, users) shares of the requests."""
+        """Returns each item's rate of first requests in Hz, each item's topic, and each topic's audience.
+
+        The audience has shape (topics, users), and gives each user's share of a topic's requests.
+        """
 
     def repeats(self, item: Array, age_s: Array) -> Array:
-        """The rate in Hz that a request this old adds, for the same user and item."""
+        """Returns the rate in Hz at which a request of this age is repeated by the same user for the same item."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Trace:
     time_s: Array | None = None
     """Finite seconds on any clock."""
     size_bytes: Array | None = None
-    """Integers; 0 where the size is missing."""
+    """Integer sizes, with 0 where the size is missing."""
     user: Array | None = None
     rating: Array | None = None
     """NaN where there is none."""
@@ -55,7 +58,7 @@ class Trace:
     items: Attributes | None = None
     users: Attributes | None = None
     true_rates: TrueRates | None = None
-    """Only oracles see it."""
+    """The generator's true request rates, which only oracles see."""
     files: tuple[Path, ...] = ()
     """The files that were read, whose bytes make the input's hash."""
     notes: tuple[str, ...] = ()
@@ -67,7 +70,7 @@ class Trace:
     cycles: Array | None = None
     """CPU cycles of a computing task; 0 or NaN for a download."""
     user_names: Mapping[int, str] | None = None
-    """The file's spelling of each user id, where that is not the integer itself. Tracks are joined by it."""
+    """The text of each user id in the file, where that is not the integer itself. Tracks are joined to users by it."""
     location_names: Mapping[int, str] | None = None
     item_names: Mapping[int, str] | None = None
-    """Likewise. A table of features is joined by it."""
+    """The text of each item id in the file. A table of features is joined to items by it."""

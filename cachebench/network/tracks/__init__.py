@@ -1,1 +1,1 @@
-"""Tracks that a user brings: reading them, and the network that they make."""
+"""The network built from recorded mobility traces, called tracks. `readers.tracks` reads their files."""

@@ -1,4 +1,4 @@
-"""Where edge nodes stand among tracks, and which are wired together. No seed and no request plays a part."""
+"""Places edge nodes along the tracks, and wires neighbours together. Neither the seed nor the requests affect this."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,11 @@ class Coverage(NamedTuple):
 
 
 def cover(fixes: Fixes, given_xy: list[list[float]], edges: int | None, spacing_m: float) -> Coverage:
-    """At `given_xy`; or else this many `edges`; or else one in each square of `spacing_m` that a track enters."""
+    """Places the edge nodes and finds their neighbours.
+
+    The nodes stand at `given_xy` if there is any, or else at the centres of `edges` clusters of the fixes. With
+    neither, there is one in each square of side `spacing_m` that a track enters.
+    """
     from scipy.spatial import KDTree
 
     if given_xy:
@@ -40,7 +44,7 @@ def cover(fixes: Fixes, given_xy: list[list[float]], edges: int | None, spacing_
     distance_m = tree.query(fixes.xy[:: max(1, len(fixes.xy) // _MAX_PATCHES)])[0]
     note = f"{len(edge_xy):,} edge nodes {how}. The median fix is {np.median(distance_m):,.0f} m from the nearest."
 
-    # Two nodes are wired if the point halfway between them is in their own cells.
+    # Two nodes are wired if no third node is as near to the point halfway between them (a Gabriel graph).
     near = tree.query(edge_xy, range(1, min(_MAX_NEIGHBOURS + 1, len(edge_xy)) + 1))[1]
     one, other = np.repeat(np.arange(len(edge_xy)), near.shape[1]), near.ravel()
     third_m = tree.query((edge_xy[one] + edge_xy[other]) / 2, [3])[0][:, 0]
@@ -67,7 +71,7 @@ def _given(fixes: Fixes, xy: Array) -> Array:
 
 
 def _squares(xy: Array, side_m: float) -> tuple[Array, Array]:
-    """For each square that has fixes: their centre and their number."""
+    """Returns the centroid and the number of fixes of each grid square that has any."""
     column, row = ((axis - axis.min()) // side_m for axis in xy.T)
     _, square, count = np.unique(row * (column.max() + 1) + column, return_inverse=True, return_counts=True)
     return _sums(square, xy, len(count)) / count[:, None], count
@@ -78,7 +82,11 @@ def _sums(group: Array, xy: Array, groups: int) -> Array:
 
 
 def _clustered(xy: Array, edges: int) -> Array:
-    """k-means over small patches, started from those that are the busiest and the furthest apart."""
+    """Clusters the fixes by k-means, after pooling them into small square patches for speed.
+
+    The first centre is the busiest patch. Each further one maximises its fixes times its squared distance to the
+    nearest centre so far.
+    """
     from scipy.spatial import KDTree
 
     side_m = _PATCH_M

@@ -1,4 +1,4 @@
-"""What a reader of tracks hands over: who was where, and when."""
+"""`Fixes`, which a reader of tracks returns. A fix is one recorded position, and a track is one mover's fixes."""
 
 from dataclasses import dataclass
 
@@ -12,19 +12,19 @@ MAX_FIXES = 200_000_000
 
 @dataclass(frozen=True)
 class Fixes:
-    """Sorted by track and then by time, with at most one fix for a track at a time."""
+    """The fixes of all tracks, sorted by track and then by time. A track has at most one fix at a given time."""
 
     track: Array
     time_s: Array
     xy: Array
-    """(fixes, 2) in metres."""
+    """The positions in metres, with shape (fixes, 2)."""
     names: Array
-    """By track: the vehicles in the order of their ids as text, and then the persons likewise."""
+    """Each track's id as text. Vehicles come first and then persons, each sorted by id."""
     is_person: Array
     plane: Plane | None
-    """What the file's degrees were projected on."""
+    """The plane on which longitudes and latitudes were projected, or None if the file was in metres."""
     simulated: bool
-    """SUMO lists everyone at every step, so whoever is missing from one has left."""
+    """True for SUMO's output, which lists everyone at every step, so that whoever is missing from a step has left."""
     notes: tuple[str, ...]
 
     @property

@@ -15,8 +15,14 @@ _JOIN = "scenario.tracks.join"
 
 
 class Join(NamedTuple):
+    """The mapping of a workload's users to tracks, and of its clock to theirs."""
+
     track_of_user: Array | None
-    """-1 for a user who has none. None where users take seats."""
+    """Each user's track, or -1 for a user who has none.
+
+    The whole field is None under the rule `seats`, by which a user rides with whoever occupies a terminal slot that is
+    chosen by the seed, regardless of ids.
+    """
     origin: int
     """The tick of the run at which the tracks begin."""
     repeats: bool
@@ -38,7 +44,7 @@ def join(
             f"{_JOIN}=ids, but no user of the trace has the id of a track, such as {str(fixes.names[0])!r}. "
             "Check columns.user, or leave it out."
         )
-    # Small numbers serve as ids everywhere and many clocks start at 0, so a partial match may well be chance.
+    # Many files use small integers as ids and clocks that start at 0, so a partial match may be a coincidence.
     outside = len(time_s) - int(np.diff(np.searchsorted(time_s, [start * tick_s, stop * tick_s]))[0])
     covered = same_clock and 2 * outside <= len(time_s)
     by_ids = rule == "ids" or (named > 0 and covered and 2 * named >= len(track))
@@ -61,7 +67,7 @@ def join(
 
 
 def _refuse_idle_tracks(fixes: Fixes, schedule: PresenceSchedule, request_ticks: Array, tick_s: float) -> None:
-    """Tracks that are moved to the first request could put most requests in a long gap, with nobody present."""
+    """Refuses tracks that, once shifted to the first request, leave most requests in a long gap with nobody present."""
     fix_s = np.sort(fixes.time_s)
     gap_s = np.diff(fix_s, append=fix_s[-1])
     before = np.searchsorted(fix_s, (schedule.origin + request_ticks) * tick_s, "right") - 1
@@ -76,7 +82,7 @@ def _refuse_idle_tracks(fixes: Fixes, schedule: PresenceSchedule, request_ticks:
 
 
 def _tracks_of(workload: Workload, fixes: Fixes) -> Array:
-    """Where a vehicle and a person have one id, it is the vehicle's."""
+    """Returns the track with each user's id, or -1. If a vehicle and a person share an id, the vehicle is chosen."""
     tracks = {name: track for track, name in reversed(list(enumerate(fixes.names.tolist())))}
     ids, names = workload.user_ids.tolist(), workload.user_names or {}
     return np.array([tracks.get(names.get(one, str(one)), -1) for one in ids], np.int64)

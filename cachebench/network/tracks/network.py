@@ -19,7 +19,11 @@ NEVER = np.iinfo(np.int64).max
 
 
 class TrackedNetwork(Network):
-    """The terminals are the timetable's berths, and then the homes. Where a user is never depends on a request."""
+    """A network whose terminals follow recorded tracks.
+
+    Terminal ids are the schedule's reusable terminal slots, followed by the homes: fixed positions at which users with
+    no terminal are served. Where a user is never depends on the requests.
+    """
 
     users_move = True
 
@@ -59,7 +63,7 @@ class TrackedNetwork(Network):
         return self._links(xy, row >= 0, np.zeros_like(everyone), everyone, first)
 
     def _motion(self, time_s: float) -> tuple[Array, Array]:
-        """A velocity is that between the last two fixes."""
+        """Returns the terminals' positions, and their velocities between their last two fixes."""
         row, xy = self._positions_at(self.ticks(np.array([time_s])))
         return xy[0], np.where(row[0, :, None] >= 0, self._schedule.velocity[row[0]], 0)
 
@@ -70,13 +74,17 @@ class TrackedNetwork(Network):
         return np.where(stay >= 0, repetition * len(schedule.start) + stay, -1), self._positions_at(ticks)[0][0] >= 0
 
     def departure_tick(self, terminal: Array, ticks: Array) -> Array:
-        """The tick at which each terminal's present holder departs. Only the engine may ask."""
+        """Returns the tick at which each terminal's current occupant departs.
+
+        This is the future, so policies must not see it.
+        """
         schedule, tick = self._schedule, self._track_time(ticks)[1]
         stay = schedule.stay_in(terminal, tick)
         stop = np.minimum(schedule.stop[stay], schedule.length if self._join.repeats else NEVER)
         return np.where(stay >= 0, ticks + stop - tick, NEVER)
 
     def _track_time(self, ticks: Array) -> tuple[Array, Array]:
+        """Converts ticks of the run to (repetition of the tracks, tick within that repetition)."""
         since = ticks - self._join.origin
         return np.divmod(since, self._schedule.length) if self._join.repeats else (np.zeros_like(since), since)
 
@@ -84,6 +92,7 @@ class TrackedNetwork(Network):
         return positions_at(self._schedule.rows, self._track_time(ticks)[1], self._absent_xy)
 
     def _terminals(self, ticks: Array, present: Array, frame: Array, user: Array) -> Array:
+        """Returns each user's terminal at `ticks[frame]`: an occupied terminal slot, or else the user's home."""
         schedule, tracks = self._schedule, self._join.track_of_user
         if tracks is None:
             terminal_slot = _take_seats(self._seat_order, self._strides, self._key, present, frame, user)
@@ -99,9 +108,10 @@ class TrackedNetwork(Network):
 
 @allocating_kernel
 def _take_seats(order: Array, strides: Array, key: int, present: Array, frame: Array, user: Array) -> Array:
-    """Each user goes through the berths in an order of their own, to the first that has someone present; or else -1.
+    """Applies the join rule `seats`. Returns each user's terminal slot, or -1 if nobody is present.
 
-    First choices differ until all are given out, and a stride that is coprime to their number passes every berth.
+    A user probes the terminal slots as in double hashing, and takes the first whose occupant is present. Users start at
+    different terminal slots until all are given out. Each stride is coprime to their number, so a probe reaches all.
     """
     terminal_slot, anyone = np.full(len(user), -1), False
     for i in range(len(user)):

@@ -1,4 +1,4 @@
-"""Finds the few fixes and requests whose time or place must be a fault of a clock or a receiver."""
+"""Finds outliers: the few fixes and requests whose time or position must come from a faulty clock or GPS receiver."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from cachebench.arrays import Array
 from cachebench.network.tracks.fixes import median_interval_s
 
 TOP_SPEED_KMH = 500
-# A receiver's noise is far less than this, however short the time between two fixes.
+# A shorter step is never an outlier, however brief. GPS noise is far below this distance.
 _MIN_JUMP_M = 1000
 _LONGEST_EXCURSION = 30
 MIN_GAP_S, _MIN_GAP_INTERVALS = 600, 10
@@ -14,18 +14,18 @@ _MAX_OUTLIER_SHARE, _MIN_TIMES, _SHORTEST_TRUSTED = 0.05, 4, 3
 
 
 def main_period(time_s: Array, track: Array | None = None, interval_s: float = 0) -> slice:
-    """The part of these sorted times that is left without the strays at either end.
+    """Returns the slice of these sorted times that remains without the outliers at either end.
 
-    Strays are few, and lie beyond a long gap. They are either further away than the rest lasts, or, given each time's
-    `track`, single fixes of different tracks. `interval_s` is the usual time between a track's fixes.
+    Outliers are few, and lie beyond a long gap. Either the gap is longer than the remaining times last, or, if each
+    time's `track` is given, the outliers all belong to different tracks. `interval_s` is the usual time between fixes.
     """
     count = len(time_s)
     min_gap_s = max(MIN_GAP_S, _MIN_GAP_INTERVALS * interval_s)
-    # Even a short record may have one stray, as long as the rest shows how long it lasts.
+    # Even a short series may have one outlier, provided that enough times remain to show its duration.
     most = max(int(count * _MAX_OUTLIER_SHARE), int(count > _MIN_TIMES))
 
     def leading_outliers(order: slice) -> int:
-        """How many there are at the start, in this order."""
+        """Counts the outliers at the start of the times when they are taken in this order."""
         ordered = time_s[order]
         found, gap_s = 0, np.abs(np.diff(ordered[: most + 1]))
         for last in np.flatnonzero(gap_s > min_gap_s).tolist():
@@ -38,7 +38,7 @@ def main_period(time_s: Array, track: Array | None = None, interval_s: float = 0
 
 
 def mistimed(track: Array, time_s: Array) -> Array:
-    """Whether each fix is outside the main period. Fixes are sorted by track and time."""
+    """Marks the fixes whose times are outside `main_period`. Fixes are sorted by track and time."""
     order, outlier = np.argsort(time_s), np.ones(len(time_s), bool)
     interval_s = median_interval_s(track, time_s) or np.inf
     outlier[order[main_period(time_s[order], track[order], interval_s)]] = False
@@ -46,10 +46,11 @@ def mistimed(track: Array, time_s: Array) -> Array:
 
 
 def jumps(track: Array, time_s: Array, xy: Array) -> Array:
-    """Whether each fix is part of a short excursion that no vehicle could make. Fixes are sorted by track and time.
+    """Marks the fixes of short excursions that no vehicle could make. Fixes are sorted by track and time.
 
-    Impossible steps cut a track into pieces. The longest is trusted, and each of the others is compared with the
-    nearest trusted one. A long piece is always kept: the receiver was stuck, or the id went to another vehicle.
+    Impossibly fast steps cut a track into pieces. The longest piece is trusted, and each other piece is compared with
+    the nearest trusted one. A long piece is always kept, since it means that the receiver was stuck or that the id
+    passed to another vehicle.
     """
 
     def impossible(one: Array, other: Array) -> Array:
@@ -80,7 +81,7 @@ def jumps(track: Array, time_s: Array, xy: Array) -> Array:
 
 
 def isolated(track: Array, xy: Array) -> Array:
-    """Whether each fix is of a track too short for `jumps` to judge, and far outside the area of the longer ones."""
+    """Marks the fixes that lie far outside the area of the longer tracks, in tracks too short for `jumps` to judge."""
     short: Array = np.bincount(track)[track] < _SHORTEST_TRUSTED
     if short.mean() > _MAX_OUTLIER_SHARE:
         return np.zeros_like(short)

@@ -1,4 +1,4 @@
-"""Turns longitudes and latitudes into metres east and north, on the plane that touches the Earth amid them."""
+"""Projects longitudes and latitudes to metres east and north, on a plane tangent to the Earth at their centre."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,11 @@ from cachebench.arrays import Array
 _RADIUS_M, _FLATTENING = 6_378_137.0, 1 / 298.257223563
 _SQUARED_ECCENTRICITY = _FLATTENING * (2 - _FLATTENING)
 REACH_M = 1_000_000
-"""This far from the centre, lengths on the plane are up to 1.3% short."""
+"""The greatest distance from the centre that is accepted. There, lengths on the plane are up to 1.3% too short."""
 
 
 def could_be_degrees(xy: Array) -> Array:
-    """Some sources count longitudes from 0 to 360."""
+    """Marks the points that are valid as (longitude, latitude). Some sources count longitudes from 0 to 360."""
     inside: Array = (xy[:, 0] >= -180) & (xy[:, 0] <= 360) & (np.abs(xy[:, 1]) <= 90)
     return inside
 
@@ -26,13 +26,16 @@ class Plane:
 
     @classmethod
     def centred_on(cls, degrees: Array) -> "Plane":
-        """Medians, so that stray fixes do not move it; in space, so that the 180th meridian does not."""
+        """Returns the tangent plane at the median of the points, which outliers do not move.
+
+        The median is taken in three dimensions, so that tracks may cross the 180th meridian.
+        """
         x, y, z = np.median(_to_ecef(degrees), axis=1)
         latitude = np.arctan2(z, np.hypot(x, y) * (1 - _SQUARED_ECCENTRICITY))
         return cls(float(np.degrees(np.arctan2(y, x))), float(np.degrees(latitude)))
 
     def project(self, degrees: Array) -> tuple[Array, Array]:
-        """(n, 2) in metres, and whether each point is within reach."""
+        """Returns the points in metres, with shape (n, 2), and whether each is within `REACH_M` of the centre."""
         centre = np.array([[self.longitude, self.latitude]])
         x, y, z = offset = _to_ecef(degrees) - _to_ecef(centre)
         longitude, latitude = np.radians(centre[0])
@@ -42,7 +45,7 @@ class Plane:
 
 
 def _to_ecef(degrees: Array) -> Array:
-    """(3, n) metres from the Earth's centre."""
+    """Returns Earth-centred, Earth-fixed (ECEF) coordinates in metres, with shape (3, n)."""
     longitude, latitude = np.radians(degrees.T)
     normal_m = _RADIUS_M / np.sqrt(1 - _SQUARED_ECCENTRICITY * np.sin(latitude) ** 2)
     ring_m = normal_m * np.cos(latitude)

@@ -1,6 +1,8 @@
-"""Cuts tracks into stays, and gives each stay a berth: a terminal whose storage the next arrival reuses.
+"""Works out from the tracks who is present when, and in which terminal slot.
 
-Time is in ticks from the first fix. What holds at a tick depends only on the fixes up to it.
+A stay is the part of a track from an arrival to the next departure. Each stay occupies a terminal slot: a terminal
+number, and for a vehicle a cache, that a later arrival reuses. Time is in ticks from the first fix, and the state at a
+tick depends only on the fixes up to that tick.
 """
 
 import heapq
@@ -15,13 +17,16 @@ from cachebench.jit import allocating_kernel
 from cachebench.network.tracks.fixes import Fixes
 
 _MAX_TICKS = 2**31 - 1
-# In ticks. It keeps a fix at 0.3 s in the tick that starts at 3 * 0.1 s.
+# A tolerance for rounding, in ticks. It keeps a fix at 0.3 s in the tick that starts at 3 * 0.1 s.
 _ROUNDING = 1e-3
 _MISSED_FIXES, _DEFAULT_DEPARTED_S = 3, 600.0
 
 
 class FixRows(NamedTuple):
-    """The fixes by berth and then by time. Each holds from its `tick` to before `until`, or else to the next."""
+    """The fixes, sorted by terminal slot and then by time. `first_row` says where each terminal slot's fixes begin.
+
+    A fix is valid from its `tick` to before `until`, or to the next fix if that comes sooner.
+    """
 
     first_row: Array
     tick: Array
@@ -30,7 +35,11 @@ class FixRows(NamedTuple):
 
 
 class PresenceSchedule:
-    """Berths are numbered vehicles first. Stays are numbered as they begin."""
+    """The stays of all tracks, numbered in order of arrival.
+
+    `start`, `stop`, `track` and `terminal_slot` are indexed by stay. There are `terminal_slots` terminal slots, of
+    which the first `vehicles` are for vehicles and the rest for persons.
+    """
 
     def __init__(self, fixes: Fixes, settings: TrackSettings, tick_s: float) -> None:
         self.absent_s, self.departed_s = _timeouts(fixes, settings, tick_s)
@@ -85,10 +94,11 @@ class PresenceSchedule:
         )
 
     def stay_in(self, terminal_slot: Array, tick: Array) -> Array:
-        """The stay that holds each berth at its tick, or -1."""
+        """Returns the stay that occupies each terminal slot at the given tick, or -1."""
         return self._find(self._by_terminal_slot, self.terminal_slot, terminal_slot, tick)
 
     def stay_of(self, track: Array, tick: Array) -> Array:
+        """Returns the stay of each track at the given tick, or -1."""
         return self._find(self._by_track, self.track, track, tick)
 
     def _index(self, owner: Array) -> tuple[Array, Array]:
@@ -103,7 +113,7 @@ class PresenceSchedule:
 
 
 def _timeouts(fixes: Fixes, settings: TrackSettings, tick_s: float) -> tuple[float, float]:
-    """The times without a fix after which a terminal is absent, and has departed."""
+    """Returns the time without a fix after which a terminal is absent, and the time after which it has departed."""
     interval_s = fixes.interval_s or tick_s
     absent_s = settings.absent_s or (interval_s if fixes.simulated else _MISSED_FIXES * max(interval_s, tick_s))
     departed_s = settings.departed_s or max(absent_s, 0 if fixes.simulated else _DEFAULT_DEPARTED_S)
@@ -113,7 +123,10 @@ def _timeouts(fixes: Fixes, settings: TrackSettings, tick_s: float) -> tuple[flo
 
 
 def _assign_terminal_slots(start: Array, stop: Array, first: int) -> tuple[list[int], int]:
-    """Each arrival takes the lowest vacant berth from `first` on. Also gives the first that is never needed."""
+    """Gives each stay the lowest terminal slot, from `first` up, that is vacant when the stay begins.
+
+    Returns those terminal slots, and the lowest one that was never used.
+    """
     terminal_slots, unused = [], first
     vacant: list[int] = []
     taken: list[tuple[int, int]] = []
@@ -128,7 +141,10 @@ def _assign_terminal_slots(start: Array, stop: Array, first: int) -> tuple[list[
 
 @allocating_kernel
 def positions_at(rows: FixRows, ticks: Array, absent_xy: Array) -> tuple[Array, Array]:
-    """For each tick and terminal: the row that holds, or -1; and the place, which is `absent_xy` without one."""
+    """Returns, for each tick and terminal, the row of its valid fix and its position.
+
+    A terminal with no valid fix has row -1, and its position in `absent_xy`.
+    """
     row = np.full((len(ticks), len(absent_xy)), -1, np.int32)
     xy = np.empty((len(ticks), len(absent_xy), 2))
     after = rows.first_row[:-1].copy()
@@ -136,7 +152,7 @@ def positions_at(rows: FixRows, ticks: Array, absent_xy: Array) -> tuple[Array, 
         xy[frame] = absent_xy
         for terminal_slot in range(len(after)):
             first, stop = rows.first_row[terminal_slot], rows.first_row[terminal_slot + 1]
-            # Mostly the tick is the one after the last.
+            # Ticks are usually consecutive, so try advancing by one fix before falling back on binary search.
             at = after[terminal_slot] + (after[terminal_slot] < stop and rows.tick[after[terminal_slot]] <= tick)
             if (at < stop and rows.tick[at] <= tick) or (at > first and rows.tick[at - 1] > tick):
                 at = first + np.searchsorted(rows.tick[first:stop], tick, "right")

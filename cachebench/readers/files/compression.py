@@ -1,4 +1,4 @@
-"""Opens a file that may be compressed. Its first bytes say how, whatever its name."""
+"""Opens a file that may be compressed. The codec is detected from the first bytes, and not from the file's name."""
 
 import bz2
 import gzip
@@ -20,7 +20,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# Traces are often packed with --long, whose window the decoder refuses by default.
+# Traces are often compressed with `zstd --long`, whose large window the decoder refuses by default.
 _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _CODECS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "gzip": (rb"\x1f\x8b\x08", gzip.open),
@@ -31,7 +31,7 @@ _CODECS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
 _SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
 HEAD_BYTES = 1 << 16
 _CHUNK = 1 << 22
-# Enough to judge the ratio of the whole file by.
+# After this many decompressed bytes, the compression ratio so far is used to estimate the full size.
 _SAMPLE = 1 << 28
 
 
@@ -41,7 +41,7 @@ def plain_name(path: Path) -> Path:
 
 
 def codec(path: Path) -> str | None:
-    """The name of a file's compression."""
+    """Returns the name of a file's compression codec, or None if it is not compressed."""
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "is not a regular file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}. Give the path of a file.")
@@ -67,26 +67,26 @@ def _streams(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
 
 
 def head(path: Path, length: int = HEAD_BYTES) -> bytes:
-    """The start of the content."""
+    """Returns the first bytes of the decompressed content."""
     with _streams(path) as (_, stream):
         return stream.read(length)
 
 
 def chunks(path: Path) -> Iterator[bytes]:
-    """The content in pieces of a few MiB. Raises `InputError` if it is cut off, damaged or too long for memory."""
+    """Yields the decompressed content in chunks. Raises `InputError` if it is truncated, damaged or too large."""
     with _streams(path) as (raw, stream):
         stored, done = path.stat().st_size, 0
         check_length(path, stored)
         while chunk := stream.read(_CHUNK):
             done += len(chunk)
-            # Halved, because the rest may be packed less tightly.
+            # The estimate is halved, because the rest of the file may be less compressible.
             estimated = done * stored / raw.tell() / 2 if done >= _SAMPLE else 0
             check_length(path, max(done, estimated), "expands to more than")
             yield chunk
 
 
 def read_bytes(path: Path) -> bytes:
-    """The whole content, with the refusals of `chunks`."""
+    """Returns the whole decompressed content. Raises the same errors as `chunks`."""
     if codec(path) is None:
         check_length(path, path.stat().st_size)
         return path.read_bytes()

@@ -7,10 +7,12 @@ from pathlib import Path
 from cachebench.errors import InputError
 from cachebench.readers.files import compression
 
-# As access.log.2, or as access.2.log, where a longer number or a leading zero would be part of a date.
+# A rotation number, as in access.log.2 or access.2.log. In the second form, a number with over three digits or a
+# leading zero is taken for part of a date.
 _NUMBERED = re.compile(r"(?P<stem>.*)\.(?P<number>\d{1,5}$|0|[1-9]\d{0,2})(?P<extension>\.[A-Za-z]\w*)?")
 _LOG = re.compile(r".*log|(.*[^a-z])?log[^a-z].*", re.IGNORECASE)
-# After a date or such a word, a number counts forwards: access.2024-01-31.1.log, access.2024.1.log and day.1.log.
+# Rotation numbers count backwards in time, except after a date or one of these words: access.2024-01-31.1.log,
+# access.2024.1.log and day.1.log count forwards.
 _COUNTS_FORWARDS = re.compile(r"(.*[-._])?(\d+|day|week|hour|part|chunk|shard)\.log", re.IGNORECASE)
 _CALENDAR = (
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
@@ -24,13 +26,13 @@ _WORD = re.compile(r"(?:(?:site|host|domain|tenant|customer)[\W_](?=\d{1,3}\b))?
 
 
 def series(file: Path) -> str:
-    """What its name says beyond its place in a sequence. A log's rotated files share this, and two logs do not."""
+    """Returns a file's name without its counters and dates, which identifies the log that the file belongs to."""
     words = _WORD.findall(compression.plain_name(file).name.lower())
     return ".".join(word for word in words if word not in ("access", "log") and not _COUNTING.fullmatch(word))
 
 
 def parts(path: Path) -> list[Path]:
-    """The file itself, or a folder's files."""
+    """Returns the files of a folder, oldest first. A path that is not a folder is returned as the only file."""
     by_name: dict[str, Path] = {}
     for file in _files(path):
         twin = by_name.setdefault(compression.plain_name(file).name, file)
@@ -44,7 +46,7 @@ def any_part(path: Path) -> Path:
 
 
 def _files(path: Path) -> Iterator[Path]:
-    """Hidden files, markers such as `_SUCCESS` and empty files are left out."""
+    """Yields the path itself, or a folder's files without hidden files, empty files and markers such as `_SUCCESS`."""
     if not path.is_dir():
         yield path
         return

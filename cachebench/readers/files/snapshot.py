@@ -1,4 +1,4 @@
-"""Private copies of files that are read in place.
+"""Makes private copies of input files that would otherwise be memory-mapped.
 
 A memory map of the user's own file would change under a run when the file is overwritten, and would kill the process
 with SIGBUS when the file is truncated.
@@ -22,13 +22,13 @@ _CHUNK = 1 << 20
 
 
 def fits_in_memory(path: Path) -> bool:
-    """A copy in memory is the faster, but the system can take back the pages of a copy on disk."""
+    """Whether a file is small enough to copy into memory. That is faster, but the OS can page out a copy on disk."""
     return path.stat().st_size <= memory_limits.memory_bytes() // 16
 
 
 @contextmanager
 def on_disk(path: Path) -> Iterator[IO[bytes]]:
-    """A temporary file with no name, which lasts for as long as anything maps it or holds it open."""
+    """Copies a file to an unnamed temporary file, which lasts for as long as anything maps it or holds it open."""
     with ExitStack() as stack:
         original = stack.enter_context(path.open("rb"))
         try:
@@ -44,7 +44,7 @@ def on_disk(path: Path) -> Iterator[IO[bytes]]:
 
 
 def as_array(path: Path) -> Array:
-    """The file's bytes as they are now."""
+    """Returns a private, read-only copy of the file's bytes."""
     if not fits_in_memory(path):
         with on_disk(path) as copy:
             return np.asarray(np.memmap(copy, mode="r"))
@@ -57,7 +57,10 @@ def as_array(path: Path) -> Array:
 
 
 def _read_into(part: Array, path: Path, offset: int) -> None:
-    """A file that has just been cut short leaves zeros here, and the run ends when its size is checked again."""
+    """Fills `part` from the file, starting at `offset`.
+
+    If the file has just been truncated, zeros remain. The later check of the file's size then ends the run.
+    """
     with path.open("rb") as file:
         file.seek(offset)
         file.readinto(part.data)

@@ -7,11 +7,14 @@ from pathlib import Path
 from cachebench.errors import InputError
 
 Stamps = Mapping[Path, tuple[int, int] | None]
-"""By absolute path. A file that cannot be found has None."""
+"""The (size, modification time) of each file by its absolute path, or None for a file that cannot be found."""
 
 
 def stamp(paths: Iterable[object]) -> Stamps:
-    """Stamps each file, and each entry of a folder. An input that is in memory is passed over."""
+    """Records the size and modification time of each file, and of each entry of a folder.
+
+    Inputs in memory are skipped.
+    """
     files: list[Path] = []
     for path in paths:
         if isinstance(path, Path):
@@ -21,7 +24,7 @@ def stamp(paths: Iterable[object]) -> Stamps:
 
 
 def refuse_changes(stamps: Stamps) -> None:
-    """A file that has only been moved or deleted is no change: its path shows nothing that the run did not read."""
+    """Raises `InputError` if a file has changed since `stamp`. A file that was only moved or deleted does not count."""
     for file, before in stamps.items():
         if _stamp_of(file) not in (before, None):
             raise InputError(

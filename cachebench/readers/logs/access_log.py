@@ -21,10 +21,11 @@ from cachebench.workload.trace import Trace
 _LINE = (
     r'^[^ ]+ +[^ ]+ [^\[]+ \[[0-9]{1,2}/[A-Za-z]{3}/[0-9]{4}:[^\]"]+\] "([^"]|"[^ ])*"?" ([0-9]{3}|-) ([0-9]+|-)( |$)'
 )
-# Apache's vhost_combined. A user's name may hold a space, so the number of fields alone says nothing.
+# Lines with extra fields in front, as in Apache's vhost_combined. A login may contain a space, so counting the fields
+# is not enough.
 _MORE_IN_FRONT = r"^[^ ]+ +[^ -][^\[]* - [^ ]+ \["
 _VIRTUAL_HOST = r"^([\w.-]*[A-Za-z_][\w.-]*(:[0-9]+)?|[^ ]+[0-9\]]:(80|443|8[0-9]{3})) [^ (-][^ ]* - [^ ]+ \["
-# A whole field, perhaps with a label, quotes or brackets, or a usual port.
+# A field that holds only a domain name, perhaps with a label, quotes, brackets or a port.
 _HOSTNAME = r'^["\[]?(?:\w+=)?((?:[\w-]+\.)+[A-Za-z]{2,}(?::[0-9]+)??)(?::80|:443)?["\],;]?$'
 # Squid's `common` and `combined` formats add its result and its route, as in TCP_MISS:HIER_DIRECT.
 _SQUID_RESULT = re.compile(r" (TCP|UDP|NONE|TAG)[A-Z_]*:[A-Z_]+( |$)")
@@ -61,11 +62,11 @@ def _parts(lines: pl.Series) -> pl.LazyFrame:
 
 
 class _Log:
-    """A log as a table."""
+    """An access log that is presented as a `Table`."""
 
     def __init__(self, path: Path, settings: TraceSettings) -> None:
         self.source = str(path)
-        # Servers copy a request's bytes as they come, and escape a quote among them in one of two ways.
+        # Servers log a request's raw bytes, which need not be UTF-8, and escape a quote as either \" or \x22.
         data = delimited.clean(self.source, compression.read_bytes(path), "backslashreplace")
         if b"\\" in data:
             data = data.replace(b"\\\\", b"\\x5C").replace(b'\\"', b"\\x22")
@@ -73,7 +74,7 @@ class _Log:
         good = lines.text.str.contains(_LINE)
         prefixed = good & lines.text.str.contains(_MORE_IN_FRONT)
         named = lines.text.filter(prefixed).str.contains(_VIRTUAL_HOST)
-        # Some clients ask for an address in place of the host's name.
+        # Some clients send an IP address as the host, so not every line has to show a host name.
         self.hosted = named.any() and 2 * prefixed.sum() > good.sum()
         if self.hosted:
             good = prefixed
@@ -92,7 +93,7 @@ class _Log:
         first = int(self.hosted)
         client, login = _piece(who, " ", first, first + 2), _piece(who, " ", first + 2, first + 3)
         if self.prefixed and not self.hosted:
-            # Proxies follow the client's address, and a collector's stamp precedes it.
+            # Proxies' addresses may follow the client's, and a log collector's prefix may precede it.
             client = pl.coalesce(who.str.extract(rf"^{IP}[, ]"), who.str.extract(r"([^ ]+) - [^ ]+$"), client)
             login = who.str.extract(r"([^ ]+)$")
         # HTTP/0.9 has no protocol, and some clients leave spaces in the URL.
@@ -112,12 +113,17 @@ class _Log:
         }
 
     def _hostnames(self, chosen: str | None) -> dict[str, pl.Expr]:
-        """Custom formats add the site's name after the client or the reply. `hosts` judges whether these are it."""
+        """Returns columns for the extra fields that hold domain names, which custom log formats add.
+
+        The module `hosts` decides later whether one of them names the web site.
+        """
         sample = _parts(self.lines.text.gather_every(len(self.lines.text) // _SAMPLE + 1))
-        # A client's name or a collector's may come first, but then no address does. A login is no site.
+        # Search only after the client's IP address and leave out the login, because a client's name, a collector's name
+        # or a login may also look like a domain.
         who = pl.col("who").str.extract(rf"^{IP}[, ](.*)", 4).fill_null("").str.replace(r"(^| )- [^ ]+", "")
         reply = pl.col("reply")
-        # Some clients send a bare domain as the referer or the agent. A site in the referer's place is on every line.
+        # Some clients send a bare domain as the referer or the agent. Those fields are skipped unless nearly every line
+        # has a domain in the referer's place.
         bare = _piece(reply, '"', 1, 3).str.contains(_HOSTNAME).fill_null(False)
         if sample.select(bare.mean()).collect().item() < 0.9:
             reply = reply.str.replace(r'^[^ ]+ [^ ]+ "[^"]*" "[^"]*"', "")

@@ -1,4 +1,4 @@
-"""The cache key of a web log, as a table or not: which columns tell objects apart, and the item that they make."""
+"""Builds the cache key of a web log from its URL, host and query columns. The key becomes the item id."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +28,7 @@ def _holds_addresses(item: Column) -> bool:
 
 
 def _mostly(column: Column, pattern: str) -> bool:
+    """Whether most of the column's first 100 cells match the pattern."""
     first = column.cells.head(100)
     return first.dtype == pl.String and 2 * first.str.contains(pattern).sum() > len(first)
 
@@ -41,9 +42,9 @@ def _key_parts(key: str) -> list[str]:
 
 
 def positions(source: str, header: Sequence[str], settings: TraceSettings) -> dict[str, int]:
-    """Of each role's column, and of those that may be hosts, which `resolve_url_columns` decides on."""
+    """Returns the position of each role's column, and of the columns that may name the web site."""
     named = dict(settings.columns)
-    # `host` has the weakest claim to either role, so the other columns choose first.
+    # A column called `host` may be the client or the web site, so the other columns are assigned first.
     chosen = {roles.plain(str(name)) for name in named.values()}
     bare = [] if "host" in chosen else roles.find_by_name(header, "host")
     found = roles.Vocabulary(named).assign(source, ["" if at in bare else name for at, name in enumerate(header)])
@@ -55,7 +56,10 @@ def positions(source: str, header: Sequence[str], settings: TraceSettings) -> di
 
 
 def file_column(items: Sequence[Column], settings: TraceSettings) -> dict[str, Column]:
-    """Each row's series of files, where that may stand for the site. `items` has a column for each file."""
+    """Returns a `file` column that names the log that each row came from, if that may stand for the web site.
+
+    Otherwise the result is empty. `items` holds the item column of each file.
+    """
     names = [rotation.series(Path(item.source)) for item in items]
     if settings.key is not None:
         wanted = "file" in _key_parts(settings.key)
@@ -69,7 +73,12 @@ def file_column(items: Sequence[Column], settings: TraceSettings) -> dict[str, C
 
 
 def resolve_url_columns(columns: dict[str, Column], settings: TraceSettings) -> dict[str, Column]:
-    """The same columns, with the address out of a request line, and a host and a query only beside an address."""
+    """Returns the columns with the parts of the URL resolved.
+
+    A request line such as `GET /a HTTP/1.1` is split into its method and URL. The host and query columns are dropped if
+    the items are not URLs, unless the user asked for them. A candidate host column becomes the host if it names web
+    sites.
+    """
     columns = dict(columns)
     candidates, item = (
         [columns.pop(candidate) for candidate in hosts.CANDIDATE_ROLES if candidate in columns],
@@ -89,7 +98,7 @@ def resolve_url_columns(columns: dict[str, Column], settings: TraceSettings) -> 
 
 
 def with_cache_key(columns: dict[str, Column], key: str | None, notes: list[str]) -> dict[str, Column]:
-    """The same columns, with the cache key for the item."""
+    """Returns the columns with the item replaced by the cache key."""
     columns = dict(columns)
     if key is None and "file" in columns and "host" not in columns:
         _refuse_shared_paths(columns["item"], columns["file"])
@@ -110,6 +119,7 @@ def refuse_cut_queries(item: Column, key: str | None) -> None:
 
 
 def _refuse_shared_paths(item: Column, file: Column) -> None:
+    """Refuses two logs that share a path and name no hosts, since they may be of one web site or of two."""
     rows = pl.DataFrame({"item": item.text, "file": file.cells}).with_row_index()
     firsts = rows.unique(["item", "file"], keep="first", maintain_order=True).filter(pl.col("item").is_duplicated())
     if len(firsts):

@@ -23,12 +23,12 @@ class _Log:
     def __init__(self, path: Path) -> None:
         self.source = str(path)
         data = delimited.clean(self.source, compression.read_bytes(path), "backslashreplace")
-        # A server writes its comments again each time that it starts.
+        # A server writes the #Fields line again each time that it restarts.
         headers = {tuple(line.decode().split()) for line in re.findall(rb"(?m)^#Fields:(.*)", data)}
         if len(headers) != 1:
             raise InputError(f"{path} has {len(headers)} different #Fields lines. Give a log with one.")
         self.names = headers.pop()
-        # Emptied, not removed, so that the lines keep their numbers.
+        # Comment lines are emptied and not removed, so that error messages give the right line numbers.
         self._data, comments = re.subn(rb"(?m)^#.*", b"", data)
         self.skipped = {"comments": comments}
 

@@ -1,4 +1,7 @@
-"""Tells what a column called `host`, `hostname` or `site` holds. Sites belong in the cache key, and clients do not."""
+"""Decides whether a column called `host`, `hostname` or `site` names web sites or clients.
+
+Web sites belong in the cache key, and clients do not.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +15,7 @@ IP = r"([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,})"
 _DOMAIN = r"(?i)\.[a-z]{2,}(:[0-9]+)?$"
 _SITE = r"(?i)^(www|cdn|static|assets|img|images|media|video|api)[0-9]*\..+\."
 HOSTNAMES = ("hostname", "hostname2", "hostname3")
-"""What an access log calls its further fields that hold domain names, from the end of the line."""
+"""The column names for an access log's extra fields that hold domain names, counted from the end of the line."""
 CANDIDATE_ROLES = {f"maybe_{name}": name for name in ("host", *HOSTNAMES, "site")}
 _CLIENTS = ("client", "client_ip", "remote_addr", "remote_ip", "ip", "c_ip")
 # Fields that follow the client in Common Log Format.
@@ -23,7 +26,11 @@ _SAMPLE, _MANY_ADDRESSES, _MANY_CLIENTS = 200_000, 10, 100
 def find_host_columns(
     header: Sequence[str], positions: Mapping[str, int], named: Mapping[str, str], host_in_key: bool
 ) -> dict[str, int]:
-    """With such a column as the `host` if the header or the key settles that, or else under one of `CANDIDATE_ROLES`."""
+    """Returns `positions` with the columns that may name the web site added.
+
+    A column gets the role `host` if the header or the `key` setting decides the matter. Otherwise it gets one of
+    `CANDIDATE_ROLES`, and `are_sites` judges it by its values.
+    """
     # A `domain` may be only the end of the host's name.
     if "host" in named or ("host" in positions and roles.plain(header[positions["host"]]) != "domain"):
         return dict(positions)
@@ -43,7 +50,11 @@ def find_host_columns(
 
 
 def are_sites(column: Column, columns: Mapping[str, Column], ask: bool) -> bool:
-    """With `ask`, raises `InputError` if the values do not say, and the answer decides which items are one."""
+    """Judges from a sample of its values whether a column names web sites.
+
+    With `ask`, it raises `InputError` if the values are ambiguous and the answer would change which requests are for
+    the same item.
+    """
     cells = {"host": column} | {role: columns[role] for role in ("item", "size") if role in columns}
     step, name = -(-len(column.cells) // _SAMPLE), roles.plain(column.name)
     rows = pl.DataFrame({role: one.cells.gather_every(step).cast(pl.String) for role, one in cells.items()})
@@ -53,13 +64,13 @@ def are_sites(column: Column, columns: Mapping[str, Column], ask: bool) -> bool:
         return False
     if rows["item"].str.contains("^[A-Za-z]+://").all():
         return False
-    # A log that takes the query from its URL has taken the host from it too.
+    # A log that splits the query out of the URL has split the host out of it too.
     if 2 * hosts.str.contains(_SITE).sum() > len(hosts) or (name == "host" and "query" in columns):
         return True
     shared = rows.drop_nulls(["host", "item"]).filter(pl.col("host").n_unique().over("item") > 1)
     if shared.is_empty() or (name == "site" and not hosts.str.contains(_DOMAIN).any()):
         return False
-    # Clients are many, ask for the same paths, and get the same replies.
+    # The values are clients if there are many, and they request the same paths and get replies of the same sizes.
     alike = shared.filter(pl.col("host").n_unique().over(rows.columns[1:]) > 1)
     if not ask or (len(hosts) >= _MANY_CLIENTS and 2 * len(alike) > len(rows)):
         return False

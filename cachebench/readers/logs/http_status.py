@@ -1,4 +1,7 @@
-"""A web log's methods, statuses and lengths: finds the replies whose length is not the object's."""
+"""Corrects the sizes in a web log, using HTTP methods and statuses.
+
+A reply's length is not always the object's size.
+"""
 
 from dataclasses import replace
 
@@ -24,7 +27,7 @@ _JITTER_BYTES = 1000
 
 
 def drop_non_object_sizes(columns: dict[str, Column], notes: list[str]) -> dict[str, Column]:
-    """The same columns, without the sizes that say nothing of the object."""
+    """Returns the columns with the size blanked for each reply that does not carry the whole object."""
     columns = dict(columns)
     sizeless = []
     for role, pattern in _WITHOUT_OBJECT.items():
@@ -57,7 +60,7 @@ def include_headers(columns: dict[str, Column]) -> bool:
 
 
 def without_header_jitter(trace: Trace) -> Trace:
-    """Headers vary from reply to reply, so a size within 1 kB of an earlier size of its item becomes that size."""
+    """Undoes the variation that headers cause: a size within 1 kB of its item's earlier size becomes that size."""
     if trace.size_bytes is None:
         return trace
     size_bytes = trace.size_bytes.astype(np.int64)
@@ -75,9 +78,10 @@ def without_header_jitter(trace: Trace) -> Trace:
 
 @kernel
 def _snap_sizes(size_bytes: Array, order: Array, band: Array, item_of_band: Array, size_of_band: Array) -> int:
-    """Returns how many sizes were changed. Bands are 1 kB wide, and numbered by item and then by size.
+    """Replaces each size, in place, by its item's nearest earlier size within 1 kB. Returns how many changed.
 
-    The sizes that an item keeps are at least 1 kB apart, so a band holds one at most, and only three can be near.
+    Each item's sizes are grouped into bands that are 1 kB wide, numbered by item and then by size. The sizes that are
+    kept are at least 1 kB apart, so a band holds at most one, and only a size's own band and the two beside it matter.
     """
     changed = 0
     for i in order:
@@ -99,7 +103,7 @@ def _are_statuses(text: pl.Series) -> bool:
 
 
 def _normalise(text: pl.Series) -> tuple[pl.Series, str]:
-    """The values in one spelling, and their counts as text."""
+    """Returns the methods or statuses in a standard form, and a summary of their counts for the notes."""
     text = text.fill_null("").alias("value")
     counts = text.value_counts()
     normalised = (

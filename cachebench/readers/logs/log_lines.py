@@ -1,4 +1,4 @@
-"""What the readers of servers' logs share: a log is lines, and one that is not in the format is refused or skipped."""
+"""Shared code of the server log readers, which refuses or skips the lines that are not in the log's format."""
 
 import polars as pl
 
@@ -9,7 +9,10 @@ LOG_SETTINGS = ("columns", "keep", "drop", "key", "skip_bad_lines")
 
 
 def good_lines(lines: Column, good: pl.Series, format_title: str, skip: bool) -> tuple[Column, dict[str, int]]:
-    """Those lines, and how many others of each kind there were."""
+    """Returns the lines marked `good`, and the counts of the others by kind.
+
+    Bad lines are refused unless `skip` is set.
+    """
     filled = lines.text != ""
     bad = filled & ~good
     if bad.any() and not (skip and good.any()):

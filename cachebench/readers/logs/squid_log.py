@@ -29,7 +29,7 @@ def read(path: Path, settings: TraceSettings) -> Trace:
 
 
 class _Log:
-    """A log as a table."""
+    """A Squid log that is presented as a `Table`."""
 
     names = _FIELDS
 

@@ -1,4 +1,4 @@
-"""A column of cells that knows where each came from."""
+"""`Column`, a table's column that remembers each cell's file and line for error messages."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ def quoted(text: str, longest: int = 60) -> str:
 
 
 def at_lines(source: str, lines: Array | range, unit: str = "line") -> Callable[[int], str]:
-    """The `place` of a column whose cells are on these lines."""
+    """Returns a `Column.place` function for a column whose cells are on these lines."""
     return lambda row: f"{source}, {unit} {lines[row]}"
 
 
@@ -29,16 +29,16 @@ class Column:
     place: Callable[[int], str]
     """Says where a row is, as in "trace.csv, line 7"."""
     separator: str = ","
-    """Of the source's fields. With a comma, a point is taken for a decimal mark."""
+    """The file's field separator. If it is a comma, a point in a number is taken for a decimal mark."""
     has_source_text: bool = True
-    """False for a source's own floats and flags, whose text is not the file's: JSON's 2.50 is 2.5 here."""
+    """False if the source stored floats or booleans, whose original text is lost: JSON's 2.50 reads as 2.5."""
 
     @cached_property
     def text(self) -> pl.Series:
         return self.cells.cast(pl.String)
 
     def error(self, row: int, problem: str) -> InputError:
-        """`problem` completes a sentence whose subject is the value."""
+        """Builds the error for one cell. `problem` completes a sentence whose subject is the cell's value."""
         value = quoted((_unrounded(self.cells.slice(row, 1))[0] or "").strip())
         return InputError(f"{self.place(row)}: {value} in column {self.name!r} {problem}")
 
@@ -48,13 +48,13 @@ class Column:
             raise self.error(int(bad.arg_true()[0] if isinstance(bad, pl.Series) else bad.argmax()), problem)
 
     def only(self, kept: pl.Series) -> "Column":
-        """The rows for which `kept` is true."""
+        """Returns the column with only the rows for which `kept` is true."""
         place = self.place
         return replace(self, cells=self.cells.filter(kept), place=lambda row: place(int(kept.arg_true()[row])))
 
 
 def as_array(cells: pl.Series, dtype: type) -> Array:
-    """Numbers in one piece and of this type, with one copy or none. A null needs a float, and becomes NaN."""
+    """Converts numeric cells to one numpy array, with at most one copy. Nulls become NaN, and need a float dtype."""
     pieces = [chunk.to_numpy() for chunk in cells.get_chunks()]
     if len(pieces) == 1:
         return pieces[0].astype(dtype, copy=False)
@@ -62,7 +62,7 @@ def as_array(cells: pl.Series, dtype: type) -> Array:
 
 
 def joined(source: str, parts: Sequence[Column]) -> Column:
-    """One column from those of several files."""
+    """Concatenates the columns of several files."""
     parts = [part for part in parts if len(part.cells)] or parts[:1]
     if len(parts) == 1:
         return parts[0]
@@ -79,5 +79,8 @@ def joined(source: str, parts: Sequence[Column]) -> Column:
 
 
 def _unrounded(cells: pl.Series) -> pl.Series:
-    """As text. A file's integers may have become floats because one was missing, and 7.0 is then the id 7."""
+    """Converts cells to text, with 7.0 written as 7.
+
+    One missing value may have turned a file's integer ids into floats.
+    """
     return cells.cast(pl.String).str.strip_suffix(".0") if cells.dtype.is_float() else cells.cast(pl.String)

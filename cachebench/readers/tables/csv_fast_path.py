@@ -1,6 +1,7 @@
-"""The quick way through delimited text that a program wrote: no quotes, no blank rows, and every row complete.
+"""The fast path for regular delimited text, which has no quotes, no blank rows and no incomplete rows.
 
-polars parses the numbers straight from the text. A count of some bytes proves that nothing was lost by that.
+polars parses the numbers straight from the text. A count of the separators, line ends and other telltale bytes proves
+that the result equals that of the general path in `delimited`.
 """
 
 from collections.abc import Collection, Mapping
@@ -14,7 +15,7 @@ from cachebench.jit import kernel
 from cachebench.readers.tables.numbers import points_are_decimal
 from cachebench.workload.memory_limits import max_requests
 
-# Below this, the careful way takes less time than loading the kernel.
+# For a smaller file, the general path takes less time than loading the compiled kernel.
 WORTHWHILE_BYTES = 1 << 22
 _SAMPLE_ROWS = 1000
 _BLOCK = 224
@@ -29,9 +30,10 @@ def read(
     numeric: Collection[int],
     skipped: dict[str, int],
 ) -> pl.DataFrame | None:
-    """The wanted columns below the first `above` lines, or None if the text is not that regular.
+    """Returns the wanted columns below the first `above` lines, or None if the text needs the general path.
 
-    A column comes as integers only if each is the usual spelling of its cell. The `numeric` ones need not be.
+    A column is parsed as integers only if that loses nothing of its text, such as a leading zero. The `numeric` columns
+    are exempt, because only their values matter.
     """
     if len(content) < WORTHWHILE_BYTES or len(separator) > 1:
         return None
@@ -52,7 +54,8 @@ def read(
         return None
 
     def scan(text: bytes, types: Mapping[int, type[pl.DataType]]) -> pl.LazyFrame:
-        # polars pads a short row, which the last column then shows. With none short, the count leaves none long.
+        # polars pads a short row with nulls, which show in the last column. If no row is short, the total count of
+        # separators proves that none is long.
         return pl.scan_csv(
             text,
             has_header=False,
@@ -80,7 +83,10 @@ def read(
 
 
 def _collect(table: pl.LazyFrame, rows: int, blank: int, numeric: Collection[int]) -> pl.DataFrame | None:
-    """Numbers go batch by batch to their final arrays, because touching fresh memory costs as much as parsing does."""
+    """Collects the table, or returns None if a row is short or the number of rows is not as expected.
+
+    Numbers are written batch by batch into their final arrays, because touching fresh memory costs as much as parsing.
+    """
     kinds = table.drop("short").collect_schema()
     arrays: dict[str, Array] = {
         name: np.empty(rows, np.float64 if kind == pl.Float64 else np.uint32 if int(name) in numeric else np.uint64)
@@ -126,7 +132,7 @@ def _type(sample: pl.Series, fractions: bool) -> type[pl.DataType] | None:
 
 
 def _count_in_parallel(codes: Array, separator: np.uint8) -> tuple[int, int, int, int]:
-    """`_count` for the whole text, on two cores."""
+    """Runs `_count` over the whole text, with one half on each of two cores."""
     middle, ends = len(codes) // 2, codes[[0, -1]]
     second = meanwhile(len(codes), _count, codes[middle - 1 :], separator)
     first = _count(codes[: middle + 1], separator)
@@ -136,10 +142,13 @@ def _count_in_parallel(codes: Array, separator: np.uint8) -> tuple[int, int, int
 
 @kernel
 def _count(codes: Array, separator: np.uint8) -> tuple[int, int, bool, bool]:
-    """Separators; line feeds; whether there is a quote, a lone CR or a wide gap; whether a field is like +1 or 01.
+    """Returns the number of separators, the number of line feeds, and the flags `irregular` and `padded`.
 
-    The first and last bytes serve only as neighbours. The inner loop has no branches and counts in single bytes, so
-    that the compiler handles dozens at once.
+    The text is irregular if a field starts with a quote, if a CR has no LF after it, or if space-separated text has a
+    tab or repeated spaces. It is padded if a field starts like +1 or 01.
+
+    The first and last bytes serve only as context. The inner loop has no branches and uses 8-bit counters, so that the
+    compiler vectorises it.
     """
     separators = line_ends = 0
     irregular = padded = False

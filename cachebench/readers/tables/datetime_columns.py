@@ -1,4 +1,4 @@
-"""Makes one column of times from a date and a clock, and refuses a table whose times may be in another column."""
+"""Merges a date column and a time-of-day column, and refuses a table in which the column of times is ambiguous."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,11 @@ _ABSOLUTE = r"[0-9]{1,4}[-/. ]\w{1,3}[-/. ][0-9]|[0-9]{9}|(19|20)[0-9]{6}\b"
 
 
 def extra_time_columns(header: Sequence[str], positions: Mapping[str, int], vocabulary: Vocabulary) -> dict[str, int]:
-    """The position of a `date` that may hold times too. In a table with no time, those of any that may hold it."""
+    """Returns the positions of further columns that may hold times, for `merge_date_and_time` to examine.
+
+    In a table with a time column, that is a date column. In a table without one, it is every column whose name suggests
+    a time.
+    """
     rest = ["" if at in positions.values() else name for at, name in enumerate(header)]
     if "time" in positions:
         found = find_by_name(rest, "date") or (
@@ -28,12 +32,12 @@ def extra_time_columns(header: Sequence[str], positions: Mapping[str, int], voca
 
 
 def is_extra_time(role: str) -> bool:
-    """Whether this is one of `extra_time_columns`'s columns."""
+    """Whether this role is one that `extra_time_columns` adds."""
     return role == "date" or role.startswith(_GUESS)
 
 
 def merge_date_and_time(columns: Mapping[str, Column], vocabulary: Vocabulary, notes: list[str]) -> dict[str, Column]:
-    """The same columns, with the `date` in the time or else left out."""
+    """Returns the columns without the extra time columns. A date is merged into a time that is only a time of day."""
     for role, column in columns.items():
         if role.startswith(_GUESS) and _starts(column, _ABSOLUTE):
             raise InputError(
@@ -46,7 +50,7 @@ def merge_date_and_time(columns: Mapping[str, Column], vocabulary: Vocabulary, n
     time = columns["time"]
     if _starts(time, _CLOCK):
         notes.append(f"Column {date.name!r} gives the day of each time.")
-        # A spreadsheet or a data frame gives each date a midnight.
+        # Spreadsheets and data frames append 00:00:00 to a plain date.
         day = date.text.str.strip_chars().str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "")
         text = day + " " + time.text.str.strip_chars()
         return columns | {"time": replace(time, name=f"{date.name} {time.name}", cells=text)}

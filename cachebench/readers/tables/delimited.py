@@ -1,4 +1,4 @@
-"""Splits delimited text into columns. polars reads the cells; it would pad a short row, so widths are checked here."""
+"""Splits delimited text into columns. polars would silently pad a short row, so row widths are checked here."""
 
 import codecs
 import re
@@ -27,7 +27,10 @@ class Delimited:
     """A file of delimited text, as a table."""
 
     def __init__(self, path: Path, separator: str, names: Sequence[str], header_line: int = 0, offset: int = 0) -> None:
-        """`offset` is the header's, in the clean text."""
+        """`header_line` counts from 1, or is 0 for no header.
+
+        `offset` is the header's position in the output of `clean`.
+        """
         self.path, self.source, self.separator, self.names = path, str(path), separator, names
         self.header_line, self.offset = header_line, offset
         self.skipped = {"lines above the header": max(header_line - 1, 0)}
@@ -68,7 +71,7 @@ def _clean_head(path: Path) -> bytes:
 
 
 def _needs_full_checks(frame: pl.DataFrame, names: Sequence[str]) -> bool:
-    """Whether a row may be blank, a second header or a total, which `split` looks into."""
+    """Whether the fast path's result may hold a blank row, a repeated header or totals, which only `split` handles."""
     if any(_TOTAL.match(f"{cell},".encode()) for cell in frame.row(-1)):
         return True
     if any(cells.dtype.is_numeric() and not cells.has_nulls() for cells in frame):
@@ -78,14 +81,14 @@ def _needs_full_checks(frame: pl.DataFrame, names: Sequence[str]) -> bool:
 
 
 def lines(source: str, data: bytes) -> Column:
-    """Each line of clean text, without the spaces around it."""
-    # polars would take text that starts with "x^" for zlib's.
+    """Splits the output of `clean` into a column of lines, without the spaces around them."""
+    # polars would mistake text that starts with "x^" for zlib data.
     text = pl.read_lines(b" " + data if data.startswith(b"x") else data).to_series()
     return Column(source, "line", text.str.strip_chars(), at_lines(source, range(1, len(text) + 1)))
 
 
 def clean(source: str, data: bytes, errors: str = "strict") -> bytes:
-    """The text as UTF-8 with no byte-order mark, and with a line feed after each line."""
+    """Normalises text to UTF-8 with no byte-order mark, and with a line feed after each line."""
     if len(data) > max_requests():
         check_requests(source, data.count(b"\n"), "lines")
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -112,7 +115,10 @@ def split(
     quoting: bool = True,
     skipped: dict[str, int] | None = None,
 ) -> dict[int, Column]:
-    """The wanted columns by position, without blank rows. Clean `data` starts with the header, if it has a line."""
+    """Returns the wanted columns by position, without blank rows. Malformed rows are refused.
+
+    `data` is the output of `clean`. It starts with the header, unless `header_line` is 0.
+    """
     if not header_line:
         # polars takes the width from the first line, which might be blank.
         data = separator.join("_" for _ in names).encode() + b"\n" + data
@@ -160,7 +166,7 @@ def _last_line(data: bytes) -> bytes:
 
 
 class _Text:
-    """Clean text whose first line is a header. Its rows are the records below that line."""
+    """Normalised text whose first line is a header. Its rows are the records below that line."""
 
     def __init__(self, source: str, data: bytes, separator: str, first_line: int, quoting: bool) -> None:
         self.source, self.original, self.first_line = source, data, first_line
@@ -196,7 +202,7 @@ class _Text:
         return np.diff(ends), last_lines[:-1] + self.first_line + 1
 
     def _check_quotes(self) -> None:
-        """A stray quote would swallow the rows up to the next one."""
+        """Refuses a stray or unclosed quote, which would merge all rows up to the next quote into one field."""
         codes = np.frombuffer(self.data, np.uint8)
         quotes = np.flatnonzero(codes == _QUOTE)
         # For a quote at offset 0, index -1 is the final line feed, which serves as well as one before it.

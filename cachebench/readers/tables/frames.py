@@ -22,14 +22,16 @@ from cachebench.workload.memory_limits import check_length
 
 @dataclass(frozen=True)
 class Frame:
+    """A `Table` over a source that has typed columns."""
+
     source: str
     names: Sequence[str]
     load: Callable[[list[int]], list[pl.Series]]
-    """The cells of the columns at some positions."""
+    """A function that loads the cells of the columns at the given positions."""
     place: Callable[[int], str]
     skipped: dict[str, int] = field(default_factory=dict)
     converted: Collection[int] = ()
-    """The positions of floats and flags that `load` gives as text."""
+    """The positions of the float and boolean columns that `load` converts to text."""
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
         wanted = sorted(set(positions))
@@ -70,7 +72,7 @@ def _at_rows(source: str) -> Callable[[int], str]:
 
 
 def _leaves(fields: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
-    """The type at each path of names. The fields of a nested object are columns too."""
+    """Flattens a schema into the type at each path of names, so that a nested object's fields become columns."""
     leaves: dict[tuple[str, ...], Any] = {}
     for name, kind in fields.items():
         nested = isinstance(kind, pl.Struct)
@@ -104,7 +106,7 @@ def json_lines(path: Path) -> Frame:
     data = delimited.clean(str(path), compression.read_bytes(path))
 
     def filled_lines() -> Iterator[tuple[int, bytes]]:
-        """Reads the file again, so that a column need not keep it in memory for the sake of an error."""
+        """Yields the numbered non-blank lines. It rereads the file, so that errors need no copy kept in memory."""
         lines = io.BytesIO(delimited.clean(str(path), compression.read_bytes(path)))
         return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
@@ -140,7 +142,7 @@ def _is_object(line: bytes) -> bool:
 
 
 def _schema(leaves: Mapping[tuple[str, ...], Any]) -> dict[str, Any]:
-    """Only plain integers and lists keep their types. As text, the rest loses no digit to a float."""
+    """Builds the schema for reading JSON. All but Int64 and lists is read as text, so no digits are lost to a float."""
     schema: dict[str, Any] = {}
     for path, kind in leaves.items():
         if len(path) > 1:
@@ -163,7 +165,7 @@ def is_timed(table: Any) -> bool:
 
 
 def in_memory(table: Any, source: str) -> Frame:
-    """A polars or pandas frame, a mapping of names to arrays, or a record array."""
+    """Wraps a polars or pandas frame, a mapping of names to arrays, or a record array as a table."""
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
@@ -209,5 +211,5 @@ def _series(values: Any, what: str) -> pl.Series:
                 return cells
         except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
             pass
-    # A common type would round long integers.
+    # Mixed values become text, because a common numeric type would round long integers.
     return pl.Series([None if one is None or one != one else str(one) for one in values], dtype=pl.String)

@@ -17,7 +17,7 @@ _LINE_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Line:
-    """One line near the top of a file, split in one way."""
+    """One line near the top of a file, split at one candidate separator."""
 
     number: int
     offset: int
@@ -31,7 +31,10 @@ class Line:
 
 
 def find_header(source: str, data: bytes, vocabulary: Vocabulary) -> Line:
-    """The line that names the most roles. `data` is clean text, as `delimited.clean` returns it."""
+    """Returns the header: the line whose cells match the most column roles.
+
+    `data` is the output of `delimited.clean`.
+    """
     lines, key, setting = _top_lines(data), vocabulary.key, f"{vocabulary.setting}.{vocabulary.key}"
     lines = _without_prose(lines, vocabulary)
     if not any(line.filled for line in lines):
@@ -68,7 +71,11 @@ def find_header(source: str, data: bytes, vocabulary: Vocabulary) -> Line:
 
 
 def _without_prose(lines: list[Line], vocabulary: Vocabulary) -> list[Line]:
-    """Spaces separate fields only from a line that names several roles, and above lines with as many words."""
+    """Drops the candidates that are split at spaces, unless the file looks like a space-separated table.
+
+    That takes a line that names several roles, with at least half of the lines below it having as many words. Otherwise
+    a title in prose could pass for a header.
+    """
     spaced = [line for line in lines if line.separator == " "]
     for at, line in enumerate(spaced):
         below = [
@@ -81,6 +88,7 @@ def _without_prose(lines: list[Line], vocabulary: Vocabulary) -> list[Line]:
 
 
 def _without_header(line: Line, vocabulary: Vocabulary) -> str:
+    """Returns the end of an error message, which says how to read a table that has no header."""
     if not vocabulary.headerless:
         return ""
     if vocabulary.key == "item" and line.filled == 1 and " " not in line.text.strip():
@@ -89,7 +97,7 @@ def _without_header(line: Line, vocabulary: Vocabulary) -> str:
 
 
 def separator_of(source: str, data: bytes, width: int) -> str:
-    """What splits the first line of a table with no header into so many fields."""
+    """Returns the separator that splits the first line of a table with no header into `width` fields."""
     lines = [line for line in _top_lines(data) if line.filled]
     if not lines:
         raise InputError(f"{source} has only blank lines. Export it again.")

@@ -1,4 +1,4 @@
-"""Codes ids as integers that are equal exactly when their texts are."""
+"""Encodes ids as integer codes, which are equal exactly when the ids' texts are equal."""
 
 from collections.abc import ItemsView, Iterator, Mapping
 from typing import NamedTuple
@@ -11,13 +11,13 @@ from cachebench.errors import InputError
 from cachebench.readers.tables.column import Column, as_array
 from cachebench.workload.numbering import number_ids
 
-# Rows at a time, so that what is made on the way stays in the processor's cache.
+# The number of rows hashed at a time, chosen so that intermediate arrays fit in the CPU cache.
 _CHUNK = 1 << 16
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
 
 
 class Names(Mapping[int, str]):
-    """The spelling of the codes 0, 1, 2, ... No Python string is made until one is asked for."""
+    """The id text of each code 0, 1, 2, ... Python strings are created only on demand."""
 
     def __init__(self, text: pl.Series) -> None:
         self.text = text
@@ -42,7 +42,7 @@ class Ids(NamedTuple):
     empty: int
     """The number of empty cells. Where they are allowed, they share one code."""
     names: Names | None
-    """None where each code is the id itself."""
+    """The text of each code, or None if each code is the id itself."""
 
 
 def ids(column: Column, optional: bool = False) -> Ids:
@@ -70,7 +70,7 @@ def ids(column: Column, optional: bool = False) -> Ids:
 
 
 def _whole_floats(column: Column) -> pl.Series:
-    """pandas turns a column of integers into floats if one is missing."""
+    """Converts float ids back to integers if all are whole. pandas turns integers into floats if one is missing."""
     cells = column.cells.fill_nan(None)
     exact = 2**24 if cells.dtype == pl.Float32 else 2**53
     column.refuse(cells.abs() >= exact, "is a float too large to be an exact id. Keep the ids as text or integers.")
@@ -78,27 +78,30 @@ def _whole_floats(column: Column) -> pl.Series:
 
 
 def _as_naturals(cells: pl.Series) -> pl.Series | None:
-    """The ids as numbers, if each is the usual spelling of one."""
+    """Returns the ids as unsigned integers, or None unless all are plain digits with no sign or leading zero."""
     if cells.has_nulls() or not (cells.dtype.is_integer() or cells.dtype == pl.String):
         return None
     if cells.head(100).cast(pl.UInt64, strict=False).has_nulls():
         return None
     values = cells.cast(pl.UInt64, strict=False)
-    # A sign or a leading zero sorts before "1", and makes another id than the bare number.
+    # "+7" and "07" are different ids from "7". Text with a sign or a leading zero sorts before "1".
     if values.has_nulls() or (cells.dtype == pl.String and ((cells < "1") & (cells != "0")).any()):
         return None
     return values
 
 
 def _codes(text: pl.Series) -> tuple[Array, pl.Series]:
-    """Numbers by first appearance, so that they do not depend on polars' threads or hashes."""
+    """Returns each cell's code, and the distinct texts.
+
+    Codes follow the order of first appearance, so that they do not depend on polars' threads or hash function.
+    """
     pieces = [slice(start, start + _CHUNK) for start in range(0, len(text), _CHUNK)]
     hashes = np.empty(len(text), np.uint64)
     for piece in pieces:
         hashes[piece] = text[piece].hash(1).to_numpy()
     codes, _, first = number_ids(hashes)
     distinct = text.gather(first)
-    # A second hash costs far less than comparing the texts, and two texts share both with a chance of 2^-128.
+    # A second hash detects collisions far more cheaply than comparing texts. Both collide with a chance of 2^-128.
     second = distinct.hash(2).to_numpy()
     if not all(np.array_equal(second.take(codes[piece]), text[piece].hash(2).to_numpy()) for piece in pieces):
         codes, _, first = number_ids(text.rank("dense").to_numpy())

@@ -1,4 +1,4 @@
-"""Reads numbers as programs and spreadsheets write them, and refuses those that read in two ways."""
+"""Parses numbers as programs and spreadsheets write them, and refuses those whose decimal mark is ambiguous."""
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ def check_decimal(decimal: str | None) -> None:
 
 
 def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
-    """Finite float64 values, or NaN where a cell is empty or says so."""
+    """Parses a column as finite float64 values, with NaN for an empty cell or a marker such as NA."""
     if column.cells.dtype.is_numeric():
         if column.cells.dtype.is_float():
             column.refuse(column.cells.is_infinite(), "is not finite. Correct it, or leave the cell empty.")
@@ -26,7 +26,7 @@ def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
     if column.cells.dtype.is_temporal():
         raise column.error(0, "is a date or a duration, not a number.")
     text = column.text
-    # Whoever puts commas between fields writes decimal points, though hardly three decimals in a whole number.
+    # In a comma-separated file a point is a decimal mark, except in whole numbers, where 1.234 may mean 1234.
     point = decimal == "point" or (decimal is None and column.separator == "," and not whole)
     if decimal != "comma":
         values = text.cast(pl.Float64, strict=False)
@@ -54,7 +54,7 @@ def numbers(column: Column, decimal: str | None, whole: bool = False) -> Array:
 
 
 def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
-    """Numbers that cannot be negative. Whole ones may come as integers."""
+    """Parses a column of non-negative numbers. With `whole`, fractions are refused and the dtype may be an integer."""
     cells = column.cells
     if whole and cells.dtype.is_integer() and not cells.has_nulls():
         low, high = pl.select(low=pl.lit(cells).min(), high=pl.lit(cells).max()).row(0)
@@ -69,7 +69,7 @@ def amounts(column: Column, decimal: str | None, whole: bool = False) -> Array:
 
 
 def normalise_integers(text: pl.Series) -> pl.Series:
-    """Undoes what a spreadsheet or a data frame does to a code: 206.0 and 2.06E+02 become 206."""
+    """Restores integers that a spreadsheet or a data frame has reformatted: 206.0 and 2.06E+02 become 206."""
     cell = pl.first().str.normalize("NFKC").str.strip_chars()
     value = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     converted = cell.str.contains(r"^[0-9]+([.,]00?|([.,][0-9]+)?[Ee]\+[0-9]+)$") & (value == value.floor())
@@ -78,7 +78,7 @@ def normalise_integers(text: pl.Series) -> pl.Series:
 
 
 def stripped(text: pl.Series) -> pl.Series:
-    """Null where a cell is empty or says so."""
+    """Strips the spaces around each cell. An empty cell or a marker such as NA becomes null."""
     cell = pl.first().str.strip_chars()
     return text.to_frame().select(pl.when(~cell.str.to_lowercase().is_in(_MISSING)).then(cell)).to_series()
 

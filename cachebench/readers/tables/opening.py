@@ -15,6 +15,8 @@ _FEW_ROWS = 20
 
 
 class Table(Protocol):
+    """The interface of every table reader: a source's name, its column names, and its columns on demand."""
+
     @property
     def source(self) -> str: ...
 
@@ -23,16 +25,16 @@ class Table(Protocol):
 
     @property
     def skipped(self) -> Mapping[str, int]:
-        """How many lines of each kind were no rows. It is complete after `columns`."""
+        """The number of skipped lines of each kind. The counts are complete only after `columns` is called."""
 
     def columns(self, positions: Collection[int], numeric: Collection[int] = ()) -> dict[int, Column]:
-        """The spelling of the `numeric` ones is not needed, which saves time."""
+        """Reads the columns at these positions. The `numeric` ones may lose their original text, which saves time."""
 
 
 def open_table(
     table: Any, vocabulary: Vocabulary, label: str = "the table", header: Sequence[str] | None = None
 ) -> Table:
-    """`table` is the path of delimited text, JSON Lines or Parquet, or is in memory and called `label` in messages."""
+    """Opens delimited text, JSON Lines or Parquet by its path, or a table in memory, which messages call `label`."""
     if header is not None:
         if not isinstance(table, Path):
             raise InputError(f"{label} is in memory, where `header` does not apply. Leave it out.")
@@ -49,7 +51,7 @@ def refuse_empty(column: Column) -> None:
 
 
 def refuse_row_numbers(column: Column, setting: str) -> None:
-    """A database's export has an `id` for each row."""
+    """Refuses a column called `id` in which no value repeats, since it is probably a database's row number."""
     cells = column.cells
     if (
         plain(column.name) == "id"

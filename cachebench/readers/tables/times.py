@@ -1,4 +1,4 @@
-"""Reads a column of numbers or dates as seconds, and says how it did."""
+"""Parses a column of numbers or dates as seconds, and describes how they were interpreted."""
 
 import re
 
@@ -19,7 +19,7 @@ _UNIX_S = (631_152_000, 4_102_444_800)
 _SHEET_DAYS = (32_874, 54_789)
 _MAX_SECONDS = 1e11
 
-# The shape of a date, and each way to read it.
+# Each pattern of a date, with the strptime formats that it may have.
 _DATES = {
     r"\d{4}([-/.])\d\d?\1\d\d?": {"year first": "%Y{0}%m{0}%d"},
     r"\d\d?([-/.])\d\d?\1\d{4}": {"day first": "%d{0}%m{0}%Y", "month first": "%m{0}%d{0}%Y"},
@@ -42,9 +42,10 @@ def in_seconds(values: Array, unit: str) -> Array:
 
 
 def times(column: Column, unit: str | None, decimal: str | None, compact: bool = False) -> tuple[Array, str]:
-    """Seconds, and what the cells were, such as "in seconds". The first row says whether the column holds dates.
+    """Returns the times in seconds, and a phrase for the notes such as "in seconds".
 
-    The seconds are float64. With `compact`, they stay uint32 if they came so.
+    The first row decides whether the column holds dates. The result is float64, but with `compact`, uint32 seconds keep
+    their type.
     """
     if column.cells.dtype in (pl.Datetime, pl.Date, pl.Duration):
         return _typed(column, unit)
@@ -86,6 +87,7 @@ def _typed(column: Column, unit: str | None) -> tuple[Array, str]:
 
 
 def _unit_by_size(column: Column, values: Array, low: float, high: float) -> str:
+    """Infers the unit of numeric times from their magnitude, and refuses them if that is ambiguous."""
     for unit in ("ms", "us", "ns"):
         if _UNIX_S[0] <= low * SECONDS[unit] and high * SECONDS[unit] <= _UNIX_S[1]:
             return unit
@@ -125,7 +127,10 @@ def _dates(column: Column, layouts: dict[str, str]) -> tuple[Array, str]:
 
 
 def _microseconds(text: pl.Series, date: str, zoned: bool) -> pl.Series:
-    """Null where no layout fits. Writers drop zero seconds or a midnight, so the clock may vary from row to row."""
+    """Parses dates as Unix microseconds, with null where no format fits.
+
+    Some writers omit zero seconds or a time of midnight, so the format of the time of day may vary from row to row.
+    """
     layouts = [date + joint + clock + "%#z" * zoned for clock in _CLOCKS for joint in "T :"] + [date] * (not zoned)
     values = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
     while values.has_nulls():

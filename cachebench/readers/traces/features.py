@@ -1,4 +1,4 @@
-"""Turns a table of items into their features, and joins it to a trace by the ids as they are spelt."""
+"""Turns a table of items into feature vectors, and joins them to a trace by the text of the item ids."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ _DEMAND = re.compile(
     r"\b((view|play|hit|request|click|download|like|dislike|vote|comment|share|rating)(s| ?count)"
     r"|popularity|trending|(avg|average|mean) rating|rating (avg|average|mean)|vote average)\b"
 )
-# As pandas and R add it.
+# The names of the row-number column that pandas and R add when they export a table.
 _ROW_NUMBER = r"|index|unnamed[0-9]+"
 _MIN_ITEMS, _MAX_CORRELATION = 30, 0.95
 _NUMBER = r"^[-+\u2212(]?[0-9.][0-9.,\s']*([eE][-+]?[0-9]+)?[-)%]?$"
@@ -68,7 +68,7 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     theirs, ours = _id_texts(listed_ids.codes, listed_ids.names), _id_texts(wanted, trace.item_names)
     row = _rows(ours, theirs)
     if (row < 0).any():
-        # Two programs may compose one accent in two ways.
+        # Two programs may encode the same accented letter in different Unicode forms.
         row = np.where(row < 0, _rows(ours.str.normalize("NFC"), theirs.str.normalize("NFC")), row)
     if (row < 0).all():
         raise InputError(
@@ -86,13 +86,13 @@ def with_features(trace: Trace, features: Any, settings: TraceSettings) -> Trace
     )
     if missing := np.count_nonzero(row < 0):
         notes.append(f"Of {len(row):,} items, {missing:,} are not in the feature table and have no features.")
-    # Without files, the hash is of the content.
+    # If `files` is empty, the input's hash is computed from the content.
     files = (*trace.files, features) if trace.files and isinstance(features, Path) else ()
     return replace(trace, items=replace(items, features=joined), files=files, notes=(*trace.notes, *notes))
 
 
 def _chosen(table: Table, key: int, use: Any) -> tuple[list[int], list[str]]:
-    """The positions of the columns to use, and the names of those left out for being about demand."""
+    """Returns the positions of the columns to use, and the names of those left out as measures of popularity."""
     names = table.names
     if use is not None:
         chosen = []
@@ -107,7 +107,7 @@ def _chosen(table: Table, key: int, use: Any) -> tuple[list[int], list[str]]:
 
 
 def _refuse_future_leak(source: str, blocks: Mapping[str, Array], row: Array, wanted: Array, item: Array) -> None:
-    """Whatever its name, a column that ranks the items as the whole trace does would show a policy the future."""
+    """Refuses a column that ranks the items as their total request counts do, since it would leak the future."""
     if np.count_nonzero(row >= 0) < _MIN_ITEMS:
         return
     counted = pl.Series("id", item).value_counts()
@@ -115,7 +115,7 @@ def _refuse_future_leak(source: str, blocks: Mapping[str, Array], row: Array, wa
     for name, block in blocks.items():
         if block.shape[1] == 1:
             pair = pl.lit(pl.Series("feature", block[row[row >= 0], 0])), pl.lit(counts)
-            # NaN, where either is constant, is no likeness.
+            # The correlation is NaN if either side is constant, and the comparison is then false.
             if abs(pl.select(pl.corr(*pair, method="spearman")).item()) > _MAX_CORRELATION:
                 raise InputError(
                     f"{source}: column {name!r} ranks the items as their requests over the whole trace do, so it "
@@ -124,7 +124,7 @@ def _refuse_future_leak(source: str, blocks: Mapping[str, Array], row: Array, wa
 
 
 def _rows(wanted: pl.Series, listed: pl.Series) -> Array:
-    """Where each wanted id is first listed, or -1."""
+    """Returns the first row of `listed` that holds each wanted id, or -1."""
     first = listed.arg_unique()
     return wanted.replace_strict(listed.gather(first), first.cast(pl.Int64), default=-1).to_numpy()
 
@@ -138,7 +138,10 @@ def _id_texts(codes: Array, names: Mapping[int, str] | None) -> pl.Series:
 
 
 def _features(column: Column, decimal: str | None) -> Array | None:
-    """(items, features) float32, or None for a column that makes no item like another, such as titles."""
+    """Encodes a column as a float32 array of shape (items, features).
+
+    Returns None for a column that gives no usable features, such as titles, which no two items share.
+    """
     kind = column.cells.dtype
     if isinstance(kind, pl.List | pl.Array):
         if kind.inner.is_numeric():
@@ -146,7 +149,7 @@ def _features(column: Column, decimal: str | None) -> Array | None:
         column = replace(column, cells=column.cells.cast(pl.List(pl.String)).list.join("|"))
     if kind.is_temporal():
         return _scaled(numbers(replace(column, cells=column.cells.to_physical()), None)[:, None])
-    # The size of an id such as `category_id` means nothing.
+    # An id such as `category_id` is a label, so its magnitude means nothing.
     is_id = roles.words(column.name)[-1:] == ["id"]
     if is_id or not kind.is_numeric():
         filled = stripped(column.text).drop_nulls()
@@ -172,7 +175,7 @@ def _vectors(column: Column) -> Array:
 
 
 def _scaled(values: Array) -> Array:
-    """Numbers beyond -1 to 1 are brought into it, or else a year would outweigh every flag. Gaps get the mean."""
+    """Scales values that exceed [-1, 1] into it, so that a year does not outweigh every flag. NaNs become the mean."""
     known = ~np.isnan(values)
     values = np.where(known, values, np.nansum(values / np.maximum(known.sum(axis=0), 1), axis=0))
     low, high = values.min(), values.max()
@@ -189,7 +192,7 @@ def _labels(text: pl.Series) -> pl.DataFrame:
 
 
 def flags(text: pl.Series) -> Array:
-    """A flag for each label, in alphabetical order. A cell separates its labels with |."""
+    """Encodes labels as multi-hot columns, in alphabetical order. A cell separates its labels with |."""
     labels = _labels(text)
     flagged = np.zeros((len(text), labels["label"].n_unique()), np.float32)
     flagged[labels["row"].to_numpy(), labels["label"].rank("dense").to_numpy() - 1] = 1

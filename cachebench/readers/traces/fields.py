@@ -21,7 +21,7 @@ from cachebench.workload.trace import Trace
 
 _DEFAULT_RATING_TOP = 5.0
 _DURATIONS = {"use_time": "Use times", "deadline": "Deadlines"}
-# No request waits a year, so a larger deadline is a time on some clock.
+# A deadline is a duration. A value of over a year must be a timestamp, and is refused.
 _LONGEST_DEADLINE_S = 365 * 86400
 
 
@@ -75,6 +75,7 @@ def to_trace(columns: dict[str, Column], settings: TraceSettings, notes: list[st
 
 
 def _groups(column: Column | None, role: str, notes: list[str]) -> Ids | None:
+    """Encodes the user or location column, or returns None if it is missing or has no values."""
     if column is None:
         return None
     found = ids(column, optional=True)
@@ -94,7 +95,7 @@ def check_settings(settings: TraceSettings) -> None:
 
 
 def _measure(column: Column, role: str, settings: TraceSettings, notes: list[str]) -> Array | None:
-    """Amounts in bytes, in seconds or as they are, or None for a column with no values."""
+    """Parses a numeric column, with sizes converted to bytes and durations to seconds. Returns None if it is empty."""
     unit = roles.unit_in(column.name, role)
     if role in _DURATIONS and column.cells.dtype == pl.Duration:
         column, unit = replace(column, cells=column.cells.dt.total_microseconds()), "us"

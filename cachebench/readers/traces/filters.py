@@ -1,4 +1,4 @@
-"""Leaves out rows: by the user's `keep` and `drop`, and in an access log those that no cache would answer."""
+"""Filters rows by the user's `keep` and `drop` rules. In server logs, uncacheable requests are dropped by default."""
 
 import operator
 import re
@@ -32,7 +32,7 @@ def _rules(settings: TraceSettings) -> Iterator[tuple[str, str, list[Any]]]:
 
 
 def positions(table: Table, by_role: Mapping[str, int], settings: TraceSettings) -> dict[str, int]:
-    """The column that each rule tests, under the rule's key. A rule names a column, or else a role."""
+    """Returns the position of the column that each rule tests, by the rule's key. A rule names a column or a role."""
     found = {}
     for verb, name, _ in _rules(settings):
         matches = roles.find_by_name(table.names, name) or ([by_role[name]] if name in by_role else [])
@@ -47,7 +47,7 @@ def positions(table: Table, by_role: Mapping[str, int], settings: TraceSettings)
 def apply(
     columns: dict[str, Column], settings: TraceSettings, notes: list[str], cacheable_only: bool
 ) -> dict[str, Column]:
-    """The columns of the roles, with only the rows that pass. A row is counted under the first rule it fails."""
+    """Returns the columns with only the rows that pass. The notes count a row under the first rule that it fails."""
     passes, chosen = {}, set()
     for verb, name, values in _rules(settings):
         column = columns.pop(f"{verb}.{name}")
@@ -75,7 +75,11 @@ def apply(
 
 
 def _matches(column: Column, values: list[Any], decimal: str | None, is_status: bool) -> pl.Series:
-    """Text matches a cell's very text. A number or a flag, which only Python or a cast gives, matches by value."""
+    """Marks the cells that match any of the values.
+
+    A string matches a cell's exact text, and may be a wildcard or a comparison. A number or a boolean, which comes only
+    from Python or from a cast such as int(7), matches by value.
+    """
     matching = pl.repeat(False, len(column.cells), eager=True)
     as_written: list[str] = []
     as_normalised: list[str] = []
@@ -85,7 +89,7 @@ def _matches(column: Column, values: list[Any], decimal: str | None, is_status: 
         elif isinstance(value, str) and not column.has_source_text:
             as_normalised.append(_pattern(_value_of(value)))
         else:
-            # A status of 206.0 can only be a spreadsheet's spelling of 206.
+            # A status of 206.0 can only be 206 as a spreadsheet has reformatted it.
             (as_normalised if is_status or not isinstance(value, str) else as_written).append(_pattern(value))
     if as_written or as_normalised:
         text = column.text.fill_null("")

@@ -1,4 +1,4 @@
-"""Text with no header, whose format fixes its fields: lists of ids, webcachesim's traces and ARC's."""
+"""Reads the text formats that have fixed fields and no header: lists of ids, webcachesim traces and ARC traces."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -64,14 +64,14 @@ class _IdList:
 
 
 def _looks_like_header(first: str, rest: list[str]) -> bool:
-    """A word above lines that are no words, or anything else above numbers."""
+    """Whether the first line looks like a header: a word above ids with digits or slashes, or text above integers."""
     if re.fullmatch(r'"?[^\W\d]+"?', first):
         return all(re.search(r"[\d/]", one) for one in rest)
     return re.match(r"[^\W\d]|#", first) is not None and all(one.isdigit() for one in rest)
 
 
 def _spaced(path: Path, names: Sequence[str]) -> Delimited:
-    """A file with these fields, and perhaps more."""
+    """Opens a space-separated file whose first fields have these names. Further fields get placeholder names."""
     first = next(iter(detection.top_lines(text_head(path))), "")
     extra = [f"field {number + 1}" for number in range(len(names), len(first.split()))]
     return Delimited(path, " ", [*names, *extra])

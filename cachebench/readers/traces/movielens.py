@@ -65,7 +65,10 @@ def read(path: Path, settings: TraceSettings) -> Trace:
 def _columns(
     member: Member, layout: Layout, names: Sequence[str], separator_100k: str = "|", skip: Sequence[str] = ()
 ) -> dict[str, Column]:
-    """`names` are a file's fields in order, where it has no header. The result lacks those in `skip`."""
+    """Reads one MovieLens file into columns by name, leaving out those in `skip`.
+
+    `names` gives the order of the fields for the layouts that have no header.
+    """
     # Titles come in Latin-1 or UTF-8, and are not used.
     source, data = (
         member.source,
@@ -92,7 +95,8 @@ def _columns(
         end = separator.encode() + b"\n"
         if data.count(end) == data.count(b"\n"):
             data = data.replace(end, b"\n")
-        # MovieLens quotes nothing, and a title may start with a quote. A file that was saved again starts with one.
+        # MovieLens does not quote fields, and a title may start with a quote mark. Quoting is assumed only if the file
+        # itself starts with one, as after a spreadsheet has saved it.
         quoting = "title" not in skip or data.startswith(b'"')
         columns = delimited.split(source, data, separator, names, wanted.values(), quoting=quoting)
     if any(column.text.is_empty() for column in columns.values()):
@@ -124,7 +128,7 @@ def _films(member: Member, layout: Layout, decimal: str | None) -> Attributes:
 def _users(member: Member, layout: Layout, decimal: str | None) -> Attributes:
     age_and_gender = ["age", "gender"] if layout is ML_100K else ["gender", "age"]
     columns = _columns(member, layout, ["userId", *age_and_gender, "occupation", "zip"], skip=["zip"])
-    # In centuries, so that age weighs no more in a distance than the flags do.
+    # Age is in centuries, so that it weighs no more in a distance than the 0/1 features do.
     age = _whole(columns["age"], decimal) / 100
     return _attributes(
         columns["userId"], decimal, age, flags(columns["gender"].text), flags(columns["occupation"].text)

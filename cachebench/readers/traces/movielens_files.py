@@ -24,7 +24,7 @@ ML_1M = Layout("1M or 10M", "ratings.dat", "movies.dat", "users.dat")
 _LAYOUTS = {layout.ratings: layout for layout in (LATEST, ML_100K, ML_1M)}
 # For format=movielens on ratings under another name, such as the fold u1.base.
 _BY_SUFFIX = {".csv": LATEST, ".data": ML_100K, ".base": ML_100K, ".test": ML_100K, ".dat": ML_1M}
-# These have a column of film ids, so they would pass for a trace.
+# These files have a column of ids, so they could be mistaken for a trace.
 _NOT_RATINGS = {"movies.csv", "links.csv", "u.item", "u.user", "movies.dat", "users.dat"}
 
 
@@ -52,7 +52,7 @@ def claims(path: Path) -> bool:
     if name in _NOT_RATINGS:
         return bool(_ratings_in(path.parent))
     if name == LATEST.ratings:
-        # Anyone's table may have this name, and its ids need not be numbers.
+        # An unrelated table may also be called ratings.csv, and its ids need not be numbers.
         return LATEST.films in _listing(path.parent) and _has_movielens_header(path)
     return name in _LAYOUTS or name.endswith(".zip")
 

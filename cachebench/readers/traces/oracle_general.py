@@ -14,7 +14,8 @@ from cachebench.workload.trace import Trace
 
 RECORD = np.dtype([("time_s", "<u4"), ("item", "<u8"), ("size_bytes", "<u4"), ("next_access", "<i8")])
 _NEVER = (-1, np.iinfo(np.int64).max)
-# A piece cut from a longer trace points past its own end, so the file's length is no bound.
+# The bound on a plausible next access. The file's length is no bound, since an excerpt of a longer trace points past
+# its own end.
 _LONGEST_TRACE = 2**40
 _SAMPLE = 1024
 
@@ -71,12 +72,12 @@ def _check_start(path: Path, head: bytes) -> None:
 
 
 def _head(path: Path) -> tuple[bytes, bool]:
-    """The start of the content, and whether the file is compressed."""
+    """Returns the start of the content, and whether the file is compressed."""
     compressed = compression.codec(path) is not None
     try:
         return compression.head(path), compressed
     except InputError:
-        # A true first time can spell the signature of a compression.
+        # The first record's timestamp may happen to equal the magic bytes of a compression format.
         with path.open("rb") as handle:
             if _starts_with_records(stored := handle.read(compression.HEAD_BYTES)):
                 return stored, False
@@ -89,7 +90,7 @@ def _starts_with_records(head: bytes) -> bool:
 
 
 def _plausible(records: Array) -> bool:
-    """The format has no signature, but few other bytes pass for next accesses."""
+    """Whether these look like oracleGeneral records. The format has no magic bytes, so the next accesses are tested."""
     next_access, sized = records["next_access"], records["size_bytes"] > 0
     never = np.isin(next_access, _NEVER)
     if not next_access.any():

@@ -46,7 +46,7 @@ def read_parquet(path: Path, settings: TraceSettings) -> Trace:
 
 
 def read_memory(table: Any, settings: TraceSettings) -> Trace:
-    """A data frame, a dict of arrays, or one array of ids."""
+    """Reads a trace from a data frame, a dict of arrays, a list of dicts or one array of ids."""
     refuse_settings("trace", settings, "a table in memory", but=TABLE_SETTINGS)
     if isinstance(table, list | tuple) and table and isinstance(table[0], dict):
         table = {name: [row.get(name) for row in table] for name in {name: 0 for row in table for name in row}}
@@ -58,7 +58,7 @@ def read_memory(table: Any, settings: TraceSettings) -> Trace:
 
 
 def files_of(path: Path, settings: TraceSettings, format_name: str) -> list[Path]:
-    """The files of a trace, which are all in one format."""
+    """Lists the files of a trace, and refuses a folder in which they are detected as different formats."""
     files = rotation.parts(path)
     for file in files if settings.format is None and len(files) > 1 else ():
         if (other := detection.format_of_file(file)) != format_name:
@@ -78,7 +78,11 @@ def read_files(
     cacheable_only: bool = False,
     by_squid: bool = False,
 ) -> Trace:
-    """Squid counts a reply's headers in its size, and by default cuts the query off each URL."""
+    """Reads a file, or a folder of files, as one trace. `open_file` opens each file as a table.
+
+    `cacheable_only` applies the default filters on the HTTP method and status. `by_squid` marks a log that Squid wrote:
+    its sizes include the reply's headers, and its URLs may have had their queries cut off.
+    """
     files = files_of(path, settings, format_name)
     notes = [f"Read as {title}.", *rotation.describe(path, files)]
     trace = _read(str(path), map(open_file, files), settings, notes, cacheable_only, by_squid)
@@ -93,6 +97,7 @@ def _read(
     cacheable_only: bool = False,
     by_squid: bool = False,
 ) -> Trace:
+    """Joins the tables, filters their rows, builds the cache key, and converts the columns to a `Trace`."""
     check_settings(settings)
     joiner = TableJoiner(source)
     for table in tables:
@@ -131,6 +136,7 @@ def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:
 
 
 def _numeric(wanted: dict[str, int], settings: TraceSettings) -> list[int]:
+    """Returns the positions of the time and size columns whose text is not needed, because nothing else uses them."""
     found = [wanted[role] for role in ("time", "size") if role in wanted and settings.decimal != "comma"]
     return [at for at in found if list(wanted.values()).count(at) == 1]
 

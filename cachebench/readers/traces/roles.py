@@ -1,4 +1,4 @@
-"""Says which column of a header plays which role, and in what unit."""
+"""Matches column names to roles, such as item, time or size, and finds the unit in a column's name."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ _SIZE_WORDS = {unit.lower(): unit for unit in BYTE_UNITS if not unit.startswith(
     for spelt, prefix in {"": "", "kilo": "k", "mega": "M", "giga": "G", "k": "k", "m": "M", "g": "G"}.items()
     for word, unit in (("byte", "B"), ("bit", "bit"))
 }
-# In `sizeMb` the capital only starts a word.
+# A unit means bits only after a separator, as in `size (Mb)`. In `sizeMb` the capital only starts a word.
 _ENDS_IN_BITS = re.compile(rf"[\W_]{BITS_SYMBOL}\W*$")
 _UNIT_WORDS = {"time": _TIME_WORDS, "use_time": _TIME_WORDS, "deadline": _TIME_WORDS, "size": _SIZE_WORDS}
 
@@ -63,7 +63,7 @@ NAMES = {
     ),
     "query": ("query_string request_query cs_uri_query uri_query url_query args", ""),
 }
-# Their names are words that a row may hold as values.
+# These roles do not count when looking for the header line, because a row may hold their names as values.
 _SECONDARY_ROLES = ("location", "deadline", "cycles", "count", "method", "status", "host", "query")
 
 
@@ -74,7 +74,7 @@ def words(name: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
-    """`User ID`, `userId` and `user_id` are one name."""
+    """Normalises a column name, so that `User ID`, `userId` and `user_id` are equal."""
     return "".join(words(name))
 
 
@@ -93,12 +93,12 @@ class Vocabulary:
     named: Mapping[str, str] = field(default_factory=dict)
     """The user's choice of a column for a role. "none" leaves the role out."""
     names: Mapping[str, tuple[str, str]] = field(default_factory=lambda: NAMES)
-    """After a role's own name come its usual names, and then names that often mean something else."""
+    """Each role's other names, in order of preference: its usual names, then names that often mean something else."""
     key: str = "item"
     """The role that every such table has."""
     example: str = "time,item,size"
     setting: str = "columns"
-    """How the user spells `named`."""
+    """The name of the setting through which the user gives `named`, for error messages."""
     headerless: str = "header=[time,item,_,size]"
     """An example of the setting for a table with no header, if there is one."""
 
@@ -115,7 +115,7 @@ class Vocabulary:
         }
 
     def candidates(self, header: Sequence[str], role: str) -> list[int]:
-        """The positions of the columns with the best claim to a role."""
+        """Returns the positions of the columns whose names match a role best."""
         if role in self.named:
             return find_by_name(header, str(self.named[role]))
         taken = {at for other in self.named for at in self.candidates(header, other)}
@@ -129,7 +129,7 @@ class Vocabulary:
         return [at for at, rank in ranks.items() if rank == min(ranks.values())]
 
     def roles(self, header: Sequence[str]) -> list[str]:
-        """Those by which a header is known."""
+        """Returns the roles that these names match, without the secondary ones. The count tells a header from a row."""
         return [role for role in self.names if role not in _SECONDARY_ROLES and self.candidates(header, role)]
 
     def assign(self, source: str, header: Sequence[str]) -> dict[str, int]:
@@ -156,7 +156,7 @@ class Vocabulary:
 
 
 def find_by_name(header: Sequence[str], name: str) -> list[int]:
-    """The positions of the columns with this very name, or else with this name in another spelling."""
+    """Returns the positions of the columns with exactly this name, or else with the same name after `plain`."""
     name = name.strip()
     exact = [at for at, other in enumerate(header) if name and other == name]
     return exact or [at for at, other in enumerate(header) if plain(name) and plain(other) == plain(name)]

@@ -27,14 +27,15 @@ def on_foot(kind: Column) -> pl.Series:
 
 
 def with_named_persons(columns: dict[str, Column], persons: list[str]) -> dict[str, Column]:
-    """The same columns, in which exactly those with one of these ids or kinds are persons."""
+    """Returns the columns with a new `kind`, in which exactly the rows with one of these ids or types are persons."""
     return _with_kinds(columns, _named(columns, persons))
 
 
 def with_sumo_kinds(columns: dict[str, Column], persons: list[str] | None, notes: list[str]) -> dict[str, Column]:
-    """SUMO's own CSV and Parquet list everyone in the same columns. Returns those of the vehicles and persons.
+    """Classifies the rows of SUMO's own CSV or Parquet, which mix vehicles, persons and containers.
 
-    A vehicle is on a lane, and a person or a container only on an edge. A mesoscopic run has no lanes.
+    Returns the columns with a `kind`, and without the containers. A vehicle is on a lane, and a person or a container
+    is only on a road edge. A mesoscopic run has no lanes, so there the type alone decides.
     """
     no_rows = pl.repeat(False, len(columns["id"].cells), eager=True)
     on_lane = filled(columns["lane"]) if "lane" in columns else no_rows

@@ -37,7 +37,7 @@ def is_xml(source: Any) -> bool:
 
 
 def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
-    """Raises `InputError`."""
+    """Reads tracks from SUMO's XML, a table, or a folder of tables. Raises `InputError` for bad input."""
     with _with_track_setting_names(settings):
         check_time_unit(settings.time_unit)
         check_decimal(settings.decimal)
@@ -57,7 +57,7 @@ def read_tracks(source: Any, settings: TrackSettings) -> Fixes:
 
 @contextmanager
 def _with_track_setting_names(settings: TrackSettings) -> Iterator[None]:
-    """The readers of columns advise the settings of a trace. Those of tracks have other names."""
+    """Rewrites the column parsers' errors, which name a trace's settings, to name those in `scenario.tracks`."""
     try:
         yield
     except InputError as error:
@@ -81,7 +81,8 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
     time_s = _seconds(columns["time"], settings, simulated, notes)
     track, names, is_person = _tracks(columns["id"], columns.get("kind"))
 
-    # `row` holds the rows that are kept, in order. Sorting by place too makes the file's order of no account.
+    # `row` holds the indices of the rows that are kept, in order. Position breaks ties, so that the order of the file's
+    # rows does not matter.
     keys = pl.DataFrame({"track": track, "time": time_s, "x": xy[:, 0], "y": xy[:, 1]})
     row = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
     row = _without(row, np.isnan(xy[row]).any(axis=1), "have no position", source, notes)
@@ -100,7 +101,7 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
             axis.refuse(
                 np.abs(values) > _FURTHEST_M, "is over a million kilometres. Positions are in metres or degrees."
             )
-    # A simulator's clock is sound, and SUMO teleports vehicles out of jams.
+    # SUMO's output is not searched for outliers: its clock is exact, and it teleports vehicles out of jams.
     if not simulated:
         metres = Plane.centred_on(xy[row]).project(xy[row])[0] if in_degrees else xy[row]
         too_fast = f"would take a speed of over {TOP_SPEED_KMH} km/h"
@@ -111,7 +112,7 @@ def _to_fixes(columns: dict[str, Column], settings: TrackSettings, simulated: bo
     row = _without(row, repeated, "repeat their track's time", source, notes)
     if not simulated:
         row = _without(row, mistimed(track[row], time_s[row]), "are long before or after the rest", source, notes)
-    # The plane is laid amid the fixes that are kept, so that a skipped one has no effect at all.
+    # The plane is centred on the fixes that are kept, so that a skipped fix has no effect at all.
     if plane := Plane.centred_on(xy[row]) if in_degrees else None:
         xy = plane.project(xy)[0]
 
@@ -147,6 +148,7 @@ def _repeated(column: Column, row: Array, track: Array, time_s: Array, xy: Array
 
 
 def _without(row: Array, bad: Array, reason: str, source: str, notes: list[str]) -> Array:
+    """Drops the `bad` rows, and notes how many there were. Refuses the input if no row would remain."""
     if bad.all():
         raise InputError(f"{source}: all the fixes {reason}.")
     if bad.any():
@@ -180,7 +182,7 @@ def _seconds(column: Column, settings: TrackSettings, simulated: bool, notes: li
 
 
 def _tracks(column: Column, kind: Column | None) -> tuple[Array, Array, Array]:
-    """Each fix's track; and by track, its id and whether it is a person's."""
+    """Returns each fix's track number, and for each track its id and whether it is a person's."""
     codes, _, spelling = ids(column)
     distinct, code = np.unique(codes, return_inverse=True)
     names = pl.Series(distinct).cast(pl.String) if spelling is None else spelling.text.gather(distinct)
@@ -192,7 +194,10 @@ def _tracks(column: Column, kind: Column | None) -> tuple[Array, Array, Array]:
 def _moves_in_degrees(
     columns: dict[str, Column], decimal: str | None, track: Array, time_s: Array, xy: Array, row: Array
 ) -> bool:
-    """SUMO writes longitude and latitude as x and y if asked. A degree is some 100 km, so the speeds give it away."""
+    """Decides whether x and y are really longitude and latitude, which SUMO can write under those names.
+
+    A degree is about 100 km, so in degrees the distance moved is far less than the `speed` column implies.
+    """
     if not could_be_degrees(xy).all():
         return False
     if "speed" in columns:

@@ -15,12 +15,12 @@ from cachebench.readers.tables.column import Column, at_lines
 
 _ROOT = "fcd-export"
 _ATTRIBUTES = ("id", "x", "y", "speed")
-# expat holds an unfinished tag or comment whole, and may scan it again for each piece.
+# expat buffers an unfinished tag or comment, and may rescan it for each chunk, so its length is limited.
 _LONGEST_TAG, _DEEPEST = 1 << 24, 16
 
 
 def read_xml(path: Path) -> dict[str, Column]:
-    """The roles id, x, y, speed, time and kind."""
+    """Reads the columns id, x, y, speed, time and kind, with a row for each vehicle or person at each time step."""
     reader = _Reader(str(path))
     frame = pl.concat(list(reader.frames(compression.chunks(path))))
     if frame.is_empty():

@@ -1,4 +1,4 @@
-"""Finds the columns of a table of fixes, SUMO's or anyone's."""
+"""Finds the columns of a table of position fixes, from SUMO or from any other source."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -31,7 +31,8 @@ _NAMES = {
     "y": ("vehicle_y y_m pos_y position_y northing", ""),
     "kind": ("vehicle_type", "mode type"),
     **{role: (f"vehicle_{role}", "") for role in ("speed", "lane", "edge")},
-    # SUMO names its columns after whoever comes first, and its converter xml2csv gives persons columns of their own.
+    # SUMO prefixes its columns with `person_` if a person appears first, and its converter xml2csv gives persons
+    # separate columns.
     **{f"person_{role}": ("", "") for role in ("id", "x", "y", "speed", "lane", "edge")},
     "person_kind": ("person_type", ""),
 }
@@ -58,7 +59,10 @@ def _pair(found: Collection[str], pairs: Sequence[set[str]]) -> set[str] | None:
 
 
 def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column], list[str]]:
-    """Of one table, or of all in a folder, where a file's name stands in for an id."""
+    """Reads the columns of one table, or of all the tables in a folder. Returns them by role, with notes.
+
+    If a folder's tables have no id column, each file's name is the id.
+    """
     known, in_folder = vocabulary(settings.columns), isinstance(given, Path) and given.is_dir()
     source = str(given) if isinstance(given, Path) else "mobility"
     parts = rotation.parts(given) if in_folder else [given]
@@ -86,7 +90,7 @@ def _read_columns(given: Any, settings: TrackSettings) -> tuple[dict[str, Column
 
 
 def _positions(source: str, header: Sequence[str], known: roles.Vocabulary) -> dict[str, int]:
-    # Beside a `taxi_id`, a bare `id` is the row's.
+    # If there is a column such as `taxi_id`, a column called `id` is taken for the row number.
     rest = ["" if roles.plain(name) == "id" else name for name in header]
     chosen = "id" in map(roles.plain, map(str, known.named.values()))
     better = any(roles.plain(rest[at]) in map(roles.plain, _VEHICLE_IDS.split()) for at in known.candidates(rest, "id"))
@@ -95,7 +99,10 @@ def _positions(source: str, header: Sequence[str], known: roles.Vocabulary) -> d
 
 
 def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], bool, list[str]]:
-    """The roles id and time, longitude and latitude or x and y, and maybe speed and kind; whether SUMO wrote them."""
+    """Returns the columns of a table of fixes by role, whether SUMO wrote the table, and notes.
+
+    The roles include id, time, and either longitude and latitude or x and y. Speed and kind are optional.
+    """
     (columns, notes), named = _read_columns(table, settings), settings.columns
     time = columns["time"]
     persons = {role.removeprefix("person_"): columns.pop(role) for role in list(columns) if role.startswith("person_")}
@@ -131,7 +138,7 @@ def read_table(table: Any, settings: TrackSettings) -> tuple[dict[str, Column], 
 
 
 def _has_fix(columns: dict[str, Column]) -> pl.Series:
-    """A step with nobody in it is a row with only a time."""
+    """Marks the rows that hold a fix. SUMO writes a time step with nobody in it as a row with only a time."""
     return filled(columns["id"]) | filled(columns["x"])
 
 
