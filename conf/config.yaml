@@ -8,24 +8,24 @@ defaults:
   - updater: lru
   - policy: lru
 
-capacity: 2%            # of each edge cache: objects (100), bytes (16MiB) or a share of the catalogue
-vehicle_capacity: 0.2%  # of each vehicle's cache, in the same forms
-object_size: 1MB        # of every object, where capacity counts objects or the trace has no sizes
-warmup: 20%             # requests that are replayed but not scored
-slot: null              # time between plans; null is 10s for a generated workload and 60s for a trace
+capacity: 2%            # size of each edge cache: objects (100), bytes (16MiB) or a share of the catalogue
+vehicle_capacity: 0.2%  # size of each vehicle's cache, in the same forms
+object_size: 1MB        # size of every object, where capacity counts objects or the trace has no sizes
+warmup: 20%             # the first requests, which are replayed but not scored: a number or a share
+slot: null              # time between a policy's plans; null is 10s for a generated workload and 60s for a trace
 prefetch_budget: 1.0    # bytes that may be prefetched for each byte requested so far
-energy_weight: 0.5      # energy's share of utility
-offloading: policy      # `default` gives every policy the default offloading rule
+energy_weight: 0.5      # weight of energy in the `utility` metric; delay has the rest
+offloading: policy      # where tasks run: `policy` lets the policy decide; `default` imposes the default rule
 cooperation: all        # what nearby vehicles and neighbouring edge nodes supply: `all`, `downloads` or `none`
 size_change: miss       # a request larger than the cached copy: `miss` replaces the copy; `hit` is libCacheSim's rule
-task_share: null        # of the items; null is the scenario's share for a generated workload and 0 for a trace
+task_share: null        # share of items that are computing tasks; null is the scenario's share, or 0 for a trace
 untimed_rate_hz: 10     # requests a second, where the trace has no times
 seed: 0
 device: cpu
-threads: 1              # of torch and BLAS; the count changes the results
+threads: 1              # threads of torch and BLAS; the count changes a learned policy's results
 
-train_episodes: 0       # that a policy with weights plays before the scored run
+train_episodes: 0       # training runs that a policy with weights plays before the scored run
 train_on: null          # `seeds` or `warmup`; null is other seeds for a generated workload and the warm-up for a trace
-train_seed: null        # of the first episode; null gives each scored seed its own, from 1,000,000,000 up
+train_seed: null        # seed of the first episode; null gives each scored seed its own, from 1,000,000,000 up
 weights: null           # a safetensors file to start from
 frozen: false           # true: the scored run leaves the weights as they are

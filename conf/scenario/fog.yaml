@@ -7,15 +7,15 @@ description: Access points whose users come and go, with neighbouring access poi
 layout: regions
 edges: 6              # access points, on a square grid
 vehicles: 0
-pedestrians: 300      # present or not
+pedestrians: 300      # number of people, whether present or absent
 edge_spacing_m: 200
-tick_s: 60            # one period
+tick_s: 60            # length of a period; people change regions only between periods
 
 presence:
-  least: 30           # in each region; the number is drawn evenly between the two in each period
+  least: 30           # each region's head count is drawn uniformly from least to greatest in each period
   greatest: 50
-  stay_periods: 10    # for which a person keeps heading for the same region
-  roaming: 0.3        # the chance that a stay is in a region beside the home one
+  stay_periods: 10    # length of a stay: the periods for which a person prefers the same region
+  roaming: 0.3        # chance that a stay is in a region next to the person's home region
 
 demand:
   task_share: 0.0

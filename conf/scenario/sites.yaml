@@ -4,4 +4,4 @@ defaults:
 
 description: A cache for each location in the trace, each on its own before the origin
 layout: sites
-edges: 4  # without locations; with them there is one for each, unless you set edges
+edges: 4  # number of caches if the trace has no locations; otherwise there is one a location, unless you set edges

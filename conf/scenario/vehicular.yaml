@@ -1,52 +1,53 @@
 description: Vehicles and people on foot along a ring road with roadside edge nodes; downloads and computing tasks
 layout: ring
-instant_fetch: false  # true makes every copy usable at once
+instant_fetch: false  # true makes a fetched copy usable at once, without waiting for its transfer
 edges: 8
 vehicles: 200
 pedestrians: 100
 edge_spacing_m: 1000
-roadside_m: 10        # from the road to an edge node
+roadside_m: 10        # distance from the road to an edge node (a roadside unit)
 speed_kmh: 55
-speed_spread: 0.045   # standard deviation over the mean; speeds are cut at two of them
+speed_spread: 0.045   # standard deviation of speed over its mean; speeds are clipped at two standard deviations
 walking_kmh: 5
-tick_s: 1             # positions change this often
+tick_s: 1             # time between updates of the positions
 
 tracks:  # these apply with --mobility, which replaces the ring road
-  columns: {}        # role to column name, as in scenario.tracks.columns.id=taxi
-  header: null       # the columns of a table of fixes that has no header
-  coordinates: null  # of x and y: metres or degrees; null judges by the file
-  time_unit: null    # of a table's numeric times
+  columns: {}        # column name for each role, as in scenario.tracks.columns.id=taxi
+  header: null       # column names for a table of fixes (recorded positions) that has no header
+  coordinates: null  # unit of x and y: metres or degrees; null infers it from the file
+  time_unit: null    # unit of a table's numeric times
   decimal: null      # a table's decimal mark: point or comma
-  persons: null      # the ids or types of those on foot in a table, with * for any text; null judges by the file
-  absent_s: null     # without a fix; null is one period for SUMO, and else three usual intervals
-  departed_s: null   # without a fix, after which a cache is lost; null is absent_s, but at least 600 outside SUMO
-  join: null         # of users and tracks: ids or seats; null is ids where ids and clock are shared
-  edge_xy: []        # edge nodes in the file's coordinates; none lays them out to cover the tracks
-  homes: 100         # spots near the edge nodes, at which absent requesters are served
+  persons: null      # ids or types of the pedestrians in a table, with * for any text; null infers them from the file
+  absent_s: null     # time with no fix until a terminal is absent; null is 1 interval between fixes for SUMO, else 3
+  departed_s: null   # time with no fix until its cache is lost; null is absent_s, but at least 600 outside SUMO
+  join: null         # `ids` puts each user on the track with the same id; `seats` puts them with a seeded choice of
+                     # whoever is present; null is `ids` if the trace and the tracks share ids and a clock
+  edge_xy: []        # positions of edge nodes in the file's coordinates; if empty, they are placed to cover the tracks
+  homes: 100         # number of fixed positions near the edge nodes, at which users with no terminal are served
 
-radio:
-  bandwidth_hz: 1.0e6  # of each link
+radio:  # v2i is between a terminal and an edge node; v2v is between terminals
+  bandwidth_hz: 1.0e6  # bandwidth of each link
   noise_dbm: -114
   edge_gain_dbi: 8
   terminal_gain_dbi: 3
   edge_noise_figure_db: 5
   terminal_noise_figure_db: 9
-  antenna_rise_m: 23.5  # an edge node's antenna above a terminal's
+  antenna_rise_m: 23.5  # height of an edge node's antenna above a terminal's
   v2i_loss_at_1km_db: 128.1
   v2i_loss_slope_db: 37.6
   v2i_shadowing_db: 8
   v2i_shadowing_m: 50   # the distance over which shadowing changes
-  v2v_loss_at_1m_db: 32.4  # at 1 GHz
+  v2v_loss_at_1m_db: 32.4  # path loss at 1 m for a carrier of 1 GHz
   v2v_loss_slope_db: 20
   v2v_carrier_ghz: 5.9
   v2v_shadowing_db: 3
   v2v_range_m: 200
-  fast_fading: true     # Rayleigh
-  min_bits_per_hz: 0.15  # the sturdiest coding, which bounds a deep fade
+  fast_fading: true     # Rayleigh fading, drawn for each request
+  min_bits_per_hz: 0.15  # floor on spectral efficiency (the most robust coding), which limits the cost of a deep fade
 
 costs:
-  access_bps: 12.0e6  # between a user and the cache, where there is no radio
-  wire_bps: 15.0e6    # between neighbouring edge nodes
+  access_bps: 12.0e6  # rate between a user and the cache, where there is no radio
+  wire_bps: 15.0e6    # rate between neighbouring edge nodes
   backhaul_bps: 10.0e6
   backhaul_rtt_s: 0.05
   edge_power_w: 1.0       # 30 dBm
@@ -61,8 +62,8 @@ costs:
 
 demand:
   task_share: 0.3
-  result_ratio: 0.1    # a task's result over its input
-  cycles_per_bit: 1000  # the median task's, for each bit of input
-  cycles_spread: 1.0   # standard deviation of its logarithm
-  deadline_min_s: 0.5  # each item's deadline is uniform between the two
+  result_ratio: 0.1    # size of a task's result over the size of its input
+  cycles_per_bit: 1000  # median CPU cycles of a task for each bit of its input
+  cycles_spread: 1.0   # standard deviation of the logarithm of cycles_per_bit
+  deadline_min_s: 0.5  # each item's deadline is drawn uniformly between the minimum and the maximum
   deadline_max_s: 3.0

@@ -5,7 +5,7 @@ zipf: 0.8    # the item of rank r draws requests over its life in proportion to 
 rate_hz: 30  # mean requests a second, over all users
 
 topics: 20
-groups: 8             # taste groups
+groups: 8             # number of groups of users with similar tastes
 features: 16          # the length of an item's feature vector, and of a user's
 feature_noise: 0.35   # the length of the noise added to a topic's, or a group's, unit vector
 group_breadth: 0.3    # Dirichlet concentration of a group's taste in each topic
@@ -13,11 +13,11 @@ user_conformity: 20   # Dirichlet concentration of a user's taste around the gro
 activity_spread: 0.7  # standard deviation of the logarithm of a user's request rate
 
 peak_age_s: 900       # the median item is most popular at this age
-peak_age_spread: 1.0  # standard deviation of its logarithm
+peak_age_spread: 1.0  # standard deviation of the logarithm of an item's peak age
 
-size_bytes: 400000    # the median item's
-size_spread: 0.8      # standard deviation of its logarithm
+size_bytes: 400000    # median size of an item
+size_spread: 0.8      # standard deviation of the logarithm of an item's size
 
-repeat_chance: 0.15   # that a user comes back to an item, on average over items
-repeat_after_s: 120   # mean time until then
-use_time_s: 30        # the median request's
+repeat_chance: 0.15   # chance that a user repeats a request, on average over items
+repeat_after_s: 120   # mean time from a request to its repeat
+use_time_s: 30        # typical time for which a requested item is used
