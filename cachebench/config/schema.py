@@ -36,9 +36,9 @@ class TraceSettings:
     header: list[str] | None = None
     """The names of the columns of a table that has no header, with _ for one that is not needed."""
     keep: dict[str, Any] = field(default_factory=dict)
-    """For each column, the value or values that a row must have to be kept: `keep.method=GET`."""
+    """The filter that keeps rows, as the value or values that each column must have: `keep.method=GET`."""
     drop: dict[str, Any] = field(default_factory=dict)
-    """For each column, the value or values for which a row is left out."""
+    """The filter that leaves rows out, as the value or values to reject in each column."""
     key: str | None = None
     """The cache key: the parts of a URL that tell objects apart, such as host+path.
 
@@ -79,4 +79,4 @@ class Config:
     resolved: dict[str, Any]
     """All the values as plain data, for results.json."""
     overrides: dict[str, Any]
-    """What the user asked for, from which the run can be composed again."""
+    """The overrides that the user gave, from which the run can be composed again."""

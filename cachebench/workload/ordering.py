@@ -75,7 +75,5 @@ def number(ids: Array, listed: Attributes | None) -> tuple[Array, Array | None, 
     if (row < 0).any():
         raise InputError(f"item {distinct[row.argmin()]} is requested, but has no publication time.")
     order = np.argsort(listed.published_s, kind="stable")
-    attributes = Attributes(
-        **{name: None if column is None else column[order] for name, column in vars(listed).items()}
-    )  # type: ignore[arg-type]
-    return np.argsort(order).astype(np.int32)[row][numbers], None, attributes
+    columns = {name: None if column is None else column[order] for name, column in vars(listed).items()}
+    return np.argsort(order).astype(np.int32)[row][numbers], None, Attributes(**columns)  # type: ignore[arg-type]
