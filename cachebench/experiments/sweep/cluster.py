@@ -1,7 +1,6 @@
 """Runs jobs on a Dask cluster. Everything that a run needs travels with it, so no file system is shared."""
 
 import logging
-import multiprocessing
 import tempfile
 import threading
 import weakref
@@ -41,8 +40,6 @@ class WorkerPayload:
         """One for each of the Dask worker's threads."""
         with _UNLOADING:
             if not self._workers:
-                # Dask's nanny marks its process as a daemon, which Python forbids to have children.
-                multiprocessing.current_process().daemon = False
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 write_blocks(self._blocks, self._file)
             if (thread := threading.get_ident()) not in self._workers:

@@ -6,25 +6,24 @@ import pickle
 import queue
 import random
 import signal
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from multiprocessing import reduction, resource_tracker
-from operator import methodcaller
+from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any
 
 import numpy as np
-from joblib.externals.loky.backend import get_context
-from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from tqdm import tqdm
 
 from cachebench.config.registry import Registry
 from cachebench.config.schema import Config
 from cachebench.engine.clock import COMPILING, watching_compiler
 from cachebench.errors import InputError
+from cachebench.experiments.child_process import start_python
 from cachebench.experiments.runner import perform
 from cachebench.experiments.sweep.code import differing
 from cachebench.experiments.sweep.jobs import Job
@@ -115,10 +114,9 @@ class Worker:
         """Any thread may call it. A run under way is abandoned."""
         with _STARTING:
             self._closed = True
-            if self._process is not None and self._process.is_alive():
-                with suppress(ProcessLookupError):
-                    os.kill(self._process.pid, signal.SIGKILL)
-                self._process.join()
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
 
     def _ask(self, order: Order) -> Outcome | OtherCodeError:
         self.start()
@@ -132,7 +130,7 @@ class Worker:
         """None is no answer yet, but word that the run has begun to compile."""
         # The pipe would stay open if a plugin had handed it down to a process of its own.
         while not self._pipe.poll(1):
-            if not self._process.is_alive():
+            if self._process.poll() is not None:
                 raise EOFError
         answer: Outcome | OtherCodeError | None = self._pipe.recv()
         return answer
@@ -140,53 +138,40 @@ class Worker:
     def start(self) -> None:
         if self._pipe is not None:
             return
-        context, count = get_context("loky"), str(self._threads)
+        count = str(self._threads)
         env = {f"{name}_NUM_THREADS": count for name in _THREAD_COUNTS}
         env |= {"VECLIB_MAXIMUM_THREADS": count, "POLARS_MAX_THREADS": count}
         with _STARTING:
             if self._closed:
                 raise InterruptedError("the comparison has stopped")
-            pipe, theirs = context.Pipe()
-            with theirs, _interrupts_held():
-                args = theirs, _Inherited(self._hold), "" in sys.path
-                process = context.Process(target=_serve, args=args, env=env)
-                process.start()
-            self._pipe, self._process = pipe, process
+            pipe, theirs = Pipe()
+            with theirs, _sigint_blocked():
+                files = theirs.fileno(), self._hold.fileno()
+                self._process = start_python(_serve, *files, env=env, pass_fds=files, stdin=subprocess.DEVNULL)
+                self._pipe = pipe
 
     def _bury(self) -> int:
-        self._process.join()
+        """Waits for the process that has died, and returns its exit status."""
+        status: int = self._process.wait()
         self._pipe.close()
         self._pipe = None
-        return int(self._process.exitcode)
-
-
-@dataclass(frozen=True)
-class _Inherited:
-    """An open file that a new process inherits, and receives as a descriptor.
-
-    Sending it through the pipe would wait, from Python 3.14, until the process has started, and fail if it died first.
-    """
-
-    file: IO[bytes]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return methodcaller("detach"), (reduction.DupFd(self.file.fileno()),)
+        return status
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A process started in here never hears Ctrl-C, which is for the command to act on."""
-    for tracker in (resource_tracker, loky_tracker):
-        tracker.ensure_running()  # Starting one would unblock the signal.
-    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+def _sigint_blocked() -> Iterator[None]:
+    """Blocks Ctrl-C in this thread, and so in any process that it starts meanwhile. The command handles Ctrl-C."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
-def _serve(pipe: Any, hold: int, imports_from_cwd: bool) -> None:
-    sys.path += [""] * imports_from_cwd  # A notebook may have changed its folder since it started.
+def _serve(pipe_fd: int, hold: int) -> None:
+    """The worker process's main loop."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # A library may unblock the signal, as `multiprocessing` does.
+    pipe = Connection(pipe_fd)
     os.dup2(2, 1)  # A plugin's own prints must not spoil --json.
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a crash would leak.
     orders: queue.SimpleQueue[Order] = queue.SimpleQueue()

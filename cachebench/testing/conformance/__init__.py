@@ -35,4 +35,4 @@ def verify(subject: Subject) -> Iterator[Verdict]:
         for check in CHECKS:
             yield judge(subject, check)
     finally:
-        worker.dismiss()
+        worker.stop()

@@ -11,7 +11,7 @@ from cachebench.testing.conformance import probes, workloads
 from cachebench.testing.conformance.recording import Fault, Recording, record
 from cachebench.testing.conformance.state_hash import shared_state
 from cachebench.testing.conformance.subject import Subject
-from cachebench.testing.conformance.worker import elsewhere
+from cachebench.testing.conformance.worker import call_in_worker
 from cachebench.workload.trace import Trace
 
 Check = Callable[[Subject], None]
@@ -157,7 +157,7 @@ def another_process(subject: Subject) -> None:
     config = subject.configured(scenario)
     world = subject.world(config, subject.trace(scenario))
     try:
-        there = elsewhere(record, config, world, lend_future=True)
+        there = call_in_worker(record, config, world, lend_future=True)
     except Exception as error:
         raise Failed(
             f"It could not be sent to a worker process: {' '.join(str(error).split())} Open files, locks and "

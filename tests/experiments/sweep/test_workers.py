@@ -92,7 +92,7 @@ def at_start_up(tmp_path, monkeypatch):
 
     def install(code):
         (folder := tmp_path / "start-up").mkdir()
-        head = "import os, sys, time\nfrom pathlib import Path\nif '--process-name' in sys.orig_argv:\n"
+        head = "import os, sys, time\nfrom pathlib import Path\nif 'sweep.worker' in str(sys.orig_argv):\n"
         (folder / "sitecustomize.py").write_text(head + indent(dedent(code), "    "))
         monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
