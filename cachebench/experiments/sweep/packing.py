@@ -13,12 +13,23 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 import xxhash
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
 
 from cachebench.arrays import Array
 
 _ALIGNMENT = 64
 _REGISTRY_LOCK = threading.Lock()
+_FUNCTION_ATTRIBUTES = (
+    "__module__",
+    "__name__",
+    "__qualname__",
+    "__doc__",
+    "__annotations__",
+    "__code__",
+    "__defaults__",
+    "__kwdefaults__",
+    "__closure__",
+)
 
 
 class SharedArrays:
@@ -56,11 +67,12 @@ def write_blocks(blocks: Iterable[tuple[int, Array]], file: IO[bytes]) -> None:
 def pack(value: Any, loose: Iterable[str], hold: SharedArrays | None = None) -> bytes:
     """The code of the `loose` modules travels with it. With a hold, its arrays stay behind in there."""
     with _by_value(loose), io.BytesIO() as file:
-        _Packer(file, hold).dump(value)
+        packer = _Packer(file, hold)
+        packer.dump((value, packer.helpers))  # Pickling the value fills the list, which is pickled after it.
         return file.getvalue()
 
 
-def unpack(parcel: bytes, held: Any) -> Any:
+def unpack(parcel: bytes, held: Any = None) -> Any:
     """`held` is the memory of the hold's file."""
 
     class Unpacker(pickle.Unpickler):
@@ -70,7 +82,10 @@ def unpack(parcel: bytes, held: Any) -> Any:
             array.flags.writeable = writeable
             return array
 
-    return Unpacker(io.BytesIO(parcel)).load()
+    value, helpers = Unpacker(io.BytesIO(parcel)).load()
+    for helper in helpers:
+        helper.jitable(helper)  # numba knows a helper by its identity, so each copy is registered again.
+    return value
 
 
 def describe(value: Any, loose: Iterable[str]) -> tuple[str, set[str]]:
@@ -98,6 +113,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: IO[bytes], hold: SharedArrays | None) -> None:
         super().__init__(file)
         self._hold = hold
+        self.helpers: list[types.FunctionType] = []
+        """The `inline` and `checked` functions that have been pickled by value."""
 
     def persistent_id(self, value: Any) -> Any:
         return self._hold.place(value) if self._hold and type(value) in (np.ndarray, np.memmap) else None
@@ -105,16 +122,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         reduced = super().reducer_override(value)
         if reduced is not NotImplemented and isinstance(value, types.FunctionType) and hasattr(value, "jitable"):
-            # numba knows a helper by its identity, so the copy is registered again.
-            *head, state, items, pairs, fill = reduced
-            return *head, (fill, state), items, pairs, _fill_helper
+            self.helpers.append(value)
         return reduced
-
-
-def _fill_helper(function: Any, state: Any) -> None:
-    fill, content = state
-    fill(function, content)
-    function.jitable(function)
 
 
 class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -138,9 +147,9 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
         if isinstance(value, types.CodeType):
-            self.modules |= {step.argval for step in dis.get_instructions(value) if step.opname == "IMPORT_NAME"}
+            self.modules |= set(filter(None, _operands(value, "IMPORT_NAME")))
             return _listing(value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable)
-        if isinstance(value, Dispatcher):
+        if is_jitted(value):
             return _listing(value.py_func, repr(value.targetoptions))
         reduced = super().reducer_override(value)
         if not isinstance(value, type | types.FunctionType):
@@ -151,8 +160,25 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
             members = sorted(item for item in vars(value).items() if item[0] not in ("_abc_impl", "__slotnames__"))
             return _listing(value.__qualname__, value.__bases__, members)
         else:
-            return _listing(reduced[2])
+            return _listing(*_function_parts(value))
         return reduced
+
+
+def _function_parts(function: types.FunctionType) -> list[Any]:
+    """All that decides what a function does: its code, its attributes, its closure and the globals that it reads."""
+    # `jit.names_in` would also give attribute names, and so drag in unrelated globals that may not even be picklable.
+    names = _operands(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")
+    used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    return [*(getattr(function, name) for name in _FUNCTION_ATTRIBUTES), vars(function), used]
+
+
+def _operands(code: types.CodeType, *instructions: str) -> Iterator[str]:
+    """The names that these bytecode instructions are applied to, in the code and in the functions nested in it."""
+    for step in dis.get_instructions(code):
+        if step.opname in instructions:
+            yield step.argval
+        elif isinstance(step.argval, types.CodeType):
+            yield from _operands(step.argval, *instructions)
 
 
 def _listing(*parts: Any) -> Any:

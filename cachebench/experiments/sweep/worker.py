@@ -187,7 +187,7 @@ def _serve(pipe_fd: int, hold: int) -> None:
         if not changed:
             checked |= order.digests
             try:
-                config, weights = pickle.loads(order.run)
+                config, weights = unpack(order.run)
                 with watching_compiler(lambda: pipe.send(None)):
                     outcome = attempt(config, weights, source_in(order.source), registry)
             except Exception as error:

@@ -152,6 +152,24 @@ def test_the_digest_of_a_class_follows_what_it_uses():
     assert digests[0] == digests[1] and len(set(digests)) == 3
 
 
+def in_a_script(body, **variables):
+    """A class as a script or a notebook would define it, with this body for its method."""
+    exec(f"class Mine:\n    def evict(self):\n        {body}", script := {"__name__": "__main__", **variables})
+    return script["Mine"]
+
+
+def test_the_digest_of_a_class_follows_its_code_and_its_globals():
+    kinds = [in_a_script("return 1"), in_a_script("return 2"), in_a_script("return -self.end")]
+    kinds += [in_a_script("return lambda: END", END=end) for end in (0, -1)]
+    assert len({describe(kind, ())[0] for kind in kinds}) == len(kinds)
+    assert "my_helper" in describe(in_a_script("import my_helper"), ())[1]
+
+
+def test_a_global_that_only_shares_its_name_with_an_attribute_is_not_in_the_digest():
+    kinds = in_a_script("return self.lock"), in_a_script("return self.lock", lock=threading.Lock())
+    assert describe(kinds[0], ()) == describe(kinds[1], ())
+
+
 def test_a_class_that_cannot_travel_is_refused():
     with pytest.raises(cachebench.InputError, match="cannot be sent to a worker"):
         compare([updater(0, threading.Lock())], requests=100, items=100)
