@@ -82,14 +82,14 @@ def compare(
     from cachebench.experiments.sweep.running import ExecutionOptions
     from cachebench.experiments.sweep.variants import variants_of
 
-    registry, means = Registry(plugins), ExecutionOptions(jobs, cluster)
+    registry, options = Registry(plugins), ExecutionOptions(jobs, cluster)
     for problem in registry.problems:
         warnings.warn(problem, stacklevel=2)
     values = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in overrides.items()}
     sweeps = {key: value if isinstance(value, list | tuple | range) else [value] for key, value in values.items()}
     sweep = Sweep(variants_of(policies), sweeps, Inputs(trace, mobility, features), registry, against)
     with nullcontext() if out is None else Folder(Path(out), sweep.jobs) as folder:
-        comparison = sweep.run(means, folder)
+        comparison = sweep.run(options, folder)
         if folder:
             save(comparison, folder)
             if out is not None and folder.path != Path(out):
@@ -108,9 +108,10 @@ def inspect(
     plugins: Iterable[object] = (),
     **overrides: Any,
 ) -> dict[str, Any]:
-    """What `cachebench inspect --json` prints. Raises `InputError`.
+    """Describes an input, as `cachebench inspect --json` does. Raises `InputError`.
 
-    `data` is a path or a table, and is taken for tracks if it looks like them. `trace` or `mobility` says which it is.
+    `data` is a path or a table. It is read as mobility tracks if it looks like them, and otherwise as a trace. Pass it
+    as `trace` or `mobility` instead to say which it is.
     """
     from cachebench.analysis.inspection.describing import describe
     from cachebench.config.inputs import Inputs

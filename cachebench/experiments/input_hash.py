@@ -14,7 +14,7 @@ from cachebench.workload.trace import Trace
 
 
 def hash_input(read: object, files: Sequence[Path] = ()) -> str:
-    """Of the bytes of the files that an input was read from, or without any, of all that it holds."""
+    """Hashes the files that an input was read from or, if there are none, its contents in memory."""
     digest, files = xxhash.xxh3_128(), read.files if isinstance(read, Trace) else files
     for file in files:
         with file.open("rb", buffering=0) as handle:

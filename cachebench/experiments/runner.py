@@ -30,7 +30,7 @@ _LIBRARIES = ("numpy", "numba", "hydra-core", "scikit-learn", "torch", "torch-ge
 
 @cache
 def _library_versions() -> dict[str, str]:
-    """A library that is not installed is left out, since a classic policy runs without the learning libraries."""
+    """The versions of the installed libraries. Some may be absent, since classic policies need no learning library."""
     return {name: found.version for name in _LIBRARIES for found in islice(distributions(name=name), 1)}
 
 
@@ -49,7 +49,7 @@ def execute(
 
 
 def validate(config: Config, world: World, weights: SavedWeights | None = None) -> None:
-    """Raises the `InputError` that `perform` would for its training, as far as is known before any is done."""
+    """Raises any `InputError` about training that `perform` would raise and that can be found without training."""
     check_training(config, weights)
     Training(config, world, weights)
 
@@ -63,10 +63,10 @@ def perform(
     weights: SavedWeights | None = None,
     save_to: Path | None = None,
 ) -> tuple[Result, PolicyError | None]:
-    """Raises `InputError`. A policy's failure is returned, beside a result that records it.
+    """Performs a composed run. Raises `InputError`, but returns a policy's failure beside a result that records it.
 
-    With `say`, which is given lines for the user, a long run also shows a progress bar on a terminal. `weights` stands
-    for the file that the setting of that name gives, which this machine may not have.
+    `say` receives messages for the user. With it, a long run also shows a progress bar on a terminal. `weights` is used
+    in place of the file named by the `weights` setting, which this machine may not have.
     """
     commit = source_commit()  # Asking git is no part of the run's time.
     versions = {"python": platform.python_version(), **registry.versions, **_library_versions()}

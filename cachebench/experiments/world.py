@@ -1,4 +1,7 @@
-"""Builds the world of a run from its inputs. Runs that share a `Source` share the reading and the preparation."""
+"""Builds a run's world (its workload, network and limits) from the inputs.
+
+Runs that share a `Source` read and prepare their inputs only once.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +33,7 @@ from cachebench.workload.prepare import Workload, prepare
 from cachebench.workload.trace import Trace
 
 T = TypeVar("T")
+# The settings that play no part in preparing a workload, so that runs which differ only in these can share one.
 _AFTER_PREPARING = {
     "policy",
     *STAGES,
@@ -44,7 +48,7 @@ _AFTER_PREPARING = {
 
 @dataclass(frozen=True)
 class World:
-    """All of a run that no policy affects."""
+    """The parts of a run that no policy affects."""
 
     workload: Workload
     network: Network
@@ -56,25 +60,25 @@ class World:
 
 
 class Source:
-    """Keeps the latest of each thing that it reads or prepares.
+    """Builds worlds from one set of inputs, and remembers the latest trace, workload and tracks.
 
-    A copy or a pickle has all that, and needs the files only for other settings of the readers.
+    A copy or a pickle carries those along, and needs the files again only if the readers' settings change.
     """
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._memo: dict[str, tuple[object, Any]] = {}
         self._stamps: Stamps = {}
 
     def world(self, config: Config, registry: Registry) -> World:
-        """Raises `InputError`."""
+        """Builds the world for a config. Raises `InputError`."""
         scenario, seed, tracked = config.scenario, config.run.seed, self.inputs.mobility is not None
         tracks = self._tracks(config) if tracked else None
 
         seed_matters = not config.traced or scenario.has_radio
         key = {name: value for name, value in config.resolved.items() if name not in _AFTER_PREPARING}
         key |= {"objects": parse_capacity("capacity", config.run.capacity).unit == "count", "seed": seed * seed_matters}
-        workload, input_hash, hashes = self._keep("workload", key, lambda: self._prepare(config, registry, tracked))
+        workload, input_hash, hashes = self._memoised("workload", key, lambda: self._prepare(config, registry, tracked))
         for stage in config.stages.values():
             if check := getattr(stage.settings, "check_workload", None):
                 check(workload.has | (set() if workload.true_rates is None else {"true_rates"}))
@@ -103,18 +107,18 @@ class Source:
 
     def prepared(self) -> "Source":
         """A copy without the raw trace, which only preparing another workload would need."""
-        lean = Source(self.inputs)
-        lean._kept = {name: kept for name, kept in self._kept.items() if name != "trace"}
-        lean._stamps = self._stamps
-        return lean
+        copy = Source(self.inputs)
+        copy._memo = {name: entry for name, entry in self._memo.items() if name != "trace"}
+        copy._stamps = self._stamps
+        return copy
 
     def _watch(self, before: Stamps, files: Sequence[Path]) -> None:
-        """Watches the files that were read. `before` stamps all that might have been, ahead of the reading."""
+        """Records the files' stamps, so that a later change is noticed. `before` has those taken before reading."""
         read = {file: before.get(file, now) for file, now in stamp(files).items()}
         self._stamps = {**(read or before), **self._stamps}
 
     def _hashed(self, read: object, files: Sequence[Path] = ()) -> str:
-        """Hashing opens the files again, so it is right only if they have not changed since they were read."""
+        """Hashes an input. That opens its files again, so files that have changed since they were read are refused."""
         try:
             return hash_input(read, files)
         except OSError as error:
@@ -124,15 +128,15 @@ class Source:
         finally:
             self.refuse_changed_files()
 
-    def _keep(self, name: str, key: object, make: Callable[[], T]) -> T:
+    def _memoised(self, name: str, key: object, make: Callable[[], T]) -> T:
         value: T
-        if name in self._kept and self._kept[name][0] == key:
-            value = self._kept[name][1]
+        if name in self._memo and self._memo[name][0] == key:
+            value = self._memo[name][1]
         else:
             # The old value goes first, to free its memory. Copies share the dict, so it is never changed in place.
-            self._kept = {other: kept for other, kept in self._kept.items() if other != name}
+            self._memo = {other: entry for other, entry in self._memo.items() if other != name}
             value = make()
-            self._kept = self._kept | {name: (key, value)}
+            self._memo = self._memo | {name: (key, value)}
         return value
 
     def _prepare(self, config: Config, registry: Registry, tracked: bool) -> tuple[Workload, str, dict[str, str]]:
@@ -147,14 +151,14 @@ class Source:
             self._watch(before, trace.files)
             return trace
 
-        trace = self._keep("trace", settings, read)
-        hashing = meanwhile(len(trace.item), self._keep, "hashes", settings, lambda: self._hash(trace))
+        trace = self._memoised("trace", settings, read)
+        hashing = meanwhile(len(trace.item), self._memoised, "hashes", settings, lambda: self._hash(trace))
         workload = prepare(trace, config, tracked)
         input_hash, hashes = hashing.result()
         return workload, input_hash, hashes
 
     def _hash(self, trace: Trace) -> tuple[str, dict[str, str]]:
-        """Of the trace with its features, and of each alone."""
+        """The hash of the trace together with its features, and the hash of each alone."""
         whole, features = self._hashed(trace), self.inputs.features
         if features is None:
             return whole, {"trace": whole}
@@ -181,13 +185,13 @@ class Source:
             settings.decimal,
             settings.persons,
         )
-        return self._keep("tracks", reading, read)
+        return self._memoised("tracks", reading, read)
 
     def _on_tracks(self, config: Config, workload: Workload, fixes: Fixes, edges: int | None) -> Network:
-        scenario, settings, read = config.scenario, config.scenario.tracks, self._kept["tracks"][0]
+        scenario, settings, read = config.scenario, config.scenario.tracks, self._memo["tracks"][0]
         timing = read, scenario.tick_s, settings.absent_s, settings.departed_s
-        schedule = self._keep("schedule", timing, lambda: PresenceSchedule(fixes, settings, scenario.tick_s))
+        schedule = self._memoised("schedule", timing, lambda: PresenceSchedule(fixes, settings, scenario.tick_s))
         layout = settings.edge_xy, edges, scenario.edge_spacing_m
-        coverage = self._keep("coverage", (read, layout), lambda: cover(fixes, *layout))
+        coverage = self._memoised("coverage", (read, layout), lambda: cover(fixes, *layout))
         joined = join(workload, config.traced, fixes, schedule, settings.join, scenario.tick_s)
         return TrackedNetwork(scenario, config.run.seed, schedule, coverage, joined)

@@ -11,7 +11,7 @@ from cachebench.testing.conformance import CHECKS, Subject, judge
 
 
 def conformance_checks(policy: Any, *, plugins: Iterable[object] = (), scale: int = 1, **overrides: Any) -> list[Any]:
-    """A case for each check. The arguments are those of `cachebench.run`, and `scale` lengthens the workloads.
+    """A pytest case for each check. The arguments are those of `cachebench.run`; `scale` lengthens the workloads.
 
     @pytest.mark.parametrize("check", conformance_checks("my_policy"))
     def test_conformance(check):

@@ -1,4 +1,4 @@
-"""Each check has plugins that are broken in just its way."""
+"""Each check must fail on plugins that break only the rule that it checks."""
 
 import itertools
 import re
@@ -19,31 +19,31 @@ from tests.engine.support import PlainLru
 REGISTRY = Registry()
 
 
-class Sound(Placer):
-    """Drops the copies that `doomed` marks."""
+class Correct(Placer):
+    """Drops the copies that `to_drop` marks."""
 
-    def doomed(self, seen):
+    def to_drop(self, seen):
         return seen.contents.item % 7 == 0
 
     def place(self, seen, forecast, scores):
-        doomed = self.doomed(seen)
-        return Plan(Copies(seen.contents.cache[doomed], seen.contents.item[doomed]))
+        to_drop = self.to_drop(seen)
+        return Plan(Copies(seen.contents.cache[to_drop], seen.contents.item[to_drop]))
 
 
-def dropping(doomed, **more):
-    return type("Drops", (Sound,), {"doomed": doomed, **more})
+def dropping(to_drop, **more):
+    return type("Drops", (Correct,), {"to_drop": to_drop, **more})
 
 
 def also(step, **more):
-    """A sound placer that first takes this step."""
-    return dropping(lambda self, seen: (step(self, seen), Sound.doomed(self, seen))[1], **more)
+    """A correct placer that first takes this step."""
+    return dropping(lambda self, seen: (step(self, seen), Correct.to_drop(self, seen))[1], **more)
 
 
 def lru_but(**methods):
     return type("Lru", (PlainLru,), methods)
 
 
-def by_dice(rng, seen):
+def at_random(rng, seen):
     return rng.random(len(seen.contents.item)) < 0.3
 
 
@@ -85,11 +85,11 @@ class WritesItsEvent(CompiledUpdater):
 
 
 def late(requests):
-    def doomed(self, seen):
+    def to_drop(self, seen):
         self.count += len(seen.requests)
-        return Sound.doomed(self, seen) & (self.count > requests)
+        return Correct.to_drop(self, seen) & (self.count > requests)
 
-    return dropping(doomed, count=0)
+    return dropping(to_drop, count=0)
 
 
 def peeks(self, seen):
@@ -99,8 +99,8 @@ def peeks(self, seen):
 
 
 class PeeksLate(late(5000)):
-    def doomed(self, seen):
-        return super().doomed(seen) & peeks(self, seen)
+    def to_drop(self, seen):
+        return super().to_drop(seen) & peeks(self, seen)
 
 
 class ForecastsTheFuture(Predictor):
@@ -110,10 +110,10 @@ class ForecastsTheFuture(Predictor):
         return Forecast(np.array([0]), np.array([0]), np.array([len(self.setup.future.item)]))
 
 
-class Counts(Sound):
+class Counts(Correct):
     plans = 0
 
-    def doomed(self, seen):
+    def to_drop(self, seen):
         Counts.plans += 1
         return seen.contents.item % 1009 == Counts.plans % 101
 
@@ -140,7 +140,7 @@ def holds_a_lock():
     return also(lambda self, seen: lock.locked())
 
 
-class AlwaysLearns(Sound):
+class AlwaysLearns(Correct):
     def __init__(self, settings, setup):
         super().__init__(settings, setup)
         self.state = setup.weights.restore({"plans": np.zeros(1)})
@@ -148,12 +148,12 @@ class AlwaysLearns(Sound):
     def weights(self):
         return self.state
 
-    def doomed(self, seen):
+    def to_drop(self, seen):
         self.state["plans"] += 1
-        return super().doomed(seen)
+        return super().to_drop(seen)
 
 
-class Picky(Sound):
+class Picky(Correct):
     def __init__(self, settings, setup):
         super().__init__(settings, setup)
         if "user" not in setup.has or setup.caches == 1:
@@ -192,14 +192,14 @@ BROKEN = [
     ("inputs_untouched", WritesItsEvent, r"event\.size in insert"),
     ("acts", late(10**9), "empty plans in 19,200 requests.*start sooner"),
     ("acts", also(lambda *args: None, weights=lambda self: {"w": np.ones(1)}), "never changed its weights"),
-    ("same_seed", dropping(lambda self, seen: by_dice(np.random.default_rng(), seen)), "from setup.rng"),
+    ("same_seed", dropping(lambda self, seen: at_random(np.random.default_rng(), seen)), "from setup.rng"),
     ("no_carried_state", Counts, r"changes Counts\.plans.*in __init__"),
     ("no_carried_state", CountsOnItsClass, r"CountsOnItsClass\.misses"),
     ("runs", Updater, "abstract class Updater"),
     ("no_carried_state", Remembers, "outlives a run.*in __init__"),
     (
         "another_process",
-        dropping(lambda self, seen: by_dice(np.random.default_rng(abs(hash("salt"))), seen)),
+        dropping(lambda self, seen: at_random(np.random.default_rng(abs(hash("salt"))), seen)),
         r"hash\(\) of text",
     ),
     ("another_process", holds_a_lock(), "could not be sent.*locks"),

@@ -40,7 +40,9 @@ def test_belady_is_given_away_by_what_it_holds_and_not_by_its_hits():
 
 
 def test_the_workload_is_long_enough_for_a_learner_to_train_and_prefetch():
-    columns = cachebench.run("tgn_ddpg", trace=workloads.published(1), **workloads.terms("vehicular")).columns
+    columns = cachebench.run(
+        "tgn_ddpg", trace=workloads.published(1), **workloads.scenario_overrides("vehicular")
+    ).columns
     early = {name: column[columns["time_s"] < workloads.cut_s(1) - 10] for name, column in columns.items()}
     assert early["prefetch_bytes"].sum() > 0
     trained = {name.partition(".")[0] for name in early if "loss" in name and np.isfinite(early[name]).any()}

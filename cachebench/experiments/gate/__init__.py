@@ -1,1 +1,1 @@
-"""The regression gate: today's results against a baseline's."""
+"""The regression gate, which compares new results with a baseline's."""

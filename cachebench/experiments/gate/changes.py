@@ -1,4 +1,4 @@
-"""What differs between a run and its baseline, other than the metrics."""
+"""Lists what differs between a run and its baseline, other than the metrics."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _UNSET = "unset"
 
 
 def model_change(before: int, after: int) -> str:
-    """The explanation and the remedy for a check that fails across two models."""
+    """The explanation and the remedy for a check that fails when the simulation model's version has changed."""
     remedy = "store a new baseline" if before < after else "upgrade cachebench or store a new baseline"
     return (
         f"the model has changed since the baseline, from {before} to {after}. The engine's rules or default scenarios "
@@ -28,7 +28,7 @@ def changes(old: Result, new: Result) -> Iterator[str]:
         if key in STAGES and _name(before) != _name(after):
             yield f"{key} {_name(before)} -> {_name(after)}"
         elif key != "seed":
-            # The core gains settings as it grows, and those say nothing about this policy.
+            # Only a stage's added settings are reported. Those that the core has gained say nothing about the policy.
             yield from _differences(key, before, after, added=key in STAGES)
     yield from _differences("", old.limits, new.limits)
     yield from _differences("input.requests", old.input.get("requests"), new.input.get("requests"))

@@ -18,7 +18,7 @@ from cachebench.results.result import Result, model_of
 
 FAILED = "FAILED"
 MOVED = "moved"
-"""A metric is worse by more than its tolerance, but under another model. The check fails, and no policy is blamed."""
+"""A metric is beyond its tolerance, but the model's version has changed. The check fails, and blames no policy."""
 _ROUNDING = 1e-9
 
 Pair = tuple[Result, Result]
@@ -40,13 +40,14 @@ class Finding:
 
 
 def subject_of(run: Result) -> str:
+    """The policy's label and swept point, by which the runs of different seeds are grouped."""
     return title(run.label, run.swept)
 
 
 def judge(
     baseline: Sequence[Result], new: Sequence[Result], tolerances: Tolerances, absent: Mapping[str, str]
 ) -> list[Finding]:
-    """`absent` has the reason for each subject that could not be run. The failures come last."""
+    """Lists the findings, with failures last. `absent` has the reason for each subject that could not be run."""
     old_model, new_model = model_of(baseline), model_of(new)
     worse = FAILED if old_model == new_model else MOVED
     groups: dict[str, list[tuple[Result, Result | None]]] = defaultdict(list)
@@ -79,19 +80,19 @@ def judge(
 
 
 def _changes(pairs: Sequence[Pair]) -> Iterator[Finding]:
-    """Each change once, with the policies that it touches unless that is all of several."""
+    """Reports each change once, naming the policies that it affects unless there are several and it affects all."""
     labels, touched = {old.label for old, _ in pairs}, defaultdict(list)
     for old, new in pairs:
         for change in changes(old, new):
             touched[change].append(old.label)
-    for change, theirs in touched.items():
+    for change, affected in touched.items():
         yield Finding(
-            "changed", "" if len(set(theirs)) == len(labels) > 1 else ", ".join(dict.fromkeys(theirs)), change
+            "changed", "" if len(set(affected)) == len(labels) > 1 else ", ".join(dict.fromkeys(affected)), change
         )
 
 
 def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Tolerance], worse: str) -> Iterator[Finding]:
-    """`worse` is the kind of finding for a metric that is beyond its tolerance."""
+    """Compares each gated metric's mean. `worse` is the kind of finding for one that is beyond its tolerance."""
     for name, tolerance in tolerances.items():
         if name == RUNTIME and not all(same_machine(old.machine, new.machine) for old, new in pairs):
             continue
@@ -113,7 +114,7 @@ def _metrics(subject: str, pairs: Sequence[Pair], tolerances: Mapping[str, Toler
 
 
 def measure(run: Result, name: str) -> float | None:
-    """Reading the trace and importing libraries fall on whichever run comes first, so they are left out of its time."""
+    """A run's metric. Its runtime excludes reading the trace and setup, which fall on whichever run comes first."""
     value = value_of(run, name)
     if name == RUNTIME and value is not None:
         return value - run.timing.get("workload_s", 0) - run.timing.get("setup_s", 0)

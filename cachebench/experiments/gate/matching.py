@@ -1,4 +1,4 @@
-"""Finds each baseline run's counterpart, and makes sure that the two met the same input."""
+"""Pairs each baseline run with a new run, and checks that the two had the same input."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from cachebench.config.keys import SHORT_NAMES
 from cachebench.config.schema import GROUPS
 from cachebench.errors import InputError
 from cachebench.experiments.gate.changes import model_change
-from cachebench.experiments.sweep.grid import is_term
+from cachebench.experiments.sweep.grid import is_common_key
 from cachebench.experiments.sweep.running import title
 from cachebench.results.machine import same_machine
 from cachebench.results.result import Result
@@ -19,23 +19,29 @@ _DEMAND = ("time_s", "requests", "requested_bytes")
 
 
 def counterparts(baseline: Sequence[Result], new: Sequence[Result]) -> list[Result | None]:
-    """A new run that no seed can change stands for all seeds. Raises `InputError` for runs on different inputs."""
+    """The new run that matches each baseline run, or None. Raises `InputError` for runs on different inputs.
+
+    The seeds must agree, unless one of the two runs does not depend on its seed.
+    """
     by_label = defaultdict(list)
     for run in new:
         by_label[run.label].append(run)
     found = []
     for old in baseline:
-        alike = [run for run in by_label[old.label] if run.seed == old.seed]
-        alike += [run for run in by_label[old.label] if not (run.seed_matters and old.seed_matters)]
-        found.append(match := next((run for run in alike if _same_question(old, run)), None))
-        if alike and not any(same_input(old, run) for run in ([match] if match else new)):
-            raise other_input(old, match or alike[0])
+        candidates = [run for run in by_label[old.label] if run.seed == old.seed]
+        candidates += [run for run in by_label[old.label] if not (run.seed_matters and old.seed_matters)]
+        found.append(match := next((run for run in candidates if _same_settings(old, run)), None))
+        if candidates and not any(same_input(old, run) for run in ([match] if match else new)):
+            raise input_mismatch(old, match or candidates[0])
     return found
 
 
-def _same_question(old: Result, new: Result) -> bool:
-    """What either command asked of the contest must agree. A default that has changed since is a change to judge."""
-    asked = {key for key in (*old.overrides, *new.overrides) if is_term(key)} | {*old.swept, *new.swept}
+def _same_settings(old: Result, new: Result) -> bool:
+    """True if the runs agree on every swept key, and on every common key that either command set.
+
+    A changed default does not prevent a match, because its effect is what the gate should judge.
+    """
+    asked = {key for key in (*old.overrides, *new.overrides) if is_common_key(key)} | {*old.swept, *new.swept}
     return all(
         (key in old.overrides and key in new.overrides and old.overrides[key] == new.overrides[key])
         or _setting(old, key) == _setting(new, key)
@@ -68,7 +74,7 @@ def may_round_differently(old: Result, new: Result) -> bool:
     return generated and not same_machine(old.machine, new.machine) and not any(_workload_changes(old, new))
 
 
-def other_input(old: Result, new: Result) -> InputError:
+def input_mismatch(old: Result, new: Result) -> InputError:
     ours, theirs = _hashes(old), _hashes(new)
     name = next((name for name in (*ours, *theirs) if ours.get(name) != theirs.get(name)), None)
     if name is None:

@@ -11,7 +11,7 @@ from cachebench.config.inputs import Inputs
 from cachebench.config.registry import Registry
 from cachebench.errors import InputError
 from cachebench.experiments.gate.judging import Finding, judge, measure, subject_of
-from cachebench.experiments.gate.matching import may_round_differently, other_input, same_input
+from cachebench.experiments.gate.matching import input_mismatch, may_round_differently, same_input
 from cachebench.experiments.gate.tolerances import Tolerances
 from cachebench.experiments.sweep.grid import Cell
 from cachebench.experiments.sweep.jobs import Job, Planner
@@ -20,9 +20,9 @@ from cachebench.results.result import Result
 
 
 def rerun(
-    baseline: Sequence[Result], moved: Inputs, registry: Registry, means: ExecutionOptions, tolerances: Tolerances
+    baseline: Sequence[Result], moved: Inputs, registry: Registry, options: ExecutionOptions, tolerances: Tolerances
 ) -> tuple[list[Result], list[Finding]]:
-    """Today's runs, and their judgement. Raises `InputError`, before the first run where the cause is a file."""
+    """Returns the new runs and the findings. Raises `InputError`, before any run if an input file is the cause."""
     inputs = _locate(baseline[0], moved)
     groups: dict[str, dict[int, Result]] = defaultdict(dict)
     for run in baseline:
@@ -39,16 +39,18 @@ def rerun(
     for planned in (job.failed("it has not run") for job in jobs):
         old = groups[subject_of(planned)][planned.seed]
         if not (may_round_differently(old, planned) or same_input(old, planned)):
-            raise other_input(old, planned)
+            raise input_mismatch(old, planned)
 
-    def results(jobs: Sequence[Job], means: ExecutionOptions) -> dict[tuple[str, int], Result]:
-        return {(subject_of(run), run.seed): run for _, run in run_jobs(jobs, planner.hold, registry, means)}
+    def results(jobs: Sequence[Job], options: ExecutionOptions) -> dict[tuple[str, int], Result]:
+        return {(subject_of(run), run.seed): run for _, run in run_jobs(jobs, planner.shared, registry, options)}
 
-    new = results(jobs, means)
+    new = results(jobs, options)
     findings = judge(baseline, [*new.values()], tolerances, absent)
     if slow := {finding.subject for finding in findings if finding.fails and finding.metric == RUNTIME}:
-        # The machine may have been busy, not least with the other runs, so these get another go alone.
-        again = results([job for job in jobs if title(job.cell.label, job.cell.swept) in slow], replace(means, jobs=1))
+        # The machine may have been busy, if only with the other runs, so slow runs are repeated one at a time.
+        again = results(
+            [job for job in jobs if title(job.cell.label, job.cell.swept) in slow], replace(options, jobs=1)
+        )
         for key in again.keys() & new.keys():
             if again[key].status == "ok":
                 new[key] = min(new[key], again[key], key=lambda run: measure(run, RUNTIME) or 0)

@@ -36,14 +36,14 @@ DEFAULTS = {
 
 
 class Tolerances:
-    """From words such as `hit_ratio=0.01`, `tgn_ddpg.energy_j=2%` or `runtime_s=off`. A later word wins."""
+    """The tolerances set by arguments such as `hit_ratio=0.01`, `lru.energy_j=2%` or `runtime_s=off`. The last wins."""
 
     def __init__(self, words: Iterable[str], labels: Iterable[str]) -> None:
         known = set(labels)
         self._rules = [_parse(word, known) for word in words]
 
     def of(self, label: str) -> dict[str, Tolerance]:
-        """By metric, for those that are gated."""
+        """A policy's tolerance for each gated metric."""
         found: dict[str, Tolerance | None] = dict(DEFAULTS)
         for whose, metric, tolerance in self._rules:
             if whose in (None, label):

@@ -1,4 +1,4 @@
-"""Runs jobs on a Dask cluster. Everything that a run needs travels with it, so no file system is shared."""
+"""Runs jobs on a Dask cluster. Each job is sent with its inputs, so no shared file system is needed."""
 
 import logging
 import tempfile
@@ -12,19 +12,22 @@ from typing import Any
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
-from cachebench.experiments.sweep.code import differing
+from cachebench.experiments.sweep.code import changed_packages
 from cachebench.experiments.sweep.jobs import Job
-from cachebench.experiments.sweep.local import Done
+from cachebench.experiments.sweep.local import OnDone
 from cachebench.experiments.sweep.packing import SharedArrays, write_blocks
-from cachebench.experiments.sweep.worker import Order, OtherCodeError, Outcome, Worker
+from cachebench.experiments.sweep.worker import CodeMismatchError, Outcome, PackedJob, Worker
 
 _CONNECT_S = 30
 _ATTEMPTS = 3
-_UNLOADING = threading.Lock()
+_WORKERS_LOCK = threading.Lock()
 
 
 class WorkerPayload:
-    """The shared arrays. On a Dask worker it also owns the processes that use them, which end when Dask lets it go."""
+    """The shared arrays, as sent to each Dask worker.
+
+    There the payload also owns the processes that map the arrays. They end when Dask releases the payload.
+    """
 
     def __init__(self, blocks: list[tuple[int, Array]], threads: int) -> None:
         self._blocks, self._threads = blocks, threads
@@ -37,8 +40,8 @@ class WorkerPayload:
         return sum(block.nbytes for _, block in self._blocks)
 
     def worker(self) -> Worker:
-        """One for each of the Dask worker's threads."""
-        with _UNLOADING:
+        """The calling thread's worker process. Each thread of a Dask worker has its own."""
+        with _WORKERS_LOCK:
             if not self._workers:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 write_blocks(self._blocks, self._file)
@@ -48,19 +51,19 @@ class WorkerPayload:
             return self._workers[thread]
 
 
-def cachebench_run(cargo: WorkerPayload, order: Order) -> Outcome:
-    """In a process of its own, so that a crash spares the Dask worker, and the code is that on its disk now."""
+def cachebench_run(payload: WorkerPayload, job: PackedJob) -> Outcome:
+    """Runs a job in a child process, so that a crash spares the Dask worker and the code is imported afresh."""
     from distributed import get_worker
 
     try:
-        return cargo.worker().run(order)
-    except OtherCodeError as error:
-        raise _refusal(get_worker().address, str(error)) from None
+        return payload.worker().run(job)
+    except CodeMismatchError as error:
+        raise _code_mismatch(get_worker().address, str(error)) from None
 
 
 class Cluster(ExitStack):
     def __init__(
-        self, address: str, hold: SharedArrays, jobs: Sequence[Job], limit: int | None, say: Callable[[str], None]
+        self, address: str, shared: SharedArrays, jobs: Sequence[Job], limit: int | None, say: Callable[[str], None]
     ) -> None:
         """Raises `InputError` if there is no cluster to use, or a worker's code differs."""
         super().__init__()
@@ -82,10 +85,10 @@ class Cluster(ExitStack):
             self._address, self._limit, self._say = address, limit, say
             with self._watching_scheduler():
                 self._await_worker()
-            self._check({name: digest for job in jobs for name, digest in job.origin.code.digests.items()})
+            self._check_code({name: digest for job in jobs for name, digest in job.code.dependencies.digests.items()})
             self.push(guard.pop_all())
-        self._cargo = WorkerPayload(hold.blocks, max((job.config.run.threads for job in jobs), default=1))
-        self._shipped: Any = None
+        self._payload = WorkerPayload(shared.blocks, max((job.config.run.threads for job in jobs), default=1))
+        self._scattered: Any = None
 
     @contextmanager
     def _watching_scheduler(self) -> Iterator[None]:
@@ -104,21 +107,21 @@ class Cluster(ExitStack):
             self._say("Waiting for a Dask worker to join.")
             self._client.wait_for_workers(1)
 
-    def _check(self, digests: dict[str, str]) -> None:
+    def _check_code(self, digests: dict[str, str]) -> None:
         try:
-            answers = self._client.run(differing, digests, on_error="return")
+            answers = self._client.run(changed_packages, digests, on_error="return")
         except Exception as error:
             raise InputError(f"the scheduler cannot run cachebench: {error}. Install it there too.") from None
         for worker, answer in answers.items():
             if answer and not isinstance(answer, OSError):
-                raise _refusal(worker, "cachebench" if isinstance(answer, BaseException) else ", ".join(answer))
+                raise _code_mismatch(worker, "cachebench" if isinstance(answer, BaseException) else ", ".join(answer))
 
-    def run(self, jobs: Sequence[Job], done: Done) -> None:
-        """Calls `done` as each job ends. Dask itself repeats a run whose worker is lost."""
+    def run(self, jobs: Sequence[Job], on_done: OnDone) -> None:
+        """Runs the jobs, and calls `on_done` as each ends. Dask itself repeats a run whose worker is lost."""
         with self._watching_scheduler():
-            self._run(jobs, done)
+            self._run(jobs, on_done)
 
-    def _run(self, jobs: Sequence[Job], done: Done) -> None:
+    def _run(self, jobs: Sequence[Job], on_done: OnDone) -> None:
         from distributed import KilledWorker, as_completed
 
         waiting = deque(jobs)
@@ -126,32 +129,32 @@ class Cluster(ExitStack):
         losses: Counter[int] = Counter()
         finished: Any = as_completed(loop=self._client.loop)  # type: ignore[no-untyped-call]
         while waiting or running:
-            # Workers may join at any time. A few jobs in hand keep them busy without filling the scheduler's memory.
-            room = (self._limit or 2 * sum(self._client.nthreads().values()) + 2) - len(running)
-            for job in [waiting.popleft() for _ in range(min(room, len(waiting)))]:
-                future = self._client.submit(cachebench_run, self._ship(), Order.of(job), pure=False)
+            # Workers may join at any time. A short queue keeps them busy without filling the scheduler's memory.
+            free_places = (self._limit or 2 * sum(self._client.nthreads().values()) + 2) - len(running)
+            for job in [waiting.popleft() for _ in range(min(free_places, len(waiting)))]:
+                future = self._client.submit(cachebench_run, self._scatter_payload(), PackedJob.of(job), pure=False)
                 running[future] = job
                 finished.add(future)
             job = running.pop(future := next(finished))
             try:
-                done(job, future.result())
+                on_done(job, future.result())
             except KilledWorker:
-                done(job, "was on several Dask workers as they died. Did they run out of memory?")
+                on_done(job, "was on several Dask workers as they died. Did they run out of memory?")
             except CancelledError:
-                # The only worker that had the cargo is gone, or the scheduler is.
+                # The only worker that had the payload is gone, or the scheduler is.
                 losses[id(job)] += 1
                 if self._client.status != "running" or losses[id(job)] == _ATTEMPTS:
                     raise ConnectionError(f"lost the cluster at {self._address}") from None
                 waiting.appendleft(job)
 
-    def _ship(self) -> Any:
-        if self._shipped is None or self._shipped.status != "finished":
+    def _scatter_payload(self) -> Any:
+        if self._scattered is None or self._scattered.status != "finished":
             self._await_worker()
-            (self._shipped,) = self._client.scatter([self._cargo], broadcast=True, hash=False, direct=False)
-        return self._shipped
+            (self._scattered,) = self._client.scatter([self._payload], broadcast=True, hash=False, direct=False)
+        return self._scattered
 
 
-def _refusal(worker: str, packages: str) -> InputError:
+def _code_mismatch(worker: str, packages: str) -> InputError:
     return InputError(
         f"Dask worker {worker} lacks {packages}, or has other code in it. Install the same version there."
     )

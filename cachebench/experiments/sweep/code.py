@@ -1,4 +1,4 @@
-"""Identifies the code behind a run, so that its result is reused, and a worker is used, only with that same code."""
+"""Identifies the code behind a run. A saved result is reused, and a worker accepted, only if that code is the same."""
 
 import os
 import re
@@ -15,7 +15,7 @@ import xxhash
 from cachebench.config.schema import GROUPS
 
 CORE = "cachebench"
-# Parsing every file would take longer than a small comparison.
+# Imports are found by a pattern, because parsing every file would take longer than a small comparison.
 _IMPORT = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+)(?=[#;\r\n]|\Z))")
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -30,49 +30,51 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Code:
+class Dependencies:
     packages: dict[str, Package]
     """The core, the plugins, and whatever they import that is not an installed library."""
     libraries: dict[str, tuple[int, int]]
-    """The size and time of each imported library's first file, which installing another version changes."""
+    """The size and modification time of each imported library's top file, which change when it is reinstalled."""
 
     @property
     def digests(self) -> dict[str, str]:
         return {name: package.digest for name, package in self.packages.items()}
 
 
-class Survey:
-    """Reads each package once."""
+class CodeScanner:
+    """Finds the packages that a policy depends on, reading each from disk only once."""
 
     def __init__(self) -> None:
         self._read = cache(read_package)
         self._paths = cache(_paths)
         entries = entry_points(group="cachebench")
-        origins = {top_level(entry.module): entry.dist and entry.dist.name for entry in entries}
-        self._plugins = {CORE, *origins}
-        self.bundled = {CORE} | {name for name, origin in origins.items() if origin == origins.get(CORE)}
+        distributions = {top_level(entry.module): entry.dist and entry.dist.name for entry in entries}
+        self._plugins = {CORE, *distributions}
+        self.bundled = {CORE} | {
+            name for name, distribution in distributions.items() if distribution == distributions.get(CORE)
+        }
         """The packages that come with the core."""
 
     def is_installed(self, module: str) -> bool:
-        """As opposed to a script, a notebook or a file beside them."""
+        """True for a plugin or a library, and False for a script, a notebook or a file beside them."""
         name = top_level(module)
         return name in self._plugins or name in sys.stdlib_module_names or self._is_library(name)
 
-    def code(self, named: Iterable[str], used: Iterable[str]) -> Code:
-        """Follows the imports from the modules that components name as their own, and from those that they use."""
+    def dependencies(self, named: Iterable[str], used: Iterable[str]) -> Dependencies:
+        """Follows imports, starting from the modules that components name as their targets and those that they use."""
         own = self._plugins | set(map(top_level, named))
-        code, waiting = Code({}, {}), {CORE, *map(top_level, [*named, *used])}
+        found, waiting = Dependencies({}, {}), {CORE, *map(top_level, [*named, *used])}
         while waiting:
             name = waiting.pop()
-            if name in code.packages or name in sys.stdlib_module_names or not self._paths(name):
+            if name in found.packages or name in sys.stdlib_module_names or not self._paths(name):
                 continue
             if name not in own and self._is_library(name):
-                facts = self._paths(name)[0].stat()
-                code.libraries[name] = facts.st_size, facts.st_mtime_ns
+                stat = self._paths(name)[0].stat()
+                found.libraries[name] = stat.st_size, stat.st_mtime_ns
             else:
-                code.packages[name] = self._read(name)
-                waiting |= code.packages[name].imports
-        return code
+                found.packages[name] = self._read(name)
+                waiting |= found.packages[name].imports
+        return found
 
     def _is_library(self, name: str) -> bool:
         return any(_LIBRARY_FOLDERS & set(path.parts) for path in self._paths(name))
@@ -82,8 +84,8 @@ def top_level(module: str) -> str:
     return re.split(r"[.:]", module)[0]
 
 
-def differing(digests: Mapping[str, str]) -> list[str]:
-    """The packages that are missing on this machine, or are not the same."""
+def changed_packages(digests: Mapping[str, str]) -> list[str]:
+    """The packages that are missing on this machine, or whose digests differ from these."""
     return sorted(name for name, digest in digests.items() if read_package(name).digest != digest)
 
 
@@ -100,7 +102,7 @@ def read_package(name: str) -> Package:
 
 
 def _paths(name: str) -> list[Path]:
-    """A module's file, a package's `__init__.py`, or the folders of a namespace package. It imports nothing."""
+    """A module's file, a package's `__init__.py`, or the folders of a namespace package, found without importing."""
     try:
         spec = None if name == "__main__" else find_spec(name)
     except ValueError:
@@ -112,7 +114,7 @@ def _paths(name: str) -> list[Path]:
 
 
 def _files(name: str) -> Iterator[tuple[str, Path]]:
-    """A package's data counts as well as its code. Its configs do not, because a run records their values."""
+    """A package's code and data files. Its YAML configs are left out, because a run records their values."""
     for path in _paths(name):
         if path.is_file() and path.stem != "__init__":
             yield path.name, path

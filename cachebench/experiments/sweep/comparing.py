@@ -11,7 +11,7 @@ from cachebench.config.inputs import Inputs, as_text
 from cachebench.config.registry import Registry
 from cachebench.errors import unknown
 from cachebench.experiments.sweep.folder import Folder
-from cachebench.experiments.sweep.grid import OffloadRules
+from cachebench.experiments.sweep.grid import Grid
 from cachebench.experiments.sweep.jobs import Planner
 from cachebench.experiments.sweep.running import ExecutionOptions, run_jobs
 from cachebench.experiments.sweep.variants import Variant, variants_of
@@ -19,7 +19,7 @@ from cachebench.results.command import override_word
 
 
 class Sweep:
-    """Building it checks every run, and raises `InputError`."""
+    """A planned comparison. Building it checks every run, and raises `InputError`."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Sweep:
     ) -> None:
         variants, sweeps = list(variants), dict(sweeps)
         variants += variants_of(sweeps.pop("policy", ()))
-        self._grid = OffloadRules(variants, sweeps, lambda overrides: compose(overrides, registry, **inputs.given))
+        self._grid = Grid(variants, sweeps, lambda overrides: compose(overrides, registry, **inputs.given))
         self.labels, against = list(self._grid.words), against and as_text(against)
         if against is not None and against not in self.labels:
             raise unknown("policy to compare against:", against, self.labels)
@@ -39,14 +39,14 @@ class Sweep:
         self._planner = Planner(inputs, registry)
         self.jobs = self._planner.jobs(self._grid.cells)
 
-    def run(self, means: ExecutionOptions, folder: Folder | None) -> Comparison:
-        """The runs are in the order of the points, the policies and the seeds, whichever ended first."""
-        ended = run_jobs(self.jobs, self._planner.hold, self._registry, means, folder)
+    def run(self, options: ExecutionOptions, folder: Folder | None) -> Comparison:
+        """Runs the comparison. Its runs are ordered by swept point, policy and seed, whatever order they ended in."""
+        finished = run_jobs(self.jobs, self._planner.shared, self._registry, options, folder)
         cells = {id(cell): place for place, cell in enumerate(self._grid.cells)}
         seeds = {seed: place for place, seed in enumerate(self._grid.values["seed"])}
-        ended.sort(key=lambda pair: (cells[id(pair[0].cell)], seeds[pair[1].seed]))
+        finished.sort(key=lambda pair: (cells[id(pair[0].cell)], seeds[pair[1].seed]))
         command = self._command()
-        return Comparison(replace(result, against=self._against, command=command) for _, result in ended)
+        return Comparison(replace(result, against=self._against, command=command) for _, result in finished)
 
     def _command(self) -> list[str]:
         words = ["compare", *self._grid.words.values()]

@@ -1,4 +1,7 @@
-"""A comparison's folder. Each run is saved as it ends, and the same command takes up what an earlier one left."""
+"""A comparison's output folder, where each run is saved as it ends, so that the same command can resume.
+
+Until the comparison is finished, runs are kept in a subfolder, the journal.
+"""
 
 import itertools
 import json
@@ -19,7 +22,7 @@ from cachebench.results.result import Result
 
 EARLIER, _LOCK = "earlier", ".lock"
 _DRAFT, _REPLACEMENT = "results-draft", "results-replacement"
-"""The journal's names for the results that replace the folder's: while they are written, and once they are whole."""
+"""The journal's names for a new set of results: the draft while it is written, the replacement once it is complete."""
 _ENTRY = re.compile(rf"([0-9a-f]{{32}}|{_DRAFT})(-\d+)?")
 
 
@@ -34,10 +37,10 @@ def _fresh_folder(wanted: Path) -> Path:
 
 
 class Folder(ExitStack):
-    """Holds the folder's lock. Raises `InputError` if it is in use, or has a result that the jobs do not ask for."""
+    """A locked output folder. Raises `InputError` if it is in use, or has a result that the jobs do not ask for."""
 
     def __init__(self, path: Path, jobs: Sequence[Job], *, fresh: bool = False) -> None:
-        """With `fresh`, it takes the next free name if the folder exists."""
+        """Opens the folder. With `fresh`, an existing folder is left alone and the next free name is used."""
         super().__init__()
         with ExitStack() as guard:
             try:
@@ -54,7 +57,7 @@ class Folder(ExitStack):
                 raise InputError(f"another command is writing to {path}. Wait, or choose another --out.") from None
             except OSError as error:
                 raise InputError(f"cannot write results to {path}: {error.strerror}. Choose another --out.") from None
-            guard.callback(self._tidy)
+            guard.callback(self._remove_empty_journal)
             self.push(guard.pop_all())
         self.saved = {result.fingerprint: result for result in earlier}
 
@@ -64,13 +67,13 @@ class Folder(ExitStack):
         return report.exists() and report.stat().st_mtime_ns < (self.path / store.RESULTS).stat().st_mtime_ns
 
     def add(self, result: Result) -> None:
-        """A failed run is not kept, so that it is tried again."""
+        """Saves a run in the journal. A failed run is not saved, so that resuming tries it again."""
         if result.status == "ok":
             store.save([result], self._journal / result.fingerprint)
             self.saved[result.fingerprint] = result
 
     def finish(self, results: Sequence[Result]) -> None:
-        """At every step, each run that ever ended is whole in at least one place."""
+        """Writes the final results and clears the journal. An interruption at any step loses no saved run."""
         current = {result.fingerprint for result in results}
         if outdated := [result for fingerprint, result in self.saved.items() if fingerprint not in current]:
             store.save(outdated, _fresh_folder(self.path / EARLIER / "runs"))
@@ -100,7 +103,7 @@ class Folder(ExitStack):
             replacement.rmdir()
 
     def _entries(self) -> list[Path]:
-        """Anything else in the journal is the user's."""
+        """The journal entries that cachebench wrote. Anything else in that subfolder is the user's."""
         found = sorted(self._journal.iterdir()) if self._journal.is_dir() else []
         return [entry for entry in found if _ENTRY.fullmatch(entry.name)]
 
@@ -110,31 +113,31 @@ class Folder(ExitStack):
                 yield from store.load(entry)
 
     def _refuse_others(self, earlier: Sequence[Result], jobs: Sequence[Job]) -> None:
-        asked = {_request(job.cell.label, job.config.overrides): job for job in jobs}
+        asked = {_command_key(job.cell.label, job.config.overrides): job for job in jobs}
         taken = next((self.path / name for name in (store.SERIES, *FILES) if (self.path / name).exists()), None)
         if taken and not (self._finished or self._entries()):
             raise InputError(f"{taken} is not from this command, and is never overwritten. Choose another --out.")
         if any(not result.fingerprint for result in self._finished):
             raise InputError(f"{self.path} already holds results, which are never overwritten. Choose another --out.")
         for result in earlier:
-            job = asked.get(_request(result.label, result.overrides))
+            job = asked.get(_command_key(result.label, result.overrides))
             if job is None or result.seed not in job.cell.seeds or not _same_files(result.input, job.input):
                 raise InputError(
                     f"{self.path} holds results of another command, which are never overwritten. "
                     "Repeat that command, or choose another --out."
                 )
 
-    def _tidy(self) -> None:
+    def _remove_empty_journal(self) -> None:
         with suppress(OSError):
             self._journal.rmdir()
 
 
-def _request(label: str, overrides: dict[str, Any]) -> str:
+def _command_key(label: str, overrides: dict[str, Any]) -> str:
     return json.dumps([label, overrides | {"seed": None}], sort_keys=True, default=str)
 
 
 def _same_files(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    """A file that was edited, or one that was moved, is still the command's input."""
+    """True if each input file has the same path or the same hash, since it may have been edited or moved."""
     ours, theirs = first.get("files", {}), second.get("files", {})
     return ours.keys() == theirs.keys() and all(
         any(file[key] == theirs[name][key] for key in ("path", "hash")) for name, file in ours.items()

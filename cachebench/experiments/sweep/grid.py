@@ -16,7 +16,7 @@ from cachebench.experiments.sweep.variants import Variant
 
 SEEDS = range(5)
 POLICY_KEYS = ("policy", *STAGES, "slot", "offloading", "device", "threads", *TRAINING_KEYS)
-"""What the policies of one comparison may differ in. All else is a term of the contest."""
+"""The keys in which the policies of one comparison may differ. Every other key is common to all of them."""
 
 Compose = Callable[[Mapping[str, Any]], Config]
 
@@ -31,31 +31,33 @@ class Cell:
     seeds: Sequence[int]
 
 
-def is_term(key: str) -> bool:
+def is_common_key(key: str) -> bool:
     return key.partition(".")[0] not in POLICY_KEYS
 
 
-class OffloadRules:
-    """Composes every cell. Raises `InputError`."""
+class Grid:
+    """The cells of a comparison, each with its composed config. Building the grid raises `InputError`."""
 
     def __init__(self, variants: Sequence[Variant], sweeps: Mapping[str, Sequence[Any]], compose: Compose) -> None:
         sweeps = {**sweeps, "seed": sweeps.get("seed", SEEDS)}
         _check_size(variants, sweeps)
         self._variants, self._compose = variants, compose
-        self._stages = [self._stages_of(variant, sweeps) for variant in variants]
-        self._taken: set[str] = set()
+        self._stages = [self._swappable_stages(variant, sweeps) for variant in variants]
+        self._used_keys: set[str] = set()
         self.words: dict[str, str] = {}
-        """Each label's POLICY, for the command line."""
+        """Each label's POLICY argument, as it is written on the command line."""
         self.values: dict[str, list[Any]] = {key: [] for key in sweeps}
-        """As results store them."""
+        """Each key's values, in the form that results store them."""
         seeds = sweeps.pop("seed")
         points = [dict(zip(sweeps, values, strict=True)) for values in itertools.product(*sweeps.values())]
-        found = [[self._config(at, point | {"seed": seeds[0]}) for at in range(len(variants))] for point in points]
+        found = [
+            [self._config(index, point | {"seed": seeds[0]}) for index in range(len(variants))] for point in points
+        ]
         self._refuse_unused(points[0], [config for config, _ in found[0]])
-        self._name([config for config, _ in found[0]])
+        self._assign_labels([config for config, _ in found[0]])
 
         first = {"policy": variants[0].policy} | found[0][0][1] | variants[0].overrides
-        checked = (seed if _is_usual(seed) else compose(first | {"seed": seed}).run.seed for seed in seeds)
+        checked = (seed if _is_plain_seed(seed) else compose(first | {"seed": seed}).run.seed for seed in seeds)
         self.values["seed"] = list(dict.fromkeys(checked))
         self.cells: list[Cell] = []
         seen = set()
@@ -69,50 +71,50 @@ class OffloadRules:
                     seen.add(identity)
                     self.cells.append(Cell(label, swept, config, self.values["seed"]))
 
-    def _stages_of(self, variant: Variant, sweeps: Mapping[str, Sequence[Any]]) -> set[str]:
-        """The stages that a shared swap may replace. Where the updater is the whole policy, there are none."""
+    def _swappable_stages(self, variant: Variant, sweeps: Mapping[str, Sequence[Any]]) -> set[str]:
+        """The stages that a common override, such as `updater=lfu`, may replace. A classic policy has none."""
         if not sweeps.keys() & set(STAGES):
             return set()
         own = {key: value for key, value in variant.overrides.items() if key in STAGES}
         try:
             stages = set(self._compose({"policy": variant.policy} | own).stages)
         except InputError:
-            return set(STAGES)  # It may need the swaps to be whole, as a bare predictor does.
+            return set(STAGES)  # The policy may be incomplete without the swaps, as a bare predictor is.
         return stages if stages & set(SLOT_STAGES) else set()
 
-    def _swaps(self, at: int, group: str) -> bool:
+    def _takes_swap(self, index: int, group: str) -> bool:
         if any(group in stages for stages in self._stages):
-            return group in self._stages[at]
+            return group in self._stages[index]
         if group == "updater" and len(self._variants) > 1:
             raise InputError("updater=... would make these policies all the same. Name each updater as a policy.")
         return True
 
-    def _config(self, at: int, point: dict[str, Any]) -> tuple[Config, dict[str, Any]]:
-        """Also returns the part of the point that applies to this variant."""
-        variant = self._variants[at]
+    def _config(self, index: int, point: dict[str, Any]) -> tuple[Config, dict[str, Any]]:
+        """Composes a variant's config at a swept point, and returns it with the overrides of the point that apply."""
+        variant = self._variants[index]
         shared = {key: value for key, value in point.items() if key not in variant.overrides}
-        shared = {key: value for key, value in shared.items() if key not in STAGES or self._swaps(at, key)}
+        shared = {key: value for key, value in shared.items() if key not in STAGES or self._takes_swap(index, key)}
         settings = {key: shared.pop(key) for key in list(shared) if "." in key and key.split(".")[0] in STAGES}
         config = self._compose({"policy": variant.policy} | shared | variant.overrides)
-        if term := next(filter(is_term, variant.overrides), None):
+        if common := next(filter(is_common_key, variant.overrides), None):
             raise InputError(
-                f"'{variant.label}' sets {term}, which is the same for every policy. Sweep it: {term}=A,B."
+                f"'{variant.label}' sets {common}, which is the same for every policy. Sweep it: {common}=A,B."
             )
-        if settings := {key: value for key, value in settings.items() if _has(config, key)}:
+        if settings := {key: value for key, value in settings.items() if _has_setting(config, key)}:
             shared |= settings
             config = self._compose({"policy": variant.policy} | shared | variant.overrides)
-        self._taken |= shared.keys()
+        self._used_keys |= shared.keys()
         return config, shared
 
     def _refuse_unused(self, point: dict[str, Any], configs: list[Config]) -> None:
-        for key in (key for key in point if key not in self._taken):
-            # Composing it anyway gives the message with the nearest name.
-            at = max(range(len(configs)), key=lambda at: _likeness(configs[at], key))
-            variant, swaps = self._variants[at], self._config(at, point)[1]
+        for key in (key for key in point if key not in self._used_keys):
+            # Composing the closest policy with this key raises the error that suggests the nearest valid name.
+            index = max(range(len(configs)), key=lambda index: _similarity(configs[index], key))
+            variant, swaps = self._variants[index], self._config(index, point)[1]
             self._compose({"policy": variant.policy} | swaps | variant.overrides | {key: point[key]})
             raise InputError(f"{key} would change nothing, because each policy that has it sets its own.")
 
-    def _name(self, configs: list[Config]) -> None:
+    def _assign_labels(self, configs: list[Config]) -> None:
         for variant, config in zip(self._variants, configs, strict=True):
             label = as_text(variant.label or config.policy)
             if label in self.words:
@@ -120,16 +122,16 @@ class OffloadRules:
             self.words[label] = variant.word(config.overrides)
 
 
-def _is_usual(seed: Any) -> bool:
+def _is_plain_seed(seed: Any) -> bool:
     return type(seed) is int and 0 <= seed < 2**32
 
 
-def _has(config: Config, key: str) -> bool:
+def _has_setting(config: Config, key: str) -> bool:
     group, setting, *_ = key.split(".")
     return setting in (config.resolved[group] or ())
 
 
-def _likeness(config: Config, key: str) -> float:
+def _similarity(config: Config, key: str) -> float:
     group, _, setting = key.partition(".")
     names = config.resolved[group] if group in config.stages else ()
     return max((SequenceMatcher(None, name, setting).ratio() for name in names), default=-1)
@@ -143,6 +145,6 @@ def _check_size(variants: Sequence[Variant], sweeps: Mapping[str, Sequence[Any]]
     for key, values in sweeps.items():
         if not values:
             raise InputError(f"{key} has no values.")
-        spellings = {repr(float(one) if type(one) is int and abs(one) < 2**53 else one) for one in values}
-        if len(spellings) < len(values):
+        distinct = {repr(float(one) if type(one) is int and abs(one) < 2**53 else one) for one in values}
+        if len(distinct) < len(values):
             raise InputError(f"{key} has the same value twice.")

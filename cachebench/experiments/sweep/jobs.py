@@ -1,4 +1,4 @@
-"""Checks every run against its workload before the first one starts, and makes of each a job that can run anywhere."""
+"""Turns each run into a self-contained job, and checks it against its workload before any run starts."""
 
 import copy
 import json
@@ -17,7 +17,7 @@ from cachebench.config.schema import Config
 from cachebench.errors import InputError
 from cachebench.experiments import IMPORTED_S
 from cachebench.experiments.runner import validate
-from cachebench.experiments.sweep.code import Code, Survey, top_level
+from cachebench.experiments.sweep.code import CodeScanner, Dependencies, top_level
 from cachebench.experiments.sweep.grid import Cell
 from cachebench.experiments.sweep.packing import SharedArrays, describe, pack
 from cachebench.experiments.training import SavedWeights, check_training, read_weights
@@ -25,31 +25,31 @@ from cachebench.experiments.training.episodes import with_seed
 from cachebench.experiments.world import Source, World
 from cachebench.results.result import Result
 
-HELD_BYTES = 2 << 30
-"""Beyond this, workers prepare further workloads for themselves."""
+MAX_SHARED_BYTES = 2 << 30
+"""Once the shared arrays reach this size, workers prepare any further workloads themselves."""
 
 
 @dataclass(frozen=True)
-class Supply:
-    """A source that has read its inputs and prepared a workload."""
+class PackedSource:
+    """A `Source` that has read its inputs, with its pickle for the workers."""
 
     source: Source
-    parcel: bytes
-    """The same for another process, without its arrays."""
+    pickled: bytes
+    """The pickled source, whose arrays are stored in the `SharedArrays` instead."""
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where a policy's code comes from."""
+class PolicyCode:
+    """The code that a policy depends on, and how that code reaches a worker."""
 
-    code: Code
-    loose: frozenset[str]
-    """Modules that are not installed, such as a script. What a run uses of them is sent along with it."""
+    dependencies: Dependencies
+    local_modules: frozenset[str]
+    """Modules that are not installed, such as a script. The code that a run uses from them is pickled with it."""
     digest: str
     bundled: bool
-    """All of it comes with cachebench."""
+    """True if every stage and the workload come with cachebench."""
     edited: bool
-    """This process may not have it as it is on disk."""
+    """True if a file changed after cachebench was imported, so that this process may have stale code."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class Job:
     cell: Cell
     config: Config
     weights: SavedWeights | None
-    origin: Origin
-    supply: Supply
+    code: PolicyCode
+    packed: PackedSource
     limits: dict[str, Any]
     input: dict[str, Any]
     seed_matters: bool
-    """Whatever the policy does."""
+    """True if the workload or the network depends on the seed."""
     workload_digest: str
 
     def with_seed(self, seed: int) -> "Job":
@@ -70,14 +70,14 @@ class Job:
 
     @property
     def fingerprint(self) -> str:
-        """Of all that decides the result. Paths do not, since the contents of the files are in it."""
+        """A digest of all that decides the result. Input files count by their contents, not by their paths."""
         config, hashes = self.config, {name: file["hash"] for name, file in self.input.get("files", {}).items()}
         facts = [self.cell.label, config.kind, config.resolved, self.input["hash"], hashes, self.workload_digest]
-        facts += [self.limits, self.origin.digest, self.weights and self.weights.hash]
+        facts += [self.limits, self.code.digest, self.weights and self.weights.hash]
         return xxhash.xxh3_128_hexdigest(json.dumps(facts, sort_keys=True, default=str).encode())
 
     def failed(self, error: str) -> Result:
-        """For a run that could not report on itself."""
+        """A failed result, for a run that returned none of its own."""
         config = self.config
         names = config.policy, config.kind, config.scenario_name, config.run.seed
         result = Result(*names, config.overrides, config.resolved, self.limits, self.input, versions={}, notes=[])
@@ -87,25 +87,27 @@ class Job:
 
 class Planner:
     def __init__(self, inputs: Inputs, registry: Registry) -> None:
-        self.hold = SharedArrays()
-        self._source, self._registry, self._survey = Source(inputs), registry, Survey()
+        self.shared = SharedArrays()
+        self._source, self._registry, self._scanner = Source(inputs), registry, CodeScanner()
         self._weights: Callable[[str], SavedWeights] = cache(read_weights)
-        self._origins: dict[object, Origin] = {}
-        self._supply: Supply | None = None
-        self._latest: Source | None = None
+        self._policy_codes: dict[object, PolicyCode] = {}
+        self._packed: PackedSource | None = None
+        self._packed_from: Source | None = None
         self._workload: tuple[object, str] = None, ""
 
     def jobs(self, cells: Sequence[Cell]) -> list[Job]:
-        """Those that share a workload are adjacent. Raises `InputError`.
+        """Builds the cells' jobs, with those that share a workload adjacent. Raises `InputError`.
 
-        Where only the policy can make the seed matter, there is a job for the cell's first seed alone.
+        If neither the workload nor the network depends on the seed, a cell gets a job for its first seed only.
+        `run_jobs` adds the other seeds if the policy turns out to be random.
         """
-        alike: dict[str, list[Cell]] = defaultdict(list)
+        by_workload: dict[str, list[Cell]] = defaultdict(list)
         for cell in cells:
-            terms, run = cell.config.resolved, cell.config.run
-            alike[repr((terms["workload"], terms["scenario"], run.task_share, run.capacity.isdigit()))].append(cell)
+            settings, run = cell.config.resolved, cell.config.run
+            key = settings["workload"], settings["scenario"], run.task_share, run.capacity.isdigit()
+            by_workload[repr(key)].append(cell)
         jobs = []
-        for group in alike.values():
+        for group in by_workload.values():
             firsts = [self._job(cell, cell.seeds[0]) for cell in group]
             later = [(seed, job) for job in firsts for seed in job.cell.seeds[1:]]
             jobs += firsts
@@ -119,51 +121,54 @@ class Planner:
     def _job(self, cell: Cell, seed: int) -> Job:
         config = _with_seed(cell.config, seed)
         weights = None if config.run.weights is None else self._weights(config.run.weights)
-        world, origin = self._source.world(config, self._registry), self._origin(config)
+        world, code = self._source.world(config, self._registry), self._policy_code(config)
         validate(config, world, weights)
-        supply, digest = self._supplied(origin), self._digest(world, origin)
-        return Job(cell, config, weights, origin, supply, asdict(world.limits), world.input, world.seed_matters, digest)
+        packed, digest = self._packed_source(code), self._workload_digest(world, code)
+        return Job(cell, config, weights, code, packed, asdict(world.limits), world.input, world.seed_matters, digest)
 
-    def _supplied(self, origin: Origin) -> Supply:
-        """Once the hold is full, one last source goes in with its raw trace, and serves all the remaining jobs."""
-        if self._supply is None or (self._latest and _moved_on(self._source, self._latest)):
-            self._latest = copy.copy(self._source) if self.hold.size < HELD_BYTES else None
-            source = self._source.prepared() if self._latest else copy.copy(self._source)
-            self._supply = Supply(source, pack(source, origin.loose, self.hold))
-        return self._supply
+    def _packed_source(self, code: PolicyCode) -> PackedSource:
+        """Packs the current source, unless it is unchanged since it was last packed.
 
-    def _digest(self, world: World, origin: Origin) -> str:
-        """The workload itself stands for the code that read or generated it."""
+        Once the shared arrays are full, one last source is packed with its raw trace, and serves all remaining jobs.
+        """
+        if self._packed is None or (self._packed_from and _has_changed(self._source, self._packed_from)):
+            self._packed_from = copy.copy(self._source) if self.shared.size < MAX_SHARED_BYTES else None
+            source = self._source.prepared() if self._packed_from else copy.copy(self._source)
+            self._packed = PackedSource(source, pack(source, code.local_modules, self.shared))
+        return self._packed
+
+    def _workload_digest(self, world: World, code: PolicyCode) -> str:
+        """Digests the workload's data, so that the code that read or generated it need not be tracked."""
         if self._workload[0] is not world.workload.item:
-            self._workload = world.workload.item, describe(replace(world.workload, notes=()), origin.loose)[0]
+            self._workload = world.workload.item, describe(replace(world.workload, notes=()), code.local_modules)[0]
         return self._workload[1]
 
-    def _origin(self, config: Config) -> Origin:
+    def _policy_code(self, config: Config) -> PolicyCode:
         components = [stage.component for stage in (config.workload, *config.stages.values())]
         key = tuple((one.name, id(one.target), id(one.settings)) for one in components)
-        if key not in self._origins:
+        if key not in self._policy_codes:
             parts = [part for one in components for part in (one.target, one.settings) if part is not None]
             modules = {part.__module__ for part in parts if not isinstance(part, str)}
-            loose = frozenset(name for name in modules if name in sys.modules and not self._survey.is_installed(name))
+            local = frozenset(name for name in modules if name in sys.modules and not self._scanner.is_installed(name))
             try:
-                digest, used = describe(components, loose)
+                digest, used = describe(components, local)
             except Exception as error:
                 raise InputError(
                     f"policy '{config.policy}' cannot be sent to a worker: {error}. Create that inside the stage."
                 ) from error
-            code = self._survey.code([part for part in parts if isinstance(part, str)], used)
-            identity = repr([digest, sys.version, sorted(code.digests.items()), sorted(code.libraries.items())])
+            found = self._scanner.dependencies([part for part in parts if isinstance(part, str)], used)
+            identity = repr([digest, sys.version, sorted(found.digests.items()), sorted(found.libraries.items())])
             packages = {top_level(part if isinstance(part, str) else part.__module__) for part in parts}
-            edited = any(package.modified_s >= IMPORTED_S for package in code.packages.values())
+            edited = any(package.modified_s >= IMPORTED_S for package in found.packages.values())
             digest = xxhash.xxh3_128_hexdigest(identity.encode())
-            self._origins[key] = Origin(code, loose, digest, packages <= self._survey.bundled, edited)
-        return self._origins[key]
+            self._policy_codes[key] = PolicyCode(found, local, digest, packages <= self._scanner.bundled, edited)
+        return self._policy_codes[key]
 
 
-def _moved_on(source: Source, earlier: Source) -> bool:
+def _has_changed(source: Source, earlier: Source) -> bool:
     return any(value is not vars(earlier).get(name) for name, value in vars(source).items())
 
 
 def _with_seed(config: Config, seed: int) -> Config:
-    """Composing again would take longer than a small run."""
+    """Changes a config's seed without composing it again, which would take longer than a small run."""
     return replace(with_seed(config, seed), overrides=config.overrides | {"seed": seed})

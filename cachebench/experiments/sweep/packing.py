@@ -1,4 +1,4 @@
-"""Turns a run into bytes for a worker, and into a digest. These pickles go only between a command's own processes."""
+"""Pickles a run for a worker, and digests it. The pickles pass only between a command's own processes."""
 
 import dis
 import io
@@ -19,30 +19,22 @@ from cachebench.arrays import Array
 
 _ALIGNMENT = 64
 _REGISTRY_LOCK = threading.Lock()
-_FUNCTION_ATTRIBUTES = (
-    "__module__",
-    "__name__",
-    "__qualname__",
-    "__doc__",
-    "__annotations__",
-    "__code__",
-    "__defaults__",
-    "__kwdefaults__",
-    "__closure__",
-)
 
 
 class SharedArrays:
-    """The arrays of a comparison's workloads, each kept once, as a file that all of a machine's workers map."""
+    """The arrays of a comparison's workloads, each stored once, for a file that all of a machine's workers map."""
 
     def __init__(self) -> None:
         self.size = 0
         self.blocks: list[tuple[int, Array]] = []
-        """Where each stands in the file, and its bytes."""
+        """Each stored array's offset in the file, and its bytes."""
         self._starts: dict[int, int] = {}
 
-    def place(self, array: Array) -> tuple[Any, ...] | None:
-        """Keeps the strides and the flags: a broadcast value stays one value, and numba finds its compiled code."""
+    def add(self, array: Array) -> tuple[Any, ...] | None:
+        """Stores the array's memory, and returns what rebuilds the array from the file, or None if it cannot be shared.
+
+        Strides and flags are kept, so that a broadcast value stays one value and numba finds its compiled code.
+        """
         root = array
         while isinstance(root.base, np.ndarray):
             root = root.base
@@ -64,33 +56,33 @@ def write_blocks(blocks: Iterable[tuple[int, Array]], file: IO[bytes]) -> None:
     file.flush()
 
 
-def pack(value: Any, loose: Iterable[str], hold: SharedArrays | None = None) -> bytes:
-    """The code of the `loose` modules travels with it. With a hold, its arrays stay behind in there."""
-    with _by_value(loose), io.BytesIO() as file:
-        packer = _Packer(file, hold)
+def pack(value: Any, local_modules: Iterable[str], shared: SharedArrays | None = None) -> bytes:
+    """Pickles a value, with the code that it uses from `local_modules`. Its arrays go into `shared`, if given."""
+    with _by_value(local_modules), io.BytesIO() as file:
+        packer = _Packer(file, shared)
         packer.dump((value, packer.helpers))  # Pickling the value fills the list, which is pickled after it.
         return file.getvalue()
 
 
-def unpack(parcel: bytes, held: Any = None) -> Any:
-    """`held` is the memory of the hold's file."""
+def unpack(pickled: bytes, buffer: Any = None) -> Any:
+    """Reverses `pack`. `buffer` is the content of the shared arrays' file."""
 
     class Unpacker(pickle.Unpickler):
-        def persistent_load(self, place: Any) -> Array:
-            shape, dtype, start, strides, writeable = place
-            array: Array = np.ndarray(shape, dtype, held, start, strides)
+        def persistent_load(self, location: Any) -> Array:
+            shape, dtype, start, strides, writeable = location
+            array: Array = np.ndarray(shape, dtype, buffer, start, strides)
             array.flags.writeable = writeable
             return array
 
-    value, helpers = Unpacker(io.BytesIO(parcel)).load()
+    value, helpers = Unpacker(io.BytesIO(pickled)).load()
     for helper in helpers:
         helper.jitable(helper)  # numba knows a helper by its identity, so each copy is registered again.
     return value
 
 
-def describe(value: Any, loose: Iterable[str]) -> tuple[str, set[str]]:
-    """A digest of all that `pack` would send, the same in every process, and the modules that a worker would import."""
-    with _by_value(loose), io.BytesIO() as file:
+def describe(value: Any, local_modules: Iterable[str]) -> tuple[str, set[str]]:
+    """A digest of all that `pack` would send, equal in every process, and the modules that a worker would import."""
+    with _by_value(local_modules), io.BytesIO() as file:
         describer = _Describer(file)
         describer.dump(value)
         return xxhash.xxh3_128_hexdigest(file.getvalue()), describer.modules
@@ -98,6 +90,7 @@ def describe(value: Any, loose: Iterable[str]) -> tuple[str, set[str]]:
 
 @contextmanager
 def _by_value(names: Iterable[str]) -> Iterator[None]:
+    """Makes cloudpickle send the code of these modules' classes and functions, and not just their names."""
     with _REGISTRY_LOCK:
         added = [sys.modules[name] for name in set(names) - cloudpickle.list_registry_pickle_by_value()]
         for module in added:
@@ -110,14 +103,14 @@ def _by_value(names: Iterable[str]) -> Iterator[None]:
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: IO[bytes], hold: SharedArrays | None) -> None:
+    def __init__(self, file: IO[bytes], shared: SharedArrays | None) -> None:
         super().__init__(file)
-        self._hold = hold
+        self._shared = shared
         self.helpers: list[types.FunctionType] = []
         """The `inline` and `checked` functions that have been pickled by value."""
 
     def persistent_id(self, value: Any) -> Any:
-        return self._hold.place(value) if self._hold and type(value) in (np.ndarray, np.memmap) else None
+        return self._shared.add(value) if self._shared and type(value) in (np.ndarray, np.memmap) else None
 
     def reducer_override(self, value: Any) -> Any:
         reduced = super().reducer_override(value)
@@ -127,7 +120,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
-    """Leaves out what differs from one process to the next: class tracking ids, file names and the order of sets."""
+    """A pickler for digests, which omits what varies between processes: class ids, file names and the order of sets."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
@@ -135,7 +128,7 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) is str:
-            return value.encode(errors="surrogatepass")  # Or else the pickle would show which strings are shared.
+            return value.encode(errors="surrogatepass")  # Otherwise the digest would depend on string interning.
         if type(value) in (set, frozenset):
             return [type(value).__name__, *sorted(value, key=repr)]
         if type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject:
@@ -148,9 +141,9 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(value.__name__)
         if isinstance(value, types.CodeType):
             self.modules |= set(filter(None, _operands(value, "IMPORT_NAME")))
-            return _listing(value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable)
+            return _as_list(value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable)
         if is_jitted(value):
-            return _listing(value.py_func, repr(value.targetoptions))
+            return _as_list(value.py_func, repr(value.targetoptions))
         reduced = super().reducer_override(value)
         if not isinstance(value, type | types.FunctionType):
             return reduced
@@ -158,18 +151,20 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(value.__module__ or "builtins")
         elif isinstance(value, type):
             members = sorted(item for item in vars(value).items() if item[0] not in ("_abc_impl", "__slotnames__"))
-            return _listing(value.__qualname__, value.__bases__, members)
+            return _as_list(value.__qualname__, value.__bases__, members)
         else:
-            return _listing(*_function_parts(value))
+            return _as_list(*_function_parts(value))
         return reduced
 
 
 def _function_parts(function: types.FunctionType) -> list[Any]:
-    """All that decides what a function does: its code, its attributes, its closure and the globals that it reads."""
+    """The parts of a function that are pickled by value, including the globals that it reads."""
     # `jit.names_in` would also give attribute names, and so drag in unrelated globals that may not even be picklable.
     names = _operands(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")
     used = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    return [*(getattr(function, name) for name in _FUNCTION_ATTRIBUTES), vars(function), used]
+    labels = function.__module__, function.__name__, function.__qualname__, function.__doc__, function.__annotations__
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [labels, function.__code__, defaults, function.__closure__, vars(function), used]
 
 
 def _operands(code: types.CodeType, *instructions: str) -> Iterator[str]:
@@ -181,6 +176,6 @@ def _operands(code: types.CodeType, *instructions: str) -> Iterator[str]:
             yield from _operands(step.argval, *instructions)
 
 
-def _listing(*parts: Any) -> Any:
-    """A reduction whose parts may lead back to the object itself."""
+def _as_list(*parts: Any) -> Any:
+    """A reduction that pickles an object as a list of its parts, which may refer back to the object itself."""
     return list, (), None, iter(parts)

@@ -1,4 +1,4 @@
-"""Takes checked jobs to their results, wherever they run, and saves each on the way."""
+"""Runs planned jobs, locally or on a cluster, and saves each result as it arrives."""
 
 import sys
 import time
@@ -13,7 +13,7 @@ from cachebench.config.registry import Registry
 from cachebench.errors import InputError
 from cachebench.experiments.sweep.folder import Folder
 from cachebench.experiments.sweep.jobs import Job
-from cachebench.experiments.sweep.local import Cores
+from cachebench.experiments.sweep.local import LocalPool
 from cachebench.experiments.sweep.packing import SharedArrays
 from cachebench.experiments.sweep.worker import Outcome
 from cachebench.results.command import override_word
@@ -24,7 +24,7 @@ _LOG_EVERY_S = 30
 
 @dataclass(frozen=True)
 class ExecutionOptions:
-    """Where jobs run, and who hears of them. Nothing here changes a metric."""
+    """Where jobs run, and where progress is reported. These options change no metric."""
 
     jobs: int | None = None
     cluster: str | None = None
@@ -40,40 +40,44 @@ def title(label: str, settings: dict[str, Any]) -> str:
 
 
 def run_jobs(
-    jobs: Sequence[Job], hold: SharedArrays, registry: Registry, means: ExecutionOptions, folder: Folder | None = None
+    jobs: Sequence[Job],
+    shared: SharedArrays,
+    registry: Registry,
+    options: ExecutionOptions,
+    folder: Folder | None = None,
 ) -> list[tuple[Job, Result]]:
-    """A policy that turns out to draw random numbers is also run on its cell's other seeds."""
+    """Runs the jobs. A policy that turns out to draw random numbers is then run on its cell's other seeds too."""
 
     def say(line: str) -> None:
-        if means.say:
+        if options.say:
             with tqdm.external_write_mode(sys.stderr):
-                means.say(line)
+                options.say(line)
 
     with ExitStack() as stack:
-        if means.cluster is None:
-            pool: Any = stack.enter_context(Cores(hold, registry, means.jobs, means.say and say))
+        if options.cluster is None:
+            pool: Any = stack.enter_context(LocalPool(shared, registry, options.jobs, options.say and say))
         else:
             from cachebench.experiments.sweep.cluster import Cluster
 
-            pool = stack.enter_context(Cluster(means.cluster, hold, jobs, means.jobs, say))
+            pool = stack.enter_context(Cluster(options.cluster, shared, jobs, options.jobs, say))
         bar = stack.enter_context(tqdm(total=0, unit=" runs", leave=False, disable=None))
         collector = _Collector(folder, bar, say)
         pool.run(collector.outstanding(jobs), collector.done)
-        random = [job for job, result in collector.ended if result.seed_matters and not job.seed_matters]
+        randomised = [job for job, result in collector.finished if result.seed_matters and not job.seed_matters]
         pool.run(
-            collector.outstanding([job.with_seed(s) for job in random for s in job.cell.seeds[1:]]), collector.done
+            collector.outstanding([job.with_seed(s) for job in randomised for s in job.cell.seeds[1:]]), collector.done
         )
-    return collector.ended
+    return collector.finished
 
 
 class _Collector:
     def __init__(self, folder: Folder | None, bar: Any, say: Callable[[str], None]) -> None:
-        self.ended: list[tuple[Job, Result]] = []
+        self.finished: list[tuple[Job, Result]] = []
         self._folder, self._bar, self._say = folder, bar, say
         self._total, self._logged_s = 0, time.monotonic()
 
     def outstanding(self, jobs: Sequence[Job]) -> list[Job]:
-        """Takes the others from the folder."""
+        """The jobs that still have to run. The results of the others are taken from the folder."""
         saved, outstanding = self._folder.saved if self._folder else {}, []
         for job in jobs:
             if saved and (result := saved.get(job.fingerprint)):
@@ -88,7 +92,7 @@ class _Collector:
         return outstanding
 
     def done(self, job: Job, outcome: Outcome) -> None:
-        job.supply.source.refuse_changed_files()
+        job.packed.source.refuse_changed_files()
         if isinstance(outcome, str):
             stages = ", ".join(map(str, job.config.stages.values()))
             outcome = job.failed(f"policy '{job.config.policy}' ({stages}) {outcome}")
@@ -100,9 +104,9 @@ class _Collector:
             self._say(f"error: {title(result.label, result.swept | {'seed': result.seed})}: {result.error}")
         if self._bar.disable and time.monotonic() - self._logged_s > _LOG_EVERY_S:
             self._logged_s = time.monotonic()
-            self._say(f"{len(self.ended):,} of {self._total:,} runs are done.")
+            self._say(f"{len(self.finished):,} of {self._total:,} runs are done.")
 
     def _keep(self, job: Job, result: Result) -> Result:
         result = replace(result, label=job.cell.label, swept=job.cell.swept, fingerprint=job.fingerprint)
-        self.ended.append((job, result))
+        self.finished.append((job, result))
         return result

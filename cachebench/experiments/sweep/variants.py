@@ -1,4 +1,4 @@
-"""What is compared: a policy under a label, with any overrides of its own."""
+"""A variant is one entry of a comparison: a policy under a label, with any overrides of its own."""
 
 import json
 import os
@@ -21,10 +21,10 @@ class Variant:
     """A name, the path of a YAML file, or a component."""
     overrides: dict[str, Any] = field(default_factory=dict)
     label: str | None = None
-    """None stands for the policy's name."""
+    """The label, or None to use the policy's name."""
 
     def word(self, plain: Mapping[str, Any]) -> str:
-        """As the command line takes it. `plain` has the overrides as results store them, with names for objects."""
+        """The variant as a command-line argument. `plain` has the overrides as results store them, objects by name."""
         parts = [str(plain["policy"]), *(override_word(key, plain[key]) for key in self.overrides)]
         text = ",".join(parts)
         if self.label is None or self.label == text:
@@ -34,12 +34,12 @@ class Variant:
 
 
 def is_override(word: str) -> bool:
-    """As opposed to a POLICY."""
+    """True if a command-line argument is an override, and False if it is a POLICY."""
     return bool(re.match(_OVERRIDE, word) or word.startswith("~")) and not _is_file(word)
 
 
 def parse_variant(word: str) -> Variant:
-    """`[LABEL:]POLICY[,KEY=VALUE]...`. With overrides and no label, the whole word is the label.
+    """Parses `[LABEL:]POLICY[,KEY=VALUE]...`. With overrides and no label, the whole word is the label.
 
     A label in double quotes, as in JSON, may hold anything.
     """
@@ -60,7 +60,7 @@ def parse_variant(word: str) -> Variant:
 
 
 def variants_of(policies: Any) -> Iterator[Variant]:
-    """From Python: words, paths, components, and mappings from a label to one of those or to its overrides."""
+    """Reads policies given in Python: strings, paths, components, or mappings from labels to those or to overrides."""
     if isinstance(policies, str):
         yield parse_variant(policies)
     elif isinstance(policies, os.PathLike):

@@ -1,4 +1,4 @@
-"""Training before a scored run, weights in files, and the rule that nothing trained on is scored."""
+"""Training before a scored run, weights files, and the check that no request trained on is also scored."""
 
 from cachebench.experiments.training.episodes import Training, check_training
 from cachebench.experiments.training.files import SavedWeights, read_weights

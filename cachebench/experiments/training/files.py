@@ -14,7 +14,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.errors import InputError
 from cachebench.experiments.training.fingerprint import Fingerprint
-from cachebench.experiments.training.provenance import Material
+from cachebench.experiments.training.provenance import TrainingData
 
 FORMAT = 1
 
@@ -22,12 +22,12 @@ FORMAT = 1
 @dataclass(frozen=True)
 class SavedWeights:
     arrays: dict[str, dict[str, Array]]
-    """By stage, and then by name."""
+    """The weights, by stage and then by name."""
     stages: dict[str, dict[str, Any]]
-    """Each one's name and settings, as in a result's `config`."""
-    trained_on: list[Material]
+    """Each stage's name and settings, as in a result's `config`."""
+    trained_on: list[TrainingData]
     hash: str = ""
-    """Of the file's bytes."""
+    """The hash of the file's bytes."""
 
 
 def read_weights(path: str | os.PathLike[str]) -> SavedWeights:
@@ -45,25 +45,25 @@ def read_weights(path: str | os.PathLike[str]) -> SavedWeights:
     try:
         # The library reads metadata only from a path, and the hash must be of the very bytes that were read.
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        about = json.loads(header["__metadata__"]["cachebench"])
-        if about["format"] != FORMAT:
-            raise InputError(f"{path} has weights in format {about['format']}. Upgrade edge-cachebench to read it.")
-        if about.pop("checksum") != _checksum(flat, about):
+        metadata = json.loads(header["__metadata__"]["cachebench"])
+        if metadata["format"] != FORMAT:
+            raise InputError(f"{path} has weights in format {metadata['format']}. Upgrade edge-cachebench to read it.")
+        if metadata.pop("checksum") != _checksum(flat, metadata):
             raise InputError(f"{path} has been damaged or edited since it was saved. Use a sound copy, or train again.")
-        materials = [
-            Material(**one | {"fingerprint": Fingerprint(**one["fingerprint"])}) for one in about["trained_on"]
+        datasets = [
+            TrainingData(**one | {"fingerprint": Fingerprint(**one["fingerprint"])}) for one in metadata["trained_on"]
         ]
     except (KeyError, TypeError, json.JSONDecodeError):
         raise InputError(f"{path} does not say what it was trained on. Use a file from --save-weights.") from None
     arrays = {
         group: {name.partition(".")[2]: array for name, array in flat.items() if name.startswith(f"{group}.")}
-        for group in about["stages"]
+        for group in metadata["stages"]
     }
-    return SavedWeights(arrays, about["stages"], materials, _hash(data))
+    return SavedWeights(arrays, metadata["stages"], datasets, _hash(data))
 
 
 def check_saveable(path: Path) -> None:
-    """Finds out before training, not after it."""
+    """Raises `InputError` if weights cannot be saved here, so that the user finds out before training."""
     try:
         if os.path.lexists(path):
             raise InputError(f"{path} exists, and is never overwritten. Save the weights under another name.")
@@ -73,13 +73,15 @@ def check_saveable(path: Path) -> None:
 
 
 def save_weights(weights: SavedWeights, wanted: Path) -> tuple[Path, str]:
-    """Returns the path used, which is numbered if a file has taken the name meanwhile, and the hash."""
+    """Writes the file, and returns its path and hash. The path gets a number if the name has been taken meanwhile."""
     from safetensors.numpy import save
 
     flat = {f"{group}.{name}": array for group, arrays in weights.arrays.items() for name, array in arrays.items()}
-    about = {"format": FORMAT, "version": version("edge-cachebench"), "stages": weights.stages}
-    about = json.loads(json.dumps(about | {"trained_on": [asdict(one) for one in weights.trained_on]}, default=str))
-    data = save(flat, {"cachebench": json.dumps(about | {"checksum": _checksum(flat, about)})})
+    metadata = {"format": FORMAT, "version": version("edge-cachebench"), "stages": weights.stages}
+    metadata = json.loads(
+        json.dumps(metadata | {"trained_on": [asdict(one) for one in weights.trained_on]}, default=str)
+    )
+    data = save(flat, {"cachebench": json.dumps(metadata | {"checksum": _checksum(flat, metadata)})})
     try:
         wanted.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".saving-", dir=wanted.parent) as staging:
@@ -87,12 +89,12 @@ def save_weights(weights: SavedWeights, wanted: Path) -> tuple[Path, str]:
                 handle.write(data)
                 handle.flush()
                 os.fsync(handle)
-            return Path(staging, "weights").replace(_claim(wanted)), _hash(data)
+            return Path(staging, "weights").replace(_reserve_name(wanted)), _hash(data)
     except OSError as error:
         raise InputError(f"cannot save weights to {wanted}: {error.strerror}.") from None
 
 
-def _claim(wanted: Path) -> Path:
+def _reserve_name(wanted: Path) -> Path:
     path, attempt = wanted, 1
     while True:
         try:
@@ -102,9 +104,9 @@ def _claim(wanted: Path) -> Path:
             path = wanted.with_stem(f"{wanted.stem}-{(attempt := attempt + 1)}")
 
 
-def _checksum(flat: dict[str, Array], about: dict[str, Any]) -> str:
-    """safetensors has none, and a flipped bit would pass for a poor policy."""
-    digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+def _checksum(flat: dict[str, Array], metadata: dict[str, Any]) -> str:
+    """A checksum of the arrays and metadata. safetensors has none, and damage would look like a poor policy."""
+    digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
     for name in sorted(flat):
         digest.update(name.encode() + np.ascontiguousarray(flat[name]).tobytes())
     return digest.hexdigest()

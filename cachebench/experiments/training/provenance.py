@@ -1,4 +1,4 @@
-"""What weights were trained on, and whether a run would score any of it."""
+"""Records what weights were trained on, and checks that a run scores none of it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -6,33 +6,34 @@ from typing import Any
 
 from cachebench.config.schema import Config
 from cachebench.errors import InputError
-from cachebench.experiments.training.fingerprint import Fingerprint, Pattern
+from cachebench.experiments.training.fingerprint import Fingerprint, RequestPattern
 from cachebench.experiments.world import World
 from cachebench.workload.prepare import Workload
 
 FIRST_TRAINING_SEED = 10**9
-# A generated workload is known by its seed, and needs phrases only in case it has been exported as a trace.
+# How many phrases a fingerprint keeps. A generated workload is recognised by its seed, so it needs only a few, in case
+# it is later exported as a trace.
 _TRACE_PHRASES, _GENERATED_PHRASES = 1024, 16
 
 
 @dataclass
-class Material:
-    """The first `requests` requests of a workload."""
+class TrainingData:
+    """The data that weights were trained on: the first `requests` requests of a workload."""
 
     workload: str
     seed: int | None
-    """None for a trace."""
+    """The generator's seed, or None for a trace."""
     path: str | None
     hash: str
-    """Of the whole input, as in results.json."""
+    """The hash of the whole input, as in results.json."""
     requests: int
     part: str
     """Either `all` or `warmup`."""
     episodes: int | None
-    """None where the training went on elsewhere."""
+    """The number of episodes, or None if the training happened outside a run, as in the Gymnasium environment."""
     fingerprint: Fingerprint
     last_seed: int | None = None
-    """Where all that is known is that the seeds lay from `seed` to this. There is then no hash and no count."""
+    """The last of a range of seeds from `seed`, if only that range is known. There is then no hash or request count."""
 
     def __str__(self) -> str:
         if self.last_seed is not None:
@@ -44,13 +45,13 @@ class Material:
         return {name: value for name, value in asdict(self).items() if name != "fingerprint"} | {"source": source}
 
 
-def pattern_of(workload: Workload, requests: int | None = None) -> Pattern:
-    return Pattern(workload.item[:requests], workload.time_s[:requests] if "time" in workload.has else None)
+def pattern_of(workload: Workload, requests: int | None = None) -> RequestPattern:
+    return RequestPattern(workload.item[:requests], workload.time_s[:requests] if "time" in workload.has else None)
 
 
-def material_of(config: Config, world: World, *, warmup: bool, episodes: int | None = 1) -> Material:
+def training_data_of(config: Config, world: World, *, warmup: bool, episodes: int | None = 1) -> TrainingData:
     requests = world.limits.warmup_requests if warmup else len(world.workload.item)
-    return Material(
+    return TrainingData(
         workload=config.workload.component.name,
         seed=None if config.traced else config.run.seed,
         path=world.input["path"],
@@ -64,34 +65,34 @@ def material_of(config: Config, world: World, *, warmup: bool, episodes: int | N
     )
 
 
-def seeds_from(config: Config, seeds: range) -> Material:
+def seeds_from(config: Config, seeds: range) -> TrainingData:
     name = config.workload.component.name
-    return Material(name, seeds[0], None, "", 0, "all", None, Fingerprint("", []), last_seed=seeds[-1])
+    return TrainingData(name, seeds[0], None, "", 0, "all", None, Fingerprint("", []), last_seed=seeds[-1])
 
 
-def check_seed(materials: Iterable[Material], config: Config) -> None:
-    """What can be refused without the workload."""
-    for material in materials:
-        if _same_seed(material, config) and material.part == "all":
-            raise _overlap(material, "Score another seed.")
+def check_seed(datasets: Iterable[TrainingData], config: Config) -> None:
+    """Raises `InputError` if the whole of the scored seed was trained on. This check needs no workload."""
+    for data in datasets:
+        if _same_seed(data, config) and data.part == "all":
+            raise _overlap(data, "Score another seed.")
 
 
-def check_apart(materials: Sequence[Material], config: Config, world: World, pattern: Pattern) -> None:
-    """Raises `InputError` if the run would score what was trained on. `pattern` is of `world`'s workload."""
-    check_seed(materials, config)
-    for material in materials:
-        if _same_seed(material, config) and material.hash != world.input["hash"]:
-            raise _overlap(material, "Other settings draw on the same random numbers, so score another seed.")
-        if (end := pattern.end_of(material.fingerprint, material.requests)) > world.limits.warmup_requests:
+def check_no_overlap(datasets: Sequence[TrainingData], config: Config, world: World, pattern: RequestPattern) -> None:
+    """Raises `InputError` if the run would score what was trained on. `pattern` describes `world`'s workload."""
+    check_seed(datasets, config)
+    for data in datasets:
+        if _same_seed(data, config) and data.hash != world.input["hash"]:
+            raise _overlap(data, "Other settings draw on the same random numbers, so score another seed.")
+        if (end := pattern.end_of(data.fingerprint, data.requests)) > world.limits.warmup_requests:
             later = f", or set warmup={end} or more" if end < len(world.workload.item) else ""
-            raise _overlap(material, f"Score other requests{later}.")
+            raise _overlap(data, f"Score other requests{later}.")
 
 
-def _same_seed(material: Material, config: Config) -> bool:
-    if config.traced or material.seed is None:
+def _same_seed(data: TrainingData, config: Config) -> bool:
+    if config.traced or data.seed is None:
         return False
-    return material.seed <= config.run.seed <= (material.last_seed or material.seed)
+    return data.seed <= config.run.seed <= (data.last_seed or data.seed)
 
 
-def _overlap(material: Material, remedy: str) -> InputError:
-    return InputError(f"the scored requests overlap the training, which was on {material}. {remedy}")
+def _overlap(data: TrainingData, remedy: str) -> InputError:
+    return InputError(f"the scored requests overlap the training, which was on {data}. {remedy}")

@@ -16,7 +16,7 @@ class Verdict:
     check: str
     status: Literal["passed", "failed", "skipped"]
     message: str
-    """What was checked, what to change, or why it was skipped."""
+    """The rule that was checked, what to change, or why the check was skipped."""
 
 
 def judge(subject: Subject, check: str) -> Verdict:
@@ -30,7 +30,7 @@ def judge(subject: Subject, check: str) -> Verdict:
 
 
 def verify(subject: Subject) -> Iterator[Verdict]:
-    """Every check's verdict, as it is reached."""
+    """Runs every check, and yields each verdict as soon as it is known."""
     try:
         for check in CHECKS:
             yield judge(subject, check)

@@ -16,11 +16,11 @@ from cachebench.workload.trace import Trace
 
 Check = Callable[[Subject], None]
 CHECKS: dict[str, Check] = {}
-"""By name, in order. The first line of a check's docstring is shown beside its name."""
+"""The checks by name, in order. Each one's docstring is printed beside its name, where "it" is the policy."""
 
 
 class Failed(AssertionError):
-    """The message says what to change."""
+    """The policy has failed a check. The message says what to change."""
 
 
 class Skipped(Exception):
@@ -38,7 +38,7 @@ def _no_fault(subject: Subject, fault: Fault) -> None:
             raise Failed(f"In scenario {scenario}, {run.message}")
 
 
-def _after(subject: Subject, *checks: Check) -> None:
+def _skip_unless(subject: Subject, *checks: Check) -> None:
     """Skips where an earlier failure would make this check's answer meaningless."""
     for check in checks:
         try:
@@ -47,15 +47,15 @@ def _after(subject: Subject, *checks: Check) -> None:
             raise Skipped(f"until {check.__name__} passes") from None
 
 
-def _after_first_runs(subject: Subject) -> None:
+def _skip_unless_runs_finish(subject: Subject) -> None:
     faults = {run.fault for run in subject.first.values()} - {None, "declined"}
     if faults or not subject.finished:
         raise Skipped("until the failure that stops its runs is mended")
 
 
-def _after_acting(subject: Subject) -> None:
-    _after_first_runs(subject)
-    _after(subject, acts)
+def _skip_unless_acting(subject: Subject) -> None:
+    _skip_unless_runs_finish(subject)
+    _skip_unless(subject, acts)
 
 
 @_check
@@ -65,34 +65,34 @@ def runs(subject: Subject) -> None:
     if all(run.fault == "declined" for run in subject.first.values()):
         raise Failed(f"It refused every scenario, so nothing could be checked: {subject.first['vehicular'].message}")
     if not subject.finished:
-        _after_first_runs(subject)
+        _skip_unless_runs_finish(subject)
 
 
 @_check
 def shapes(subject: Subject) -> None:
     """Its tables have the right shapes and types, finite values, and only known items."""
     _no_fault(subject, "shapes")
-    _after_acting(subject)
+    _skip_unless_acting(subject)
 
 
 @_check
 def capacity(subject: Subject) -> None:
     """It keeps to each cache's capacity and to the allowance, and evicts and drops only what is there."""
     _no_fault(subject, "capacity")
-    _after_acting(subject)
+    _skip_unless_acting(subject)
 
 
 @_check
 def inputs_untouched(subject: Subject) -> None:
     """It changes nothing that it is given."""
     _no_fault(subject, "inputs")
-    _after_acting(subject)
+    _skip_unless_acting(subject)
 
 
 @_check
 def acts(subject: Subject) -> None:
     """Each stage decides something, and learns if it has weights, so that the other checks have something to see."""
-    _after_first_runs(subject)
+    _skip_unless_runs_finish(subject)
     for group, lack in subject.idle.items():
         raise Failed(
             f"{subject.config.stages[group]} {lack} in {workloads.REQUESTS * subject.scale:,} requests, so the checks "
@@ -106,16 +106,16 @@ def _difference(first: Recording, second: Recording) -> str | None:
 
 
 def _unrepeatable(subject: Subject) -> tuple[Check, str] | None:
-    """Which of two checks a repeated run's difference belongs to, with the message."""
+    """Finds a run that differs when repeated, and blames `same_seed` or `no_carried_state`, with a message."""
     for scenario, first in subject.finished.items():
-        if not (difference := _difference(first, subject.again[scenario])):
+        if not (difference := _difference(first, subject.repeated[scenario])):
             continue
-        kinds = [kind for stage in subject.config.stages.values() if isinstance(kind := load(stage.component), type)]
-        before = shared_state(kinds)
-        third = subject.usual(scenario)
-        changed = sorted(name for name, now in shared_state(kinds).items() if before.get(name) != now)
+        classes = [cls for stage in subject.config.stages.values() if isinstance(cls := load(stage.component), type)]
+        before = shared_state(classes)
+        third = subject.standard_run(scenario)
+        changed = sorted(name for name, now in shared_state(classes).items() if before.get(name) != now)
         differed = f"In scenario {scenario}, a second run with the same seed differed in {difference}"
-        if changed or subject.again[scenario].events == third.events:
+        if changed or subject.repeated[scenario].events == third.events:
             where = f"A run changes {' and '.join(changed[:3])}." if changed else "Something outlives a run."
             return no_carried_state, (
                 f"{differed}. {where} Create all state in __init__, on self: not in a class attribute, a global, a "
@@ -129,10 +129,10 @@ def _unrepeatable(subject: Subject) -> tuple[Check, str] | None:
 
 
 def _repeats(subject: Subject, check: Check) -> None:
-    _after_acting(subject)
-    if _unrepeatable not in subject.found:
-        subject.found[_unrepeatable] = _unrepeatable(subject)
-    if found := subject.found[_unrepeatable]:
+    _skip_unless_acting(subject)
+    if _unrepeatable not in subject.shared_results:
+        subject.shared_results[_unrepeatable] = _unrepeatable(subject)
+    if found := subject.shared_results[_unrepeatable]:
         raise Failed(found[1]) if found[0] is check else Skipped(f"until {found[0].__name__} passes")
 
 
@@ -151,13 +151,13 @@ def no_carried_state(subject: Subject) -> None:
 @_check
 def another_process(subject: Subject) -> None:
     """A worker process, as under --jobs or --cluster, makes the same decisions."""
-    _after_acting(subject)
-    _after(subject, same_seed, no_carried_state)
+    _skip_unless_acting(subject)
+    _skip_unless(subject, same_seed, no_carried_state)
     scenario, first = next(iter(subject.finished.items()))
     config = subject.configured(scenario)
     world = subject.world(config, subject.trace(scenario))
     try:
-        there = call_in_worker(record, config, world, lend_future=True)
+        there = call_in_worker(record, config, world, show_future=True)
     except Exception as error:
         raise Failed(
             f"It could not be sent to a worker process: {' '.join(str(error).split())} Open files, locks and "
@@ -175,11 +175,11 @@ def no_future(subject: Subject) -> None:
     """Other requests later on change no earlier forecast, score, plan, cache content or hit."""
     if subject.config.kind == "oracle":
         raise Skipped("it is declared an oracle")
-    _after_acting(subject)
-    _after(subject, same_seed, no_carried_state)
+    _skip_unless_acting(subject)
+    _skip_unless(subject, same_seed, no_carried_state)
     cut_s = workloads.cut_s(subject.scale)
     for scenario, first in subject.finished.items():
-        other = subject.foreseen[scenario]
+        other = subject.with_another_future[scenario]
         if other.fault:
             raise Failed(f"In scenario {scenario}, on a workload that ends in bursts of new items, {other.message}")
         if difference := first.difference(other, cut_s):
@@ -191,8 +191,8 @@ def no_future(subject: Subject) -> None:
 
 
 def _survives(subject: Subject, trace: Trace, case: str, advice: str, *scenarios: str, **more: Any) -> None:
-    """A policy may refuse an input as it is built, with an `InputError`."""
-    _after_acting(subject)
+    """Fails if the policy breaks on this trace. Refusing the trace with an `InputError` when built is no failure."""
+    _skip_unless_acting(subject)
     configs = [subject.configured(name, **more) for name in scenarios if name in subject.finished]
     refusals = []
     for config in configs or [subject.configured(next(iter(subject.finished)), **more)]:
@@ -238,7 +238,7 @@ def no_users(subject: Subject) -> None:
 @_check
 def drops_and_prefetches(subject: Subject) -> None:
     """Its updater stays right when a placer drops and prefetches at random."""
-    _after_acting(subject)
+    _skip_unless_acting(subject)
     scenario = next(iter(subject.finished))
     config = subject.configured(scenario)
     churn = Stage("placer", Component("churn", "", probes.Churn), None)
@@ -253,7 +253,7 @@ def drops_and_prefetches(subject: Subject) -> None:
 @_check
 def frozen(subject: Subject) -> None:
     """A stage with weights takes them up again, and leaves them alone in a frozen run."""
-    _after_acting(subject)
+    _skip_unless_acting(subject)
     scenario, first = next(iter(subject.finished.items()))
     if not first.weights:
         raise Skipped("no stage has weights")

@@ -1,4 +1,4 @@
-"""Stages that the checks put beside a policy's own, or around them."""
+"""Stages that the checks add to a policy, or wrap around its own, in order to observe it."""
 
 import dis
 import inspect
@@ -15,33 +15,37 @@ from cachebench.updaters import Event, Updater
 
 
 class Idle(Placer):
-    """Makes the engine stop at each slot and show the caches, for a policy that has only an updater."""
+    """A placer that does nothing. It makes the engine stop at each slot, so that the caches can be recorded."""
 
     def place(self, seen: Observation, forecast: Forecast, scores: Scores) -> Plan:
         return Plan()
 
 
 class Churn(Placer):
-    """Drops and prefetches at random, as any placer that an updater is paired with may."""
+    """A placer that drops and prefetches at random, which every updater must be able to work with."""
 
     def place(self, seen: Observation, forecast: Forecast, scores: Scores) -> Plan:
-        rng, held = self.setup.rng, seen.contents
-        dropped = rng.random(len(held.item)) < 0.2
+        rng, contents = self.setup.rng, seen.contents
+        dropped = rng.random(len(contents.item)) < 0.2
         ready = np.flatnonzero(seen.items.available_s <= seen.time_s)
         item = rng.permutation(ready)[: 2 * self.setup.caches]
         cache = rng.integers(self.setup.caches, size=len(item))
         fits = affordable(cache, seen.items.size_bytes[item], seen.allowance_bytes, self.setup.capacity_bytes)
-        return Plan(Copies(held.cache[dropped], held.item[dropped]), Copies(cache[fits], item[fits]))
+        return Plan(Copies(contents.cache[dropped], contents.item[dropped]), Copies(cache[fits], item[fits]))
 
 
-def watching_events(kind: type[Updater], changed: Callable[[str], None]) -> type[Updater]:
-    """Stands before an updater and reports any event that it writes to. A subclass would hide its class's state."""
+def watching_events(cls: type[Updater], changed: Callable[[str], None]) -> type[Updater]:
+    """Wraps an updater class, and calls `changed` if the updater writes to an event.
+
+    The wrapper delegates, because with a subclass the updater would write its class attributes to that subclass, where
+    the checks do not look.
+    """
 
     class Watcher(Updater):
-        __wrapped__ = kind
+        __wrapped__ = cls
 
         def __init__(self, *args: Any) -> None:
-            self.inner = kind(*args)
+            self.inner = cls(*args)
 
         def __getattr__(self, name: str) -> Any:
             return getattr(self.inner, name)
@@ -59,19 +63,19 @@ def watching_events(kind: type[Updater], changed: Callable[[str], None]) -> type
 
         return call
 
-    own = [name for name in CALLS if getattr(kind, name) is not getattr(Updater, name)]
-    # Missing calls are the inner class's to refuse.
-    return type(kind.__name__, (Watcher,), {name: watched(name) for name in {*own, *Updater.__abstractmethods__}})
+    own = [name for name in CALLS if getattr(cls, name) is not getattr(Updater, name)]
+    # Abstract methods are always wrapped, so that it is the inner class that reports a missing one.
+    return type(cls.__name__, (Watcher,), {name: watched(name) for name in {*own, *Updater.__abstractmethods__}})
 
 
-def compiled_event_write(kind: type) -> str | None:
-    """Where a compiled updater's own calls assign to their event. Compiled code cannot be watched, so this reads it."""
+def compiled_event_write(cls: type) -> str | None:
+    """Finds an assignment to the event in a compiled updater. Compiled code cannot be wrapped, so bytecode is read."""
     for name in CALLS:
-        function = getattr(kind, name, None)
+        function = getattr(cls, name, None)
         if not inspect.isfunction(function) or function.__code__.co_argcount < 4:
             continue
         event = function.__code__.co_varnames[3]
-        # `event.x += 1` has a COPY between the two.
+        # `event.x += 1` has a COPY between the load of the event and the attribute instruction.
         for (load, first), (_, second) in pairwise(pairwise(dis.get_instructions(function))):
             last = load.argval[-1] if isinstance(load.argval, tuple) and "FAST" in load.opname else load.argval
             store = first if first.opname == "STORE_ATTR" else second if first.opname == "COPY" else None

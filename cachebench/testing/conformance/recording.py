@@ -1,4 +1,4 @@
-"""One run under watch: what each stage was shown, what it decided, and how the run ended."""
+"""Records a run: what each stage was shown, what it decided, and how the run ended."""
 
 from copy import deepcopy
 from dataclasses import FrozenInstanceError, dataclass, field, replace
@@ -18,7 +18,7 @@ from cachebench.hookspecs import Component
 from cachebench.results.series import series_columns
 from cachebench.stages import Plan, Setup
 from cachebench.testing.conformance import probes
-from cachebench.testing.conformance.state_hash import fingerprint, parts
+from cachebench.testing.conformance.state_hash import fingerprint, flatten
 from cachebench.updaters import CompiledUpdater, Updater
 
 Fault = Literal["declined", "raised", "shapes", "capacity", "inputs"]
@@ -28,13 +28,13 @@ _ARGUMENTS = ("seen", "forecast", "scores")
 @dataclass
 class Recording:
     events: list[tuple[float, str, int]] = field(default_factory=list)
-    """(the time from which it is settled, what it is, its fingerprint), in order of time."""
+    """Each observation or decision as (the time at which it is final, a description, its hash), in order of time."""
     acted_s: dict[str, float] = field(default_factory=dict)
     """When each slot stage first returned something that was not empty."""
     unlearned: list[str] = field(default_factory=list)
     """The stages whose weights are, at the end, still those that they began with."""
     weights: dict[str, dict[str, Array]] = field(default_factory=dict)
-    """At the end."""
+    """Each stage's weights at the end of the run."""
     fault: Fault | None = None
     message: str = ""
 
@@ -52,17 +52,17 @@ def record(
     config: Config,
     world: World,
     *,
-    lend_future: bool = False,
-    weigh: bool = False,
+    show_future: bool = False,
+    keep_weights: bool = False,
     weights: dict[str, dict[str, Array]] | None = None,
 ) -> Recording:
-    """With `lend_future` every stage is shown the future, so that one that wants it can be caught using it.
+    """Runs a policy and records it. The stages start from `weights`, and `keep_weights` records their final ones.
 
-    The stages start from `weights`, and `weigh` records those that they end with.
+    With `show_future` every stage is given `setup.future`, so that one that uses it can be caught.
     """
     recording = Recording()
     try:
-        _Recorder(_watched(config, recording), world, recording, lend_future, weights).record(weigh)
+        _Recorder(_with_probes(config, recording), world, recording, show_future, weights).record(keep_weights)
     except InputError as refusal:
         recording.fault, recording.message = "declined", str(refusal)
     except PolicyError as error:
@@ -71,22 +71,22 @@ def record(
     return recording
 
 
-def _watched(config: Config, recording: Recording) -> Config:
+def _with_probes(config: Config, recording: Recording) -> Config:
     stages = {group: replace(stage, settings=deepcopy(stage.settings)) for group, stage in config.stages.items()}
     if not stages.keys() & SLOT_STAGES:
         stages["placer"] = Stage("placer", Component("idle", "", probes.Idle), None)
     updater = stages["updater"]
     with blaming(str(updater), input_errors_pass=True):
-        kind = load(updater.component)
-    if isinstance(kind, type) and issubclass(kind, Updater):
-        watcher = probes.watching_events(kind, lambda what: _changed(recording, updater, what))
+        cls = load(updater.component)
+    if isinstance(cls, type) and issubclass(cls, Updater):
+        watcher = probes.watching_events(cls, lambda what: _fail_for_changed_input(recording, updater, what))
         stages["updater"] = replace(updater, component=replace(updater.component, target=watcher))
-    elif isinstance(kind, type) and issubclass(kind, CompiledUpdater) and (what := probes.compiled_event_write(kind)):
-        _changed(recording, updater, what)
+    elif isinstance(cls, type) and issubclass(cls, CompiledUpdater) and (what := probes.compiled_event_write(cls)):
+        _fail_for_changed_input(recording, updater, what)
     return replace(config, stages={group: stages[group] for group in STAGES if group in stages})
 
 
-def _changed(recording: Recording, stage: Stage, what: str) -> None:
+def _fail_for_changed_input(recording: Recording, stage: Stage, what: str) -> None:
     recording.fault = "inputs"
     recording.message = f"{stage} changed {what}, which it was only lent. Work on a copy."
     raise PolicyError(recording.message)
@@ -107,26 +107,26 @@ class _Recorder(Replay):
         config: Config,
         world: World,
         recording: Recording,
-        lend_future: bool,
+        show_future: bool,
         weights: dict[str, dict[str, Array]] | None,
     ) -> None:
         super().__init__(config, world.workload, world.network, world.limits, Clock(), weights)
-        self._recording, self._lend_future = recording, lend_future
-        self._lent: dict[str, tuple[dict[str, Any], dict[str, bytes]]] = {}
+        self._recording, self._show_future = recording, show_future
+        self._given: dict[str, tuple[dict[str, Any], dict[str, bytes]]] = {}
 
-    def record(self, weigh: bool) -> None:
+    def record(self, keep_weights: bool) -> None:
         recording, slot_s = self._recording, self._limits.slot_s
         self.run()
-        for group, (given, before) in self._lent.items():
+        for group, (given, before) in self._given.items():
             self._check_untouched(group, given, before)
-        if weigh:
+        if keep_weights:
             recording.weights = self.weights()
             recording.unlearned = [
                 group
                 for group, arrays in recording.weights.items()
                 if fingerprint(arrays) == fingerprint(self._first_weights.get(group))
             ]
-        # The slots also cover the requests that no plan was shown.
+        # The per-slot series also covers the requests that the slot stages never observed.
         columns = series_columns(self.simulation.tally, {})
         for time_s, row in zip(columns["time_s"].tolist(), np.column_stack(list(columns.values())), strict=True):
             self._note(time_s + slot_s, "the hits and costs", row)
@@ -134,16 +134,16 @@ class _Recorder(Replay):
 
     def start(self, *args: Any, **named: Any) -> None:
         super().start(*args, **named)
-        # Never in mid-run, since a stage may finish its learning when it is asked.
+        # Weights are read only at the start and the end, since asking for them may make a stage finish its training.
         self._first_weights = self.weights()
 
-    def apply(self, turn: PlacerInput, plan: Plan) -> None:
-        seen = turn.seen
+    def apply(self, inputs: PlacerInput, plan: Plan) -> None:
+        seen = inputs.seen
         with self._judging("placer"):
             plan = validation.check_plan(plan, len(seen.used_bytes), len(seen.items))
         decided = {
-            "predictor": len(turn.forecast),
-            "scorer": len(turn.scores) or turn.scores.default is not None or turn.scores.per_request is not None,
+            "predictor": len(inputs.forecast),
+            "scorer": len(inputs.scores) or inputs.scores.default is not None or inputs.scores.per_request is not None,
             "placer": len(plan.drop) or len(plan.prefetch) or plan.tasks is not None or plan.task_table,
         }
         for group in filter(decided.get, SLOT_STAGES):
@@ -152,15 +152,15 @@ class _Recorder(Replay):
         events = {
             "the caches' contents": [seen.contents.cache[order], seen.contents.item[order]],
             "the evictions or outcomes that were observed": seen,
-            "the forecast": turn.forecast,
-            "the scores": turn.scores,
+            "the forecast": inputs.forecast,
+            "the scores": inputs.scores,
             "the plan": plan,
             "the logged numbers": {name: entries[-1] for name, entries in self.logs.items()},
         }
         for what, value in events.items():
             self._note(seen.time_s, what, value)
         try:
-            super().apply(turn, plan)
+            super().apply(inputs, plan)
         except PolicyError as error:
             if error.__cause__ is None:
                 self._recording.fault, self._recording.message = "capacity", str(error)
@@ -171,21 +171,21 @@ class _Recorder(Replay):
 
     def _call(self, group: str, method: str, *args: Any) -> Any:
         given = dict(zip(_ARGUMENTS, args, strict=False))
-        before = parts(given)
+        before = flatten(given)
         answer = super()._call(group, method, *args)
         self._check_untouched(group, given, before)
         return answer
 
     def _setup(self, group: str) -> Setup:
         setup = super()._setup(group)
-        if self._lend_future and setup.future is None:
+        if self._show_future and setup.future is None:
             setup = replace(setup, future=self._future())
         given = {"settings": self._config.stages[group].settings, "setup": setup}
-        self._lent[group] = given, parts(given)
+        self._given[group] = given, flatten(given)
         return setup
 
     def _check_untouched(self, group: str, given: dict[str, Any], before: dict[str, bytes]) -> None:
-        after = parts(given)
+        after = flatten(given)
         if after != before:
             path = next(path for path in before | after if before.get(path) != after.get(path))
-            _changed(self._recording, self._config.stages[group], path)
+            _fail_for_changed_input(self._recording, self._config.stages[group], path)

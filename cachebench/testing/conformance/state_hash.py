@@ -1,4 +1,4 @@
-"""Fingerprints, by which the checks tell whether two things are the same, bit for bit."""
+"""Hashes of values and of global state, by which the checks tell whether two runs agree bit for bit."""
 
 import pickle
 import random
@@ -17,13 +17,13 @@ _STATE = (dict, list, set, deque, bytearray, int, float, np.ndarray, np.random.G
 
 
 def fingerprint(value: Any) -> int:
-    return xxhash.xxh3_64_intdigest(b"|".join(parts({"": value}).values()))
+    return xxhash.xxh3_64_intdigest(b"|".join(flatten({"": value}).values()))
 
 
-def parts(named: Mapping[str, Any]) -> dict[str, bytes]:
-    """The bytes of each array, number and text, under a name such as `seen.items.size_bytes`.
+def flatten(named: Mapping[str, Any]) -> dict[str, bytes]:
+    """The bytes of each array, number and string, under a path such as `seen.items.size_bytes`.
 
-    It looks inside dataclasses, dicts and lists. Other objects, such as a random stream, count for nothing.
+    Dataclasses, dicts and lists are searched. Other objects, such as a random generator, are ignored.
     """
     found, waiting = {}, list(named.items())
     for path, value in waiting:
@@ -39,21 +39,21 @@ def parts(named: Mapping[str, Any]) -> dict[str, bytes]:
     return found
 
 
-def shared_state(kinds: Iterable[type]) -> dict[str, int]:
-    """What outlives a run: the data in these classes, in their methods' default arguments and in their modules."""
-    owners = {base for kind in kinds for base in kind.__mro__ if base.__module__.partition(".")[0] != "cachebench"}
+def shared_state(classes: Iterable[type]) -> dict[str, int]:
+    """Hashes the state that outlives a run: data in these classes, their default arguments and their modules."""
+    owners = {base for cls in classes for base in cls.__mro__ if base.__module__.partition(".")[0] != "cachebench"}
     found: dict[str, Any] = {}
     for owner in owners - {object}:
-        spaces: list[Any] = [owner, sys.modules.get(owner.__module__, owner)]
-        for space in spaces:
-            for name, value in list(vars(space).items()):
+        namespaces: list[Any] = [owner, sys.modules.get(owner.__module__, owner)]
+        for namespace in namespaces:
+            for name, value in list(vars(namespace).items()):
                 if isinstance(value, types.FunctionType) and value.__defaults__:
                     found[f"a default argument of {value.__qualname__}"] = list(value.__defaults__)
                 elif not name.startswith("__"):
-                    found[f"{space.__name__}.{name}"] = value
-    prints = {}
+                    found[f"{namespace.__name__}.{name}"] = value
+    hashes = {}
     for name, value in found.items():
         if isinstance(value, _STATE):
             with suppress(Exception):  # What cannot be pickled is merely not named in the message.
-                prints[name] = xxhash.xxh3_64_intdigest(pickle.dumps(value))
-    return prints
+                hashes[name] = xxhash.xxh3_64_intdigest(pickle.dumps(value))
+    return hashes

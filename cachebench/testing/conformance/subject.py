@@ -27,7 +27,7 @@ _WORKLOADS: dict[str, Callable[[int], Trace]] = {
 
 
 class Subject:
-    """Raises `InputError` for a policy that cannot be composed. Nothing runs until a check asks."""
+    """A policy under test. Raises `InputError` if it cannot be composed. Nothing runs until a check needs it."""
 
     def __init__(self, policy: Any, overrides: Mapping[str, Any], registry: Registry, scale: int = 1) -> None:
         if stray := [key for key in overrides if key.partition(".")[0] not in _ALLOWED]:
@@ -37,13 +37,13 @@ class Subject:
             )
         if not 1 <= scale <= MOST_SCALE:
             raise InputError(f"the scale must be from 1 to {MOST_SCALE}, not {scale}.")
-        self._overrides, self._registry, self._least_scale = {"policy": portable(policy), **overrides}, registry, scale
+        self._overrides, self._registry, self._min_scale = {"policy": portable(policy), **overrides}, registry, scale
         self.config = self.configured("vehicular")
-        self.found: dict[object, Any] = {}
-        """What one check has worked out that another needs."""
+        self.shared_results: dict[object, Any] = {}
+        """Results that one check has computed and another needs."""
 
     def configured(self, scenario: str, **more: Any) -> Config:
-        return compose(self._overrides | workloads.terms(scenario) | more, self._registry, traced=True)
+        return compose(self._overrides | workloads.scenario_overrides(scenario) | more, self._registry, traced=True)
 
     def world(self, config: Config, trace: Trace) -> World:
         return Source(Inputs(trace)).world(config, self._registry)
@@ -56,18 +56,23 @@ class Subject:
         return record(config, world, **options)
 
     def trace(self, scenario: str, scale: int | None = None) -> Trace:
-        """An oracle may need the generator's rates, which only the published workload has."""
+        """A scenario's trace. An oracle always gets the `published` one, which alone has the generator's true rates."""
         make = workloads.published if self.config.kind == "oracle" else _WORKLOADS[scenario]
         return make(scale or self.scale)
 
-    def usual(self, scenario: str, trace: Trace | None = None, weigh: bool = False) -> Recording:
-        """A new run on the terms of the first."""
-        return self.run(self.configured(scenario), trace or self.trace(scenario), lend_future=True, weigh=weigh)
+    def standard_run(self, scenario: str, trace: Trace | None = None, keep_weights: bool = False) -> Recording:
+        """Makes a new run with the same settings as the first runs."""
+        return self.run(
+            self.configured(scenario), trace or self.trace(scenario), show_future=True, keep_weights=keep_weights
+        )
 
     @cached_property
     def _first(self) -> tuple[int, dict[str, Recording]]:
-        for scale in (self._least_scale, self._least_scale * GROWTH):
-            runs = {scenario: self.usual(scenario, self.trace(scenario, scale), weigh=True) for scenario in _WORKLOADS}
+        for scale in (self._min_scale, self._min_scale * GROWTH):
+            runs = {
+                scenario: self.standard_run(scenario, self.trace(scenario, scale), keep_weights=True)
+                for scenario in _WORKLOADS
+            }
             if any(run.fault not in (None, "declined") for run in runs.values()) or not self._idle(scale, runs):
                 break
         return scale, runs
@@ -78,7 +83,7 @@ class Subject:
 
     @property
     def first(self) -> dict[str, Recording]:
-        """By scenario."""
+        """The first run in each scenario."""
         return self._first[1]
 
     @property
@@ -86,21 +91,21 @@ class Subject:
         return {scenario: run for scenario, run in self.first.items() if not run.fault}
 
     @cached_property
-    def foreseen(self) -> dict[str, Recording]:
-        """With other requests after the cut."""
+    def with_another_future(self) -> dict[str, Recording]:
+        """A run in each scenario whose requests are replaced from `workloads.cut_s` on."""
         cut_s = workloads.cut_s(self.scale)
         traces = {scenario: workloads.with_another_future(self.trace(scenario), cut_s) for scenario in self.finished}
-        return {scenario: self.usual(scenario, trace) for scenario, trace in traces.items()}
+        return {scenario: self.standard_run(scenario, trace) for scenario, trace in traces.items()}
 
     @cached_property
-    def again(self) -> dict[str, Recording]:
-        """Like the first, after runs on other requests have had their chance to leave something behind."""
-        self.foreseen  # noqa: B018
-        return {scenario: self.usual(scenario) for scenario in self.finished}
+    def repeated(self) -> dict[str, Recording]:
+        """The first runs, repeated after runs on other requests, so that any state carried between runs shows."""
+        self.with_another_future  # noqa: B018
+        return {scenario: self.standard_run(scenario) for scenario in self.finished}
 
     @property
     def idle(self) -> dict[str, str]:
-        """The stages that in no scenario acted before the cut, or learned, with what each failed to do."""
+        """The stages that never acted before `workloads.cut_s`, or never learned, with what each failed to do."""
         return self._idle(*self._first)
 
     def _idle(self, scale: int, runs: dict[str, Recording]) -> dict[str, str]:

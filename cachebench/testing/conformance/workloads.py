@@ -15,8 +15,8 @@ REQUESTS = 2400
 SLOT_S = 2
 CAPACITY_BYTES = 8_000_000
 _COLUMNS = ("item", "time_s", "size_bytes", "user", "rating", "use_time_s", "use_count")
-# No percentages, which would depend on the whole trace.
-_TERMS = {"capacity": f"{CAPACITY_BYTES}B", "vehicle_capacity": "2MB", "warmup": 500, "slot": f"{SLOT_S}s"}
+# Capacities and the warm-up are not percentages, which would depend on the whole trace.
+_OVERRIDES = {"capacity": f"{CAPACITY_BYTES}B", "vehicle_capacity": "2MB", "warmup": 500, "slot": f"{SLOT_S}s"}
 _NETWORKS: dict[str, dict[str, Any]] = {
     "vehicular": {"edges": 3, "vehicles": 20, "pedestrians": 6, "task_share": 0.3},
     "fog": {
@@ -29,25 +29,28 @@ _NETWORKS: dict[str, dict[str, Any]] = {
 }
 
 
-def terms(scenario: str) -> dict[str, Any]:
-    return {"scenario": scenario} | _TERMS | _NETWORKS.get(scenario, {})
+def scenario_overrides(scenario: str) -> dict[str, Any]:
+    return {"scenario": scenario} | _OVERRIDES | _NETWORKS.get(scenario, {})
 
 
 def cut_s(scale: int) -> float:
-    """Where the two futures part: late, and inside a slot, so that a look at the slot being planned shows."""
+    """The time from which `with_another_future` replaces the requests.
+
+    The cut is late in the trace and inside a slot, so that a policy that peeks at the slot being planned is caught.
+    """
     return 70 * scale + 0.25
 
 
 @lru_cache(maxsize=4)
 def published(scale: int) -> Trace:
-    """With every column, and items that are announced before they are requested."""
+    """A trace with every column, whose items are announced before they are requested."""
     sizes = {"requests": REQUESTS * scale, "items": 400 * scale, "users": 40}
     config = compose(sizes | {"workload.peak_age_s": 30, "workload.repeat_after_s": 5}, Registry())
     return generate_trace(config.workload, 0)
 
 
 def unannounced(scale: int) -> Trace:
-    """Rougher: items appear with their first request, some sizes are missing, and some change."""
+    """A trace in which items appear with their first request, some sizes are missing, and some change."""
     trace = published(scale)
     assert trace.items and trace.size_bytes is not None
     factor = np.random.default_rng(0).choice([0, 1, 2], len(trace.item), p=[0.05, 0.9, 0.05])
@@ -56,14 +59,14 @@ def unannounced(scale: int) -> Trace:
 
 
 def oversized(scale: int) -> Trace:
-    """The most requested item, and every tenth other, is larger than any cache."""
+    """A trace in which the most requested item, and every tenth item, is larger than any cache."""
     trace = published(scale)
     assert trace.items and trace.items.size_bytes is not None and trace.size_bytes is not None
-    favourite = np.bincount(trace.item).argmax()
+    most_requested = np.bincount(trace.item).argmax()
 
     def inflated(ids: Any, size_bytes: Any) -> Any:
-        # A task's result is a tenth of this.
-        return np.where((ids == favourite) | (ids % 10 == 0), 20 * CAPACITY_BYTES, size_bytes)
+        # The factor is 20 because a task's result, at a tenth of its item's size, must not fit either.
+        return np.where((ids == most_requested) | (ids % 10 == 0), 20 * CAPACITY_BYTES, size_bytes)
 
     items = replace(trace.items, size_bytes=inflated(trace.items.ids, trace.items.size_bytes))
     return replace(trace, items=items, size_bytes=inflated(trace.item, trace.size_bytes))
@@ -76,21 +79,21 @@ def featureless(scale: int) -> Trace:
 
 
 def anonymous(scale: int) -> Trace:
-    """Items and times alone."""
+    """A trace of items and times alone."""
     trace = published(scale)
     return Trace(trace.item, trace.time_s)
 
 
 def with_another_future(trace: Trace, cut_s: float) -> Trace:
-    """From `cut_s` on there are more requests, at other times, of other sizes, by new users and for new items too."""
+    """Replaces the requests from `cut_s` on with more of them, at other times and sizes, with new users and items."""
     assert trace.items and trace.users and trace.time_s is not None
     rng, past, more = np.random.default_rng(1), trace.time_s < cut_s, 150
     count = 2 * int(np.count_nonzero(~past))
 
-    def extended(facts: Any, **columns: Any) -> Attributes:
-        ids = np.arange(facts.ids.max() + 1, facts.ids.max() + 1 + more)
-        columns |= {"ids": ids, "features": 9 * rng.normal(size=(more, facts.features.shape[1]))}
-        return Attributes(**{name: np.concatenate([getattr(facts, name), new]) for name, new in columns.items()})
+    def extended(attributes: Any, **columns: Any) -> Attributes:
+        ids = np.arange(attributes.ids.max() + 1, attributes.ids.max() + 1 + more)
+        columns |= {"ids": ids, "features": 9 * rng.normal(size=(more, attributes.features.shape[1]))}
+        return Attributes(**{name: np.concatenate([getattr(attributes, name), new]) for name, new in columns.items()})
 
     users = extended(trace.users)
     if trace.items.published_s is None:

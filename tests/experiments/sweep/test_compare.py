@@ -63,7 +63,7 @@ def test_parallel_and_serial_runs_agree(monkeypatch, trace, traced):
     words = ["lru", "random", "decay", "belady", "scenario=vehicular,fog", "seed=3,1", *(trace if traced else SMALL)]
     serial = compared(*words, "--jobs", "1")
     if traced:  # The workers must prepare most workloads for themselves, and cannot read the file.
-        monkeypatch.setattr(jobs, "HELD_BYTES", 1)
+        monkeypatch.setattr(jobs, "MAX_SHARED_BYTES", 1)
         monkeypatch.setattr(local, "write_blocks", lambda *args: (Path("t.csv").unlink(), write_blocks(*args)))
     parallel = compared(*words, "--jobs", "2", out="p")
     assert metrics(serial) == metrics(parallel)

@@ -12,7 +12,7 @@ import pytest
 
 from cachebench.cli import main
 from cachebench.experiments.sweep import worker
-from cachebench.experiments.sweep.code import Survey
+from cachebench.experiments.sweep.code import CodeScanner
 from cachebench.results import store
 from tests.experiments.sweep.support import (
     compared,
@@ -140,7 +140,7 @@ def test_an_edited_plugin_is_run_again(plugin, trace):
 
 def test_code_is_the_core_the_plugin_its_data_and_what_it_imports(plugin):
     def code():
-        return Survey().code(["cachebench_mine:Mine"], [])
+        return CodeScanner().dependencies(["cachebench_mine:Mine"], [])
 
     (plugin / "more.py").write_text("def late():\n    import numpy as np, my_helper\n")
     (plugin.parent / "my_helper.py").write_text("A = 1")

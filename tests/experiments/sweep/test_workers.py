@@ -180,12 +180,12 @@ def test_arrays_travel_as_views_of_one_copy(slices, writeable):
     records = np.arange(100).view([("a", np.int64), ("b", np.int64)])
     arrays = [np.broadcast_to(np.float32(2), 10**9), *(records["b"][one] for one in slices), records]
     records.flags.writeable = writeable
-    parcel = pack(arrays, (), hold := SharedArrays())
-    assert hold.size < 1000 and len(parcel) < 2000
+    pickled = pack(arrays, (), shared := SharedArrays())
+    assert shared.size < 1000 and len(pickled) < 2000
     with tempfile.TemporaryFile() as file:
-        write_blocks(hold.blocks, file)
+        write_blocks(shared.blocks, file)
         file.seek(0)
-        copies = unpack(parcel, bytearray(file.read()))
+        copies = unpack(pickled, bytearray(file.read()))
     for ours, theirs in zip(arrays, copies, strict=True):
         assert np.array_equal(ours[:100], theirs[:100]) and (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         assert not ours.size or (ours.strides, ours.flags.writeable) == (theirs.strides, theirs.flags.writeable)

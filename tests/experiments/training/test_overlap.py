@@ -7,7 +7,7 @@ import cachebench
 from cachebench import InputError
 from cachebench.config.registry import Registry
 from cachebench.config.schema import TraceSettings
-from cachebench.experiments.training.fingerprint import Pattern
+from cachebench.experiments.training.fingerprint import RequestPattern
 from cachebench.readers.loading import read_trace
 from cachebench.workload.ordering import in_time_order
 from cachebench.workload.trace import Trace
@@ -101,6 +101,6 @@ def test_a_generator_that_ignores_its_seed_cannot_be_trained_on_other_seeds():
 def test_the_halves_of_a_real_trace_are_told_apart_and_an_excerpt_is_found(data, name):
     trace = in_time_order(read_trace(next(data.rglob(name)), TraceSettings(), Registry()))
     item, half = np.unique(trace.item, return_inverse=True)[1], len(trace.item) // 2
-    early = Pattern(item[:half], trace.time_s[:half]).fingerprint(1024)
-    assert Pattern(item[half:], trace.time_s[half:]).end_of(early, half) == 0
-    assert Pattern(item[half // 2 :], None).end_of(early, half) == half - half // 2
+    early = RequestPattern(item[:half], trace.time_s[:half]).fingerprint(1024)
+    assert RequestPattern(item[half:], trace.time_s[half:]).end_of(early, half) == 0
+    assert RequestPattern(item[half // 2 :], None).end_of(early, half) == half - half // 2
