@@ -15,7 +15,7 @@ from cachebench.engine.replay import Replay
 from cachebench.stages import Placer, Plan
 from cachebench.testing.conformance import Subject, workloads
 from cachebench.testing.conformance.probes import Idle
-from cachebench.testing.conformance.workloads import terms
+from cachebench.testing.conformance.workloads import scenario_overrides
 from cachebench.updaters import ADMIT, DECLINE, CompiledUpdater
 from cachebench.workload.prepare import Workload
 from cachebench.workload.trace import Trace
@@ -38,7 +38,7 @@ def with_another_future(published):
 
 def watched_run(policy, trace, scenario, **more):
     with watching() as watched:
-        result = cachebench.run(policy, trace=trace, **terms(scenario) | more)
+        result = cachebench.run(policy, trace=trace, **scenario_overrides(scenario) | more)
     return result, watched
 
 
@@ -51,7 +51,7 @@ def first_run(policy, scenario):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_later_requests_change_nothing_that_a_policy_is_shown_earlier(scenario, published):
     subject = Subject("decay", {}, REGISTRY)
-    first, second = (subject.usual(scenario, make(published)) for make in (original, with_another_future))
+    first, second = (subject.standard_run(scenario, make(published)) for make in (original, with_another_future))
     assert first.fault is second.fault is first.difference(second, CUT_S) is None
     assert first.difference(second)
 
@@ -121,7 +121,7 @@ def handed_over(trace, scenario, oracle=False):
             return ADMIT
 
     probe = plugin(oracle, placer=Keeps, updater=KeepsEvent)
-    cachebench.run("lru", trace=trace, plugins=[probe], placer="probe", updater="probe", **terms(scenario))
+    cachebench.run("lru", trace=trace, plugins=[probe], placer="probe", updater="probe", **scenario_overrides(scenario))
     return reached, sizes
 
 

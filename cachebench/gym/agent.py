@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cachebench.experiments.training.provenance import Material
+from cachebench.experiments.training.provenance import TrainingData
 from cachebench.gym.view import Candidates, View
 from cachebench.hookspecs import Component
 from cachebench.stages import Forecast, Observation, Placer, Plan, Scores, Setup
@@ -19,7 +19,7 @@ class AgentPlacer(Placer):
     min_requests = 1
     view: View = Candidates()
     """The translation between the engine's tables and the agent's observations and actions."""
-    trained_on: Sequence[Material] = ()
+    trained_on: Sequence[TrainingData] = ()
     """The requests that the agent was trained on. A run that would score any of them is refused."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
@@ -34,7 +34,7 @@ class AgentPlacer(Placer):
 
 
 def agent_component(
-    name: str, view: View, act: Callable[[Any], Any] | None = None, trained_on: Sequence[Material] = ()
+    name: str, view: View, act: Callable[[Any], Any] | None = None, trained_on: Sequence[TrainingData] = ()
 ) -> Component:
     """Returns a placer component that acts with `act`. The environment omits `act`, and supplies the actions itself."""
     members = {"view": view, "trained_on": trained_on} | ({} if act is None else {"act": staticmethod(act)})

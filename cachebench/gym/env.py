@@ -17,14 +17,14 @@ from cachebench.engine.replay import PlacerInput, Replay
 from cachebench.errors import InputError, unknown
 from cachebench.experiments.training import Training, read_weights
 from cachebench.experiments.training.episodes import (
-    all_of,
     check_warmup,
     check_weights,
     on_warmup,
     warmup_of,
     with_seed,
+    without_warmup,
 )
-from cachebench.experiments.training.provenance import FIRST_TRAINING_SEED, material_of, seeds_from
+from cachebench.experiments.training.provenance import FIRST_TRAINING_SEED, seeds_from, training_data_of
 from cachebench.experiments.world import Source
 from cachebench.gym.agent import agent_component
 from cachebench.gym.reward import Gain, Utility
@@ -83,7 +83,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         world = self._source.world(self._config, self._registry)
         if on_warmup(self._config) and not scored:
             check_warmup(world)
-            self._trained_on = material_of(self._config, world, warmup=True, episodes=None)
+            self._trained_on = training_data_of(self._config, world, warmup=True, episodes=None)
         else:
             self._trained_on = seeds_from(self._config, _TRAINING_SEEDS)
         self._placer_input: PlacerInput | None = None
@@ -118,7 +118,7 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         if self._scored:
             Training(config, world, self._weights)  # Raises if the other stages were trained on these requests.
         else:
-            world = warmup_of(world) if on_warmup(config) else all_of(world)
+            world = warmup_of(world) if on_warmup(config) else without_warmup(world)
         weights = self._weights.arrays if self._weights else None
         return Replay(config, world.workload, world.network, world.limits, Clock(), weights)
 
