@@ -48,9 +48,8 @@ def rerun(
     findings = judge(baseline, [*new.values()], tolerances, absent)
     if slow := {finding.subject for finding in findings if finding.fails and finding.metric == RUNTIME}:
         # The machine may have been busy, if only with the other runs, so slow runs are repeated one at a time.
-        again = results(
-            [job for job in jobs if title(job.cell.label, job.cell.swept) in slow], replace(options, jobs=1)
-        )
+        slow_jobs = [job for job in jobs if title(job.cell.label, job.cell.swept) in slow]
+        again = results(slow_jobs, replace(options, jobs=1))
         for key in again.keys() & new.keys():
             if again[key].status == "ok":
                 new[key] = min(new[key], again[key], key=lambda run: measure(run, RUNTIME) or 0)

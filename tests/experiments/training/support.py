@@ -20,7 +20,7 @@ class CounterSettings:
 
 
 class Counter(Placer):
-    """Its weights are the episodes that it has played and the requests that it has seen."""
+    """A placer whose weights count the episodes that it has played and the requests that it has seen."""
 
     tunable = ("rate", "cheats")
     built = []  # noqa: RUF012
