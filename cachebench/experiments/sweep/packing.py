@@ -19,6 +19,8 @@ from cachebench.arrays import Array
 
 _ALIGNMENT = 64
 _REGISTRY_LOCK = threading.Lock()
+_BUILTIN_TYPES = {id(value) for value in vars(types).values() if isinstance(value, type)}
+"""The ids of types such as `NoneType`, which cannot be imported by their names and yet are not the user's code."""
 
 
 class SharedArrays:
@@ -145,7 +147,7 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
         if is_jitted(value):
             return _as_list(value.py_func, repr(value.targetoptions))
         reduced = super().reducer_override(value)
-        if not isinstance(value, type | types.FunctionType):
+        if not isinstance(value, type | types.FunctionType) or id(value) in _BUILTIN_TYPES:
             return reduced
         if reduced is NotImplemented:
             self.modules.add(value.__module__ or "builtins")

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -168,6 +169,18 @@ def test_the_digest_of_a_class_follows_its_code_and_its_globals():
 def test_a_global_that_only_shares_its_name_with_an_attribute_is_not_in_the_digest():
     kinds = in_a_script("return self.lock"), in_a_script("return self.lock", lock=threading.Lock())
     assert describe(kinds[0], ()) == describe(kinds[1], ())
+
+
+def test_the_digest_of_a_dataclass_follows_its_defaults():
+    def settings(default):
+        @dataclass
+        class Settings:
+            share: float | None = default
+
+        return Settings
+
+    digests = [describe(settings(default), ())[0] for default in (None, None, 0.5)]
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_a_class_that_cannot_travel_is_refused():
