@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 # Below this many requests, waking a thread costs more than it saves.
 _WORTHWHILE = 20_000
-_TURNS = 4
+_QUEUE_DEPTH = 4
 
 
 @cache
@@ -31,30 +31,30 @@ def meanwhile(requests: int, function: Callable[..., T], *args: Any) -> Future[T
 
 
 @contextmanager
-def ahead(requests: int, steps: Iterator[T]) -> Iterator[Iterator[T]]:
+def read_ahead(requests: int, steps: Iterator[T]) -> Iterator[Iterator[T]]:
     """The same steps, each worked out a few turns before it is wanted. None of them may be None."""
 
-    def follow(lane: ThreadPoolExecutor) -> Iterator[T]:
-        coming = deque(lane.submit(next, steps, None) for _ in range(_TURNS))
+    def follow(thread: ThreadPoolExecutor) -> Iterator[T]:
+        coming = deque(thread.submit(next, steps, None) for _ in range(_QUEUE_DEPTH))
         while (step := coming.popleft().result()) is not None:
-            coming.append(lane.submit(next, steps, None))
+            coming.append(thread.submit(next, steps, None))
             yield step
 
-    with ThreadPoolExecutor(1, "cachebench") as lane:
-        yield follow(lane) if requests >= _WORTHWHILE else steps
+    with ThreadPoolExecutor(1, "cachebench") as thread:
+        yield follow(thread) if requests >= _WORTHWHILE else steps
 
 
 @contextmanager
-def behind(requests: int) -> Iterator[Callable[..., None]]:
+def run_behind(requests: int) -> Iterator[Callable[..., None]]:
     """Takes calls, as a function and its arguments, and makes them in order, at most a few turns late."""
     waiting: deque[Future[object]] = deque()
 
-    def later(function: Callable[..., object], *args: Any) -> None:
-        waiting.append(lane.submit(function, *args))
-        if len(waiting) > _TURNS:
+    def submit(function: Callable[..., object], *args: Any) -> None:
+        waiting.append(thread.submit(function, *args))
+        if len(waiting) > _QUEUE_DEPTH:
             waiting.popleft().result()
 
-    with ThreadPoolExecutor(1, "cachebench") as lane:
-        yield later if requests >= _WORTHWHILE else operator.call
+    with ThreadPoolExecutor(1, "cachebench") as thread:
+        yield submit if requests >= _WORTHWHILE else operator.call
         for call in waiting:
             call.result()

@@ -6,16 +6,16 @@ from cachebench.arrays import Array, read_only
 from cachebench.jit import as_index, inline, kernel
 
 # Searches that go on side by side, so that none waits for the memory that another has asked for.
-_LANES = 256
+_BATCH = 256
 # Up to this many rows, numpy's own stable sort is over before a quicker one has been set up.
-_FEW = 1000
+_FEW_ROWS = 1000
 
 
 def positions(keys: Array, wanted: Array) -> Array:
     """Where each wanted key first is, or -1. `keys` are integers that ascend. It is quickest if the wanted do too."""
     found = np.full(wanted.shape, -1)
     if len(keys):
-        _search(_plain(keys), _plain(wanted.ravel()), found.ravel())
+        _search(_as_int64(keys), _as_int64(wanted.ravel()), found.ravel())
     return found
 
 
@@ -74,7 +74,7 @@ def order_by(*columns: Array) -> Array:
     leading bits as fit, and then its number. Only the rows that this leaves tied are compared in full.
     """
     count = len(columns[0])
-    if count <= _FEW:
+    if count <= _FEW_ROWS:
         return np.lexsort(columns[::-1])
     row_bits = count.bit_length()
     packed, left = np.zeros(count, np.uint64), 64 - row_bits
@@ -109,13 +109,13 @@ def _ascending_code(column: Array) -> Array:
     return code.view(np.uint64)
 
 
-def _plain(keys: Array) -> Array:
+def _as_int64(keys: Array) -> Array:
     """In one type, so that the kernel is compiled once."""
     return read_only(np.ascontiguousarray(keys, np.int64))
 
 
 @inline
-def _ceiling(keys: Array, key: int) -> int:
+def _lower_bound(keys: Array, key: int) -> int:
     """The first position whose key is no less, or else the last."""
     at, length = 0, len(keys)
     while length > 1:
@@ -126,13 +126,13 @@ def _ceiling(keys: Array, key: int) -> int:
 
 @kernel
 def _search(keys: Array, wanted: Array, found: Array) -> None:
-    for first in range(0, len(wanted), _LANES):
-        some, at = wanted[first : first + _LANES], found[first : first + _LANES]
+    for first in range(0, len(wanted), _BATCH):
+        some, at = wanted[first : first + _BATCH], found[first : first + _BATCH]
         least = most = some[0]
         for k in range(len(some)):
             least, most = min(least, some[k]), max(most, some[k])
-        low = _ceiling(keys, least)
-        length = _ceiling(keys, most) - low + 1
+        low = _lower_bound(keys, least)
+        length = _lower_bound(keys, most) - low + 1
         for k in range(len(some)):
             at[k] = low
         while length > 1:

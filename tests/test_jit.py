@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from numba.extending import register_jitable
 
-from cachebench.jit import BARE, allocating_kernel, c_function, checked, inline, kernel, keyed
+from cachebench.jit import NO_REFCOUNTS, allocating_kernel, c_function, checked, inline, kernel, keyed
 
 PARTS = """
 import numba
@@ -98,9 +98,9 @@ from cachebench.engine.caching import EVICT
 from cachebench.engine.state import CALL_FRAME
 
 report = {name: (one(), sum(one.compiled.stats.cache_hits.values())) for name, one in kernels.items()}
-port, memory, updater = np.zeros(1, CALL_FRAME), np.zeros(8, np.int64), _compile(Tiny)
-port["rows"] = port["caches"] = port["tables"] = memory.ctypes.data
-report["updater"] = updater.ctypes(EVICT, 0, port.ctypes.data), updater.cache_hits
+frame, memory, updater = np.zeros(1, CALL_FRAME), np.zeros(8, np.int64), _compile(Tiny)
+frame["rows"] = frame["caches"] = frame["tables"] = memory.ctypes.data
+report["updater"] = updater.ctypes(EVICT, 0, frame.ctypes.data), updater.cache_hits
 print(json.dumps(report))
 """
 EDITED = [*(name for name in KERNELS if name != "unedited"), "updater"]
@@ -245,8 +245,8 @@ def call_helper(array, index):
     ("unchecked", "checking"),
     [
         (inline, checked),
-        (register_jitable(**BARE), register_jitable(boundscheck=True, **BARE)),
-        (numba.njit(**BARE), numba.njit(boundscheck=True, **BARE)),
+        (register_jitable(**NO_REFCOUNTS), register_jitable(boundscheck=True, **NO_REFCOUNTS)),
+        (numba.njit(**NO_REFCOUNTS), numba.njit(boundscheck=True, **NO_REFCOUNTS)),
     ],
 )
 def test_a_helper_with_other_options_is_compiled_again(cache_dir, unchecked, checking):
@@ -265,7 +265,7 @@ def test_a_kernel_with_other_options_is_compiled_again(cache_dir, monkeypatch):
 
     assert [hits(kernel(add)), hits(kernel(add, nogil=False)), hits(allocating_kernel(add))] == [0, 0, 0]
     assert [hits(kernel(add)), loaded_from_disk("c_function")] == [1, False]
-    monkeypatch.setitem(BARE, "error_model", "python")
+    monkeypatch.setitem(NO_REFCOUNTS, "error_model", "python")
     assert [hits(kernel(add)), loaded_from_disk("c_function")] == [0, False]
     monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
     assert [hits(kernel(add)), loaded_from_disk("c_function")] == [0, False]

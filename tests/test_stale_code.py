@@ -22,11 +22,11 @@ class Mine(Fifo):
     def miss(cache, rows, row, event):
         return verdict()
 """
-TERMS = {"scenario": "single", "workload": "zipf", "requests": 500, "capacity": 50}
+SETTINGS = {"scenario": "single", "workload": "zipf", "requests": 500, "capacity": 50}
 
 
 def caches(updater):
-    return cachebench.run(updater, **TERMS).metrics["hits"] > 0
+    return cachebench.run(updater, **SETTINGS).metrics["hits"] > 0
 
 
 def test_a_notebook_cell_that_is_run_again(tmp_path, monkeypatch):
@@ -43,7 +43,7 @@ def test_a_notebook_cell_that_is_run_again(tmp_path, monkeypatch):
 def test_a_script_edited_with_its_size_and_time_kept(tmp_path):
     script, printed = tmp_path / "script.py", []
     for verdict in ("ADMIT  ", "DECLINE"):
-        main = f"import cachebench\nprint(cachebench.run(Mine, **{TERMS}).metrics['hits'] > 0)\n"
+        main = f"import cachebench\nprint(cachebench.run(Mine, **{SETTINGS}).metrics['hits'] > 0)\n"
         script.write_text(UPDATER.format(verdict=verdict) + main)
         os.utime(script, (1e9, 1e9))
         printed.append(subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout)

@@ -16,7 +16,7 @@ from cachebench.engine.caching import CALLS, EVICT, EXPIRE, HIT, INSERT, MISS, R
 from cachebench.engine.callback import callback
 from cachebench.engine.state import CALL_FRAME, FAULT
 from cachebench.errors import PolicyError, blaming
-from cachebench.jit import BARE, array_at, as_index, c_function, keyed, refresh
+from cachebench.jit import NO_REFCOUNTS, array_at, as_index, c_function, forget_edited_helpers, keyed
 from cachebench.stages import Setup
 from cachebench.updaters import CompiledUpdater, Event, Updater
 
@@ -30,7 +30,7 @@ _RULES = {
 
 
 class Adapter:
-    """Owns the port, and reports what went wrong behind it."""
+    """Owns the frame, and reports what went wrong behind it."""
 
     address: int
     calls: int
@@ -41,7 +41,7 @@ class Adapter:
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
-        self.port, self.fault = np.zeros(1, CALL_FRAME), np.zeros(1, FAULT)
+        self.frame, self.fault = np.zeros(1, CALL_FRAME), np.zeros(1, FAULT)
         self.built: dict[int, Any] = {}
         """The updater objects: one for each cache, or one for all."""
         self._error: BaseException | None = None
@@ -58,7 +58,7 @@ class Adapter:
     def _start(self, number: int) -> None:
         raise NotImplementedError
 
-    def _is_ours(self, lost: Any) -> bool:
+    def _is_from_updater(self, unraisable: Any) -> bool:
         return True
 
     @contextmanager
@@ -67,11 +67,11 @@ class Adapter:
         usual = sys.unraisablehook
 
         # An exception that leaves a C callback is handed to this hook, and the caller carries on.
-        def catch(lost: Any) -> None:
-            if self._is_ours(lost):
-                self._error, self.fault["raised"] = lost.exc_value, 1
+        def catch(unraisable: Any) -> None:
+            if self._is_from_updater(unraisable):
+                self._error, self.fault["raised"] = unraisable.exc_value, 1
             else:
-                usual(lost)
+                usual(unraisable)
 
         sys.unraisablehook = catch
         try:
@@ -95,8 +95,8 @@ class _PythonAdapter(Adapter):
         self._methods = np.empty((setup.caches, len(CALLS)), object)
         for number in range(setup.caches):
             self._start(number)
-        self._event = Event.from_buffer(self.port.data)
-        self.port["tables"], self.port["caches"] = self._methods.ctypes.data, id(self._event)
+        self._event = Event.from_buffer(self.frame.data)
+        self.frame["tables"], self.frame["caches"] = self._methods.ctypes.data, id(self._event)
         self.address = callback().address
         self.calls = sum(
             1 << call for call, name in enumerate(CALLS) if getattr(kind, name) is not getattr(Updater, name)
@@ -107,8 +107,8 @@ class _PythonAdapter(Adapter):
         for call, name in enumerate(CALLS):
             self._methods[number, call] = getattr(updater, name)
 
-    def _is_ours(self, lost: Any) -> bool:
-        return lost.object is self._event
+    def _is_from_updater(self, unraisable: Any) -> bool:
+        return unraisable.object is self._event
 
 
 class _CompiledAdapter(Adapter):
@@ -125,7 +125,7 @@ class _CompiledAdapter(Adapter):
         self._addresses = np.zeros(setup.caches, _TABLE)
         for number in range(setup.caches):
             self._start(number)
-        self.port["caches"], self.port["tables"] = self.states.ctypes.data, self._addresses.ctypes.data
+        self.frame["caches"], self.frame["tables"] = self.states.ctypes.data, self._addresses.ctypes.data
         self.compiled = _compile(kind)
         self.address = self.compiled.address
         self.calls = sum(1 << call for call, name in enumerate(CALLS) if hasattr(kind, name))
@@ -144,7 +144,7 @@ class _CompiledAdapter(Adapter):
 
     def reserve(self, rows: int) -> None:
         self._rows = grown(self._rows, rows)
-        self.port["rows"], self.port["row_bytes"] = self._rows.ctypes.data, self._rows.itemsize
+        self.frame["rows"], self.frame["row_bytes"] = self._rows.ctypes.data, self._rows.itemsize
 
 
 def connect(stage: Stage, setup: Setup) -> Adapter:
@@ -158,17 +158,19 @@ def connect(stage: Stage, setup: Setup) -> Adapter:
 
 
 # `_compile` gives `_dispatch` its own values of these globals. A closure would never be found in numba's disk cache.
-_hit = _miss = _evict = _insert = _remove = _rescore = _expire = _ROW = _CACHE = _CELL = _ARITY = _FIRST_CALL = None  # type: Any
+_hit = _miss = _evict = _insert = _remove = _rescore = _expire = _ROW = _CACHE = _TABLE_ENTRY = _ARITY = _FIRST_CALL = (
+    None  # type: Any
+)
 
 
 def _dispatch(call: int, row: int, address: int) -> int:
-    port = array_at(address, 1, CALL_FRAME)[0]
-    event, number = port.event, as_index(port.asked)
+    frame = array_at(address, 1, CALL_FRAME)[0]
+    event, number = frame.event, as_index(frame.asked_cache)
     row = as_index(row)
-    rows = array_at(port.rows, port.last_row + 1, _ROW)
-    state = array_at(port.caches, number + 1, _CACHE)[number]
-    where = array_at(port.tables, number + 1, _TABLE)[number]
-    args = (state, rows, row, event, array_at(where.address, where.length, _CELL))[:_ARITY]
+    rows = array_at(frame.rows, frame.last_row + 1, _ROW)
+    state = array_at(frame.caches, number + 1, _CACHE)[number]
+    where = array_at(frame.tables, number + 1, _TABLE)[number]
+    args = (state, rows, row, event, array_at(where.address, where.length, _TABLE_ENTRY))[:_ARITY]
     if call == _FIRST_CALL and not event.ghost:
         rows[row] = rows[0]
     if call == HIT:
@@ -197,17 +199,17 @@ _compiled: dict[str, Any] = {}
 
 def _compile(kind: Any) -> Any:
     """Keyed on the code as it now is, because a notebook can change a helper or a constant under the same class."""
-    jit = numba.njit(boundscheck=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **BARE)
+    jit = numba.njit(boundscheck=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **NO_REFCOUNTS)
     function = keyed(
         _dispatch,
         **{f"_{name}": jit(getattr(kind, name, _absent)) for name in CALLS},
         _ROW=kind.row_type,
         _CACHE=kind.cache_type,
-        _CELL=np.dtype(kind.table_type),
+        _TABLE_ENTRY=np.dtype(kind.table_type),
         _ARITY=4 if kind.table_type is None else 5,
         _FIRST_CALL=MISS if hasattr(kind, "miss") else INSERT,
     )
     if function.__qualname__ not in _compiled:
-        refresh(function)
+        forget_edited_helpers(function)
         _compiled[function.__qualname__] = c_function(function)
     return _compiled[function.__qualname__]

@@ -24,17 +24,17 @@ def _has(s: State, call: int) -> bool:
 
 
 @inline
-def _refuse(s: State, call: int, answer: int) -> None:
-    fault, event = s.fault[0], s.port[0].event
-    fault.call, fault.answer, fault.cache, fault.request = call, answer, s.port[0].asked, event.request
+def _raise_fault(s: State, call: int, answer: int) -> None:
+    fault, event = s.fault[0], s.frame[0].event
+    fault.call, fault.answer, fault.cache, fault.request = call, answer, s.frame[0].asked_cache, event.request
     raise UpdaterFault
 
 
 @inline
-def _ask(s: State, call: int, row: int) -> int:
-    answer: int = call_address(s.updater, call, row, np.int64(s.port.ctypes.data))
+def _call_updater(s: State, call: int, row: int) -> int:
+    answer: int = call_address(s.updater, call, row, np.int64(s.frame.ctypes.data))
     if s.fault[0].raised:
-        _refuse(s, call, answer)
+        _raise_fault(s, call, answer)
     return answer
 
 
@@ -53,27 +53,27 @@ def _score(s: State, cache: int, item: int) -> float:
 
 
 @inline
-def _describe(s: State, cache: int, item: int, size: int, score: float = np.nan) -> None:
+def _describe_item(s: State, cache: int, item: int, size: int, score: float = np.nan) -> None:
     """The score is looked up unless it is given."""
-    event, store, s.port[0].asked = s.port[0].event, s.caches[cache], cache
+    event, store, s.frame[0].asked_cache = s.frame[0].event, s.caches[cache], cache
     event.cache, event.item, event.size, event.capacity, event.used = cache, item, size, store.capacity, store.used
     if networked(s) and s.run[0].has_scores:
         event.score, event.per_request = _score(s, cache, item) if np.isnan(score) else score, store.per_request
 
 
 @inline
-def _take_out(s: State, row: int, cause_decision: int) -> None:
+def _make_ghost(s: State, row: int, cause_decision: int) -> None:
     """A resident row becomes a ghost."""
     run, entry = s.run[0], s.rows[row]
     entry.state = GHOST
     store = s.caches[as_index(entry.cache) if networked(s) else 0]
     store.used -= entry.size
-    s.port[0].event.used = store.used
+    s.frame[0].event.used = store.used
     if networked(s) and entry.cache >= run.edges:
-        facts = s.items[as_index(entry.item)]
-        facts.vehicle_copies -= 1
-        for word in range(len(facts.holders)):
-            facts.holders[word] &= -np.int64(facts.vehicle_copies > 0)
+        item_state = s.items[as_index(entry.item)]
+        item_state.vehicle_copies -= 1
+        for word in range(len(item_state.holders)):
+            item_state.holders[word] &= -np.int64(item_state.vehicle_copies > 0)
     if networked(s) and run.observed:
         logged = s.evictions[run.evictions]
         logged.cache, logged.item = entry.cache, entry.item
@@ -84,20 +84,20 @@ def _take_out(s: State, row: int, cause_decision: int) -> None:
 @inline
 def _remove(s: State, row: int, cause_decision: int) -> None:
     entry = s.rows[row]
-    _describe(s, as_index(entry.cache) if networked(s) else 0, entry.item, entry.size)
-    _take_out(s, row, cause_decision)
-    _ask(s, REMOVE, row)
+    _describe_item(s, as_index(entry.cache) if networked(s) else 0, entry.item, entry.size)
+    _make_ghost(s, row, cause_decision)
+    _call_updater(s, REMOVE, row)
     rows.release(s, row)
 
 
 @inline
 def _expire(s: State, cache: int) -> None:
     while _has(s, EXPIRE):
-        ghost = _ask(s, EXPIRE, NO_ROW)
+        ghost = _call_updater(s, EXPIRE, NO_ROW)
         if ghost == NO_ROW:
             break
         if not _is_row(s, ghost, cache, GHOST):
-            _refuse(s, EXPIRE, ghost)
+            _raise_fault(s, EXPIRE, ghost)
         rows.release(s, ghost)
 
 
@@ -106,13 +106,13 @@ def _make_room(s: State, cache: int, row: int, size: int, decision: int) -> int:
     """Evicts until the newcomer fits, and returns the final verdict on it."""
     store = s.caches[cache]
     while store.used + size > store.capacity:
-        answer = _ask(s, EVICT, row)
+        answer = _call_updater(s, EVICT, row)
         victim = abs(answer)
         if victim == row:
             return DECLINE if answer > 0 else REMEMBER
         if not _is_row(s, victim, cache, RESIDENT):
-            _refuse(s, EVICT, answer)
-        _take_out(s, victim, decision)
+            _raise_fault(s, EVICT, answer)
+        _make_ghost(s, victim, decision)
         if answer > 0:
             rows.release(s, victim)
     return ADMIT
@@ -127,18 +127,18 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
     row, size = rows.find(s, cache, item), size_bytes if s.run[0].unit_bytes == 1 else 1
     if s.rows[row].state == RESIDENT:
         if size <= s.rows[row].size or not s.run[0].larger_misses:
-            _describe(s, cache, item, size)
+            _describe_item(s, cache, item, size)
             if networked(s) and size >= s.rows[row].size:
                 s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
             if _has(s, HIT):
-                _ask(s, HIT, row)
+                _call_updater(s, HIT, row)
             return True
         _remove(s, row, decision)
         row = NO_ROW
-    _describe(s, cache, item, size)
-    s.port[0].event.ghost = row != NO_ROW
+    _describe_item(s, cache, item, size)
+    s.frame[0].event.ghost = row != NO_ROW
     row = row or rows.allocate(s, cache, item)
-    verdict = _ask(s, MISS, row) if _has(s, MISS) else ADMIT
+    verdict = _call_updater(s, MISS, row) if _has(s, MISS) else ADMIT
     if verdict == ADMIT:
         verdict = _make_room(s, cache, row, size, decision) if size <= s.caches[cache].capacity else DECLINE
     if verdict == ADMIT:
@@ -151,18 +151,18 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
                 s.items[item].vehicle_copies += 1
                 word, bit = holder_bit(cache)
                 s.items[item].holders[word] |= bit
-        _ask(s, INSERT, row)
+        _call_updater(s, INSERT, row)
     elif verdict == DECLINE:
         rows.release(s, row)
     elif verdict != REMEMBER:
-        _refuse(s, MISS, verdict)
+        _raise_fault(s, MISS, verdict)
     _expire(s, cache)
     return False
 
 
 @inline
 def describe_request(s: State, w: Columns, request: int, is_task: bool) -> None:
-    event = s.port[0].event
+    event = s.frame[0].event
     event.time_s, event.request, event.user, event.prefetch = w.time_s[request], request, w.user[request], False
     event.rating, event.use_time_s, event.use_count = w.rating[request], w.use_time_s[request], w.use_count[request]
     event.is_task = is_task
@@ -173,13 +173,13 @@ def describe_cost(s: State, uncached: Cost, mean: Cost) -> None:
     """Weighs delay and energy as utility does, so that the `mean` request costs 1."""
     weight = s.run[0].energy_weight
     energy = uncached[1] / mean[1] if mean[1] else 0.0
-    s.port[0].event.cost = (1 - weight) * (uncached[0] / mean[0]) + weight * energy
+    s.frame[0].event.cost = (1 - weight) * (uncached[0] / mean[0]) + weight * energy
 
 
 @inline
 def describe_plan(s: State, now_s: float, prefetch: bool) -> None:
     """Clears the event of the last request."""
-    event = s.port[0].event
+    event = s.frame[0].event
     event.time_s, event.prefetch, event.user, event.cost = now_s, prefetch, -1, 0.0
     event.rating = event.use_time_s = event.use_count = np.nan
     event.is_task = False
@@ -216,10 +216,10 @@ def rescore(s: State, now_s: float, caches: Array, items: Array, scores: Array) 
         if held < len(items) and items[held] == entry.item and caches[held] == entry.cache:
             held, score = held + 1, scores[held]
         if entry.state != FREE:
-            _describe(s, entry.cache, entry.item, entry.size if entry.state == RESIDENT else 0, score)
-            s.port[0].event.ghost = entry.state == GHOST
-            _ask(s, RESCORE, row)
+            _describe_item(s, entry.cache, entry.item, entry.size if entry.state == RESIDENT else 0, score)
+            s.frame[0].event.ghost = entry.state == GHOST
+            _call_updater(s, RESCORE, row)
     for cache in range(len(s.caches)):
-        event, s.port[0].asked = s.port[0].event, cache
+        event, s.frame[0].asked_cache = s.frame[0].event, cache
         event.cache, event.capacity, event.used = cache, s.caches[cache].capacity, s.caches[cache].used
         _expire(s, cache)

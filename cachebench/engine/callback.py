@@ -23,15 +23,15 @@ _SPARE_PLACE = 1 << 63
 
 @cache
 def callback() -> Any:
-    """It expects `port.tables` to list the addresses of each cache's methods, and `port.caches` to be the event's."""
+    """It expects `frame.tables` to list the addresses of each cache's methods, and `frame.caches` to be the event's."""
     return c_function(keyed(_dispatch))
 
 
 def _dispatch(call: int, row: int, address: int) -> int:
-    port = array_at(address, 1, CALL_FRAME)[0]
-    place = port.asked * len(CALLS) + call
-    method = array_at(port.tables, place + 1, _ADDRESS)[place]
-    return _call(method, row, port.caches, call in (MISS, EVICT, EXPIRE))  # type: ignore[no-any-return]
+    frame = array_at(address, 1, CALL_FRAME)[0]
+    place = frame.asked_cache * len(CALLS) + call
+    method = array_at(frame.tables, place + 1, _ADDRESS)[place]
+    return _call(method, row, frame.caches, call in (MISS, EVICT, EXPIRE))  # type: ignore[no-any-return]
 
 
 def _typed(context: Any, method: Any, row: Any, event: Any, answers: Any) -> Any:

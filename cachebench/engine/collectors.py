@@ -8,7 +8,7 @@ import numpy as np
 from cachebench.arrays import Array, Record, grown, record
 from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
 from cachebench.engine.state import Columns, deadline_of
-from cachebench.jit import as_index, glance, inline, kernel
+from cachebench.jit import as_index, inline, kernel, prefetch_once
 from cachebench.stages import Served, slot_of
 
 BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
@@ -35,7 +35,7 @@ SLOT = record(
 )
 # A delay's bin is the top of its float32 bits: 1,024 bins for each doubling.
 _DROPPED_BITS = 13
-_AHEAD = 64
+_LOOKAHEAD = 64
 
 
 class _Sums(NamedTuple):
@@ -46,7 +46,7 @@ class _Sums(NamedTuple):
     histogram: Array
 
 
-class Tally:
+class MetricsCollector:
     """The series covers the whole run, and everything else the scored part."""
 
     def __init__(self, slot_s: float) -> None:
@@ -61,15 +61,15 @@ class Tally:
     def series(self) -> Array:
         return self._series[: self.slots]
 
-    def add(self, w: Columns, first: int, outcomes: Array, scored: bool, which: Array | None = None) -> int:
-        """Returns the bytes requested. The requests take the outcomes in turn, or those that `which` names.
+    def add(self, w: Columns, first: int, outcomes: Array, scored: bool, outcome_index: Array | None = None) -> int:
+        """Returns the bytes requested. The requests take the outcomes in inputs, or those that `outcome_index` names.
 
         It names 0 or 1, and the requests must then have one size.
         """
-        count = len(outcomes if which is None else which)
+        count = len(outcomes if outcome_index is None else outcome_index)
         self._series = grown(self._series, self.slots + count)
         sums = _Sums(self._series, self.slot_s, self.by_path, self.totals, self._histogram)
-        self.slots, requested_bytes = _add(w, first, count, outcomes, which, sums, self.slots, scored)
+        self.slots, requested_bytes = _add(w, first, count, outcomes, outcome_index, sums, self.slots, scored)
         return requested_bytes
 
     def add_prefetches(self, size_bytes: int, backhaul_bytes: int, energy_j: float, scored: bool) -> None:
@@ -89,7 +89,14 @@ class Tally:
 
 @kernel
 def _add(
-    w: Columns, first: int, count: int, outcomes: Array, which: Array | None, sums: _Sums, slots: int, scored: bool
+    w: Columns,
+    first: int,
+    count: int,
+    outcomes: Array,
+    outcome_index: Array | None,
+    sums: _Sums,
+    slots: int,
+    scored: bool,
 ) -> tuple[int, int]:
     """Short loops keep their sums in registers, where none waits for its last store."""
     start = all_bytes = 0
@@ -102,7 +109,7 @@ def _add(
         )
         hits, requested_bytes, backhaul_bytes, delay_s, energy_j = 0, 0, 0, 0.0, 0.0
         for k in range(start, stop):
-            out = _outcome(outcomes, which, k)
+            out = _outcome(outcomes, outcome_index, k)
             hits += out.served <= NEIGHBOUR_EDGE
             requested_bytes += w.size_bytes[as_index(first + k)]
             backhaul_bytes += out.backhaul_bytes
@@ -119,22 +126,22 @@ def _add(
         sums.totals[0].backhaul_bytes += backhaul_bytes * scored
         all_bytes, start = all_bytes + requested_bytes, stop
     if scored:
-        _add_totals(w, first, count, outcomes, which, sums.totals[0])
-        if which is None:
+        _add_totals(w, first, count, outcomes, outcome_index, sums.totals[0])
+        if outcome_index is None:
             for k in range(count):
                 _add_path(outcomes[k], w.size_bytes[as_index(first + k)], 1, sums)
         else:
             ones = 0
             for k in range(count):
-                ones += which[k]
+                ones += outcome_index[k]
             for k in range(2):
                 _add_path(outcomes[k], w.size_bytes[first], ones if k else count - ones, sums)
     return slots, all_bytes
 
 
 @inline
-def _outcome(outcomes: Array, which: Array | None, k: int) -> Record:
-    return outcomes[as_index(k if which is None else which[as_index(k)])]
+def _outcome(outcomes: Array, outcome_index: Array | None, k: int) -> Record:
+    return outcomes[as_index(k if outcome_index is None else outcome_index[as_index(k)])]
 
 
 @inline
@@ -148,11 +155,13 @@ def _first_from(time_s: Array, first: int, stop: int, end_s: float) -> int:
 
 
 @inline
-def _add_totals(w: Columns, first: int, count: int, outcomes: Array, which: Array | None, total: Record) -> None:
+def _add_totals(
+    w: Columns, first: int, count: int, outcomes: Array, outcome_index: Array | None, total: Record
+) -> None:
     late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
     for k in range(count):
-        out, request = _outcome(outcomes, which, k), as_index(first + k)
-        glance(w.deadline_s, w.item[as_index(first + min(k + _AHEAD, count - 1))])
+        out, request = _outcome(outcomes, outcome_index, k), as_index(first + k)
+        prefetch_once(w.deadline_s, w.item[as_index(first + min(k + _LOOKAHEAD, count - 1))])
         late += out.delay_s > deadline_of(w, request)
         uncached_s += out.uncached_delay_s
         uncached_j += out.uncached_energy_j
@@ -164,13 +173,13 @@ def _add_totals(w: Columns, first: int, count: int, outcomes: Array, which: Arra
 
 
 @inline
-def _add_path(out: Record, size_bytes: int, times: int, sums: _Sums) -> None:
+def _add_path(out: Record, size_bytes: int, repeats: int, sums: _Sums) -> None:
     path = sums.by_path[np.uint8(out.is_task), out.served]
-    path.requests += times
-    path.requested_bytes += times * size_bytes
+    path.requests += repeats
+    path.requested_bytes += repeats * size_bytes
     delay_s, energy_j = path.delay_s, path.energy_j
-    # A product would round otherwise than where the outcomes come in turn.
-    for _ in range(times):
+    # A product would round otherwise than where the outcomes come in inputs.
+    for _ in range(repeats):
         delay_s, energy_j = delay_s + out.delay_s, energy_j + out.energy_j
     path.delay_s, path.energy_j = delay_s, energy_j
-    sums.histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += times
+    sums.histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += repeats

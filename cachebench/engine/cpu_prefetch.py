@@ -36,16 +36,16 @@ def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
     prefetch(w.item, request + _COLUMNS)
     prefetch(w.time_s, request + _COLUMNS)
     prefetch(w.user, request + _COLUMNS)
-    _buckets(s, links, link_of(links, request + _FIRST), as_index(w.item[request + _FIRST]))
-    _rows(s, w, links, link_of(links, request + _SECOND), as_index(w.item[request + _SECOND]))
+    _load_buckets(s, links, link_of(links, request + _FIRST), as_index(w.item[request + _FIRST]))
+    _load_rows(s, w, links, link_of(links, request + _SECOND), as_index(w.item[request + _SECOND]))
     link = link_of(links, request + _THIRD)
-    _eviction(s, as_index(link.cell))
-    _eviction(s, _vehicle_or_cell(link))
+    _load_eviction(s, as_index(link.cell))
+    _load_eviction(s, _vehicle_or_cell(link))
     if len(s.buckets) > _FEW_BUCKETS:
-        _other_caches(s, links, link, as_index(w.item[request + _THIRD]))
+        _load_other_caches(s, links, link, as_index(w.item[request + _THIRD]))
         link = link_of(links, request + _FOURTH)
         for cache in (as_index(link.cell), _vehicle_or_cell(link)):
-            _row(s, as_index(s.buckets[rows.bucket_of(s, cache, _likely_victim(s, cache))]))
+            _load_row(s, as_index(s.buckets[rows.bucket_of(s, cache, _likely_victim(s, cache))]))
 
 
 @inline
@@ -55,7 +55,7 @@ def _vehicle_or_cell(link: Record) -> int:
 
 
 @inline
-def _buckets(s: State, links: Links, link: Record, item: int) -> None:
+def _load_buckets(s: State, links: Links, link: Record, item: int) -> None:
     vehicle = _vehicle_or_cell(link)
     prefetch(s.items, item)
     # The own edge node's lies between these two.
@@ -69,18 +69,18 @@ def _buckets(s: State, links: Links, link: Record, item: int) -> None:
 
 
 @inline
-def _rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
+def _load_rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
     """The item's, those that an insertion is likely to touch, and what a miss goes on to."""
     own = as_index(link.cell), _vehicle_or_cell(link)
     for cache in own:
-        _row(s, rows.first_row(s, cache, item))
-        _row(s, as_index(s.list_ends[cache, 0]))
-        _updaters_row(s, as_index(s.list_ends[cache, 1]))
+        _load_row(s, rows.first_row(s, cache, item))
+        _load_row(s, as_index(s.list_ends[cache, 0]))
+        _load_updater_row(s, as_index(s.list_ends[cache, 1]))
     if s.items[item].cycles > 0:
         prefetch(w.input_bytes, item)
         prefetch(s.cpu_free_s, s.run[0].edges + link.terminal)
         for cache in own:
-            at = transfers.place_of(s.results, cache, item)
+            at = transfers.home_index(s.results, cache, item)
             prefetch(s.results, at)
             prefetch(s.results, at + 2)
     search = links.peers.searches[as_index(link.visit)]
@@ -90,7 +90,7 @@ def _rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
 
 
 @inline
-def _eviction(s: State, cache: int) -> None:
+def _load_eviction(s: State, cache: int) -> None:
     item = _likely_victim(s, cache)
     prefetch(s.buckets, rows.bucket_of(s, cache, item))
     prefetch(s.items, item * (cache >= s.run[0].edges))
@@ -102,27 +102,27 @@ def _likely_victim(s: State, cache: int) -> int:
 
 
 @inline
-def _other_caches(s: State, links: Links, link: Record, item: int) -> None:
-    cell, facts = as_index(link.cell), s.items[item]
-    _row(s, rows.first_row(s, cell - 1, item))
-    _row(s, rows.first_row(s, cell + 1, item))
+def _load_other_caches(s: State, links: Links, link: Record, item: int) -> None:
+    cell, item_state = as_index(link.cell), s.items[item]
+    _load_row(s, rows.first_row(s, cell - 1, item))
+    _load_row(s, rows.first_row(s, cell + 1, item))
     missing = rows.first_row(s, cell, item) | rows.first_row(s, _vehicle_or_cell(link), item) == 0
-    if missing & (facts.vehicle_copies > 0):
+    if missing & (item_state.vehicle_copies > 0):
         search, edges = links.peers.searches[as_index(link.visit)], s.run[0].edges
         for part in range(2):
             for at in range(as_index(search.first[part]), search.stop[part]):
                 cache = edges + links.peers.candidates[at]
                 word, bit = holder_bit(cache)
-                prefetch(s.buckets, rows.bucket_of(s, cache, item) * (facts.holders[word] & bit != 0))
+                prefetch(s.buckets, rows.bucket_of(s, cache, item) * (item_state.holders[word] & bit != 0))
 
 
 @inline
-def _row(s: State, row: int) -> None:
+def _load_row(s: State, row: int) -> None:
     prefetch(s.rows, row)
     prefetch(array_at(np.int64(s.rows.ctypes.data), 0, _BYTE), (row + 1) * _ROW_BYTES - 1)
-    _updaters_row(s, row)
+    _load_updater_row(s, row)
 
 
 @inline
-def _updaters_row(s: State, row: int) -> None:
-    prefetch(array_at(s.port[0].rows, 0, _BYTE), row * s.port[0].row_bytes)
+def _load_updater_row(s: State, row: int) -> None:
+    prefetch(array_at(s.frame[0].rows, 0, _BYTE), row * s.frame[0].row_bytes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cachebench.arrays import Array, chunks, grown, read_only
 from cachebench.config.run_settings import RunSettings
-from cachebench.engine.machine import Machine
+from cachebench.engine.driver import KernelDriver
 from cachebench.engine.state import DETAIL, OUTCOME, RESIDENT
 from cachebench.network.network import Network
 from cachebench.sorting import firsts
@@ -25,7 +25,7 @@ def _frozen(kind: type[T], *tables: Array, **columns: Array) -> T:
     return kind(**{field.name: read_only(columns[field.name]) for field in fields})
 
 
-class _Revealed:
+class _GrowingColumns:
     """Columns that grow as rows become known, so that their length says nothing of the final count."""
 
     def __init__(self) -> None:
@@ -44,12 +44,12 @@ class _Revealed:
 
 
 class Observer:
-    def __init__(self, workload: Workload, network: Network, machine: Machine, terms: RunSettings) -> None:
-        self._workload, self._network, self._machine = workload, network, machine
-        self._energy_weight = terms.energy_weight
-        neighbours = network.neighbours[:, : None if terms.shares_results else 0]
+    def __init__(self, workload: Workload, network: Network, driver: KernelDriver, settings: RunSettings) -> None:
+        self._workload, self._network, self._driver = workload, network, driver
+        self._energy_weight = settings.energy_weight
+        neighbours = network.neighbours[:, : None if settings.shares_results else 0]
         self._result_sources = read_only(np.column_stack([np.arange(network.edges), neighbours]))
-        self._items, self._users = _Revealed(), _Revealed()
+        self._items, self._users = _GrowingColumns(), _GrowingColumns()
         self._outcomes: list[Array] = []
         self._details: list[Array] = []
         self.shown = 0
@@ -68,7 +68,7 @@ class Observer:
         self._details.append(details.copy())
 
     def observe(self, now_s: float, allowance_bytes: float) -> Observation:
-        state, run = self._machine.state, self._machine.run
+        state, run = self._driver.state, self._driver.run
         requests = self._new_requests()
         self._reveal_items(now_s, requests)
         self._reveal_users(now_s, requests)
@@ -78,7 +78,7 @@ class Observer:
         return Observation(
             time_s=now_s,
             requests=requests,
-            evictions=_frozen(Evictions, self._machine.take_evictions()),
+            evictions=_frozen(Evictions, self._driver.take_evictions()),
             items=_frozen(Items, **self._items.columns()),
             users=_frozen(Users, **self._users.columns()),
             terminals=_frozen(
@@ -101,7 +101,7 @@ class Observer:
         )
 
     def _contents(self) -> Contents:
-        rows, run = self._machine.state.rows, self._machine.run
+        rows, run = self._driver.state.rows, self._driver.run
         most = int(run["rows_live"])
         columns = {name: np.zeros(most, rows.dtype[name]) for name in ("cache", "item", "size", "ready_s", "decision")}
         count = 0
@@ -132,9 +132,9 @@ class Observer:
         else:
             new = slice(first, int(np.searchsorted(catalogue.published_s, now_s, "right")))
             known_s = catalogue.published_s[new]
-        facts = {name: getattr(catalogue, name)[new] for name in ("input_bytes", "cycles", "deadline_s", "features")}
-        available_s = np.where(facts["cycles"] > 0, np.inf, -np.inf)
-        self._items.append(size_bytes=self.size_bytes[new], available_s=available_s, known_s=known_s, **facts)
+        static = {name: getattr(catalogue, name)[new] for name in ("input_bytes", "cycles", "deadline_s", "features")}
+        available_s = np.where(static["cycles"] > 0, np.inf, -np.inf)
+        self._items.append(size_bytes=self.size_bytes[new], available_s=available_s, known_s=known_s, **static)
 
         last = len(requests) - 1 - firsts(requests.item[::-1])
         item = requests.item[last]

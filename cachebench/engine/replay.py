@@ -36,7 +36,7 @@ class PlacerInput(NamedTuple):
 class Replay:
     """One policy on one workload. It raises `PolicyError` if a plugin fails.
 
-    `run` does it all. To make the plans yourself, call `start`, and then `advance` and `apply` in turn.
+    `run` does it all. To make the plans yourself, call `start`, and then `advance` and `apply` in inputs.
     """
 
     simulation: Simulation
@@ -51,15 +51,15 @@ class Replay:
         weights: Mapping[str, Mapping[str, Array]] | None = None,
         episode: int = 0,
     ) -> None:
-        """`weights` are by stage. A training `episode` counts from 1, has dice of its own, and is never frozen."""
+        """`weights` are by stage. A training `episode` counts from 1, has stream_name of its own, and is never frozen."""
         self._config, self._workload, self._network, self._limits = config, workload, network, limits
         self._clock, self._weights, self._episode = clock, {} if weights is None else weights, episode
         self._frozen = config.run.frozen and not episode
         self.stages: dict[str, Any] = {}
         """The slot stages, once built."""
         self._cursor = [0]
-        self._pools: Any = None
-        self._dice: dict[str, np.random.Generator] = {}
+        self._controller: Any = None
+        self._rngs: dict[str, np.random.Generator] = {}
         self.notes: list[str] = []
         self.logs: dict[str, list[tuple[int, float]]] = defaultdict(list)
         """For each logged name: (the row of the series that it followed, the value)."""
@@ -67,19 +67,19 @@ class Replay:
     @property
     def used_randomness(self) -> bool:
         """Whether any stage has used its random stream."""
-        return any(not is_fresh(rng, self._config.run.seed, name) for name, rng in self._dice.items())
+        return any(not is_fresh(rng, self._config.run.seed, name) for name, rng in self._rngs.items())
 
     def run(self, progress: Callable[[int], object] = lambda served: None) -> None:
         self.start(progress)
         with self.threads():
-            while turn := self.advance():
-                self.apply(turn, self._call("placer", "place", *turn) if "placer" in self.stages else Plan())
-                del turn  # Or two plans' tables would be in memory at once.
+            while inputs := self.advance():
+                self.apply(inputs, self._call("placer", "place", *inputs) if "placer" in self.stages else Plan())
+                del inputs  # Or two plans' tables would be in memory at once.
         if void := self.simulation.void_results:
             self.notes.append(f"{void:,} prefetches of results were void, because no cache within reach had them.")
         if self._frozen:
             for group, arrays in self.weights().items():
-                with self._judging(group):
+                with self._validating(group):
                     validation.check_unchanged(self._weights.get(group, {}), arrays)
 
     def start(self, progress: Callable[[int], object] = lambda served: None) -> None:
@@ -95,14 +95,14 @@ class Replay:
                         self.stages[group] = kind(config.stages[group].settings, self._setup(group))
                 with self._blaming("updater", building=True):
                     updater = load(config.stages["updater"].component)
-                with self._fitting("updater"), self._judging("updater"):
+                with self._reporting_misfit("updater"), self._validating("updater"):
                     method_typos.check_method_names(updater)
                     validation.check_compiled_calls(updater)
                     self._updater = connect(config.stages["updater"], self._setup("updater"))
                 self.simulation = Simulation(
                     self._workload, self._network, self._limits, config.run, self._updater, bool(kinds), progress
                 )
-            self._pools = None  # Building may have imported more.
+            self._controller = None  # Building may have imported more.
 
     def threads(self) -> AbstractContextManager[None]:
         """The stages must be called within this, and it knows only of the libraries that `start` has imported."""
@@ -110,8 +110,8 @@ class Replay:
             return nullcontext()
         from threadpoolctl import ThreadpoolController
 
-        self._pools = self._pools or ThreadpoolController()
-        return _threads(self._config.run.threads, self._pools)
+        self._controller = self._controller or ThreadpoolController()
+        return _threads(self._config.run.threads, self._controller)
 
     def advance(self) -> PlacerInput | None:
         """Serves requests up to the next plan, then forecasts and scores. Returns None once the last is served."""
@@ -119,22 +119,22 @@ class Replay:
             seen = self.simulation.advance(self._min_requests())
         if seen is None:
             return None
-        self._cursor[0] = self.simulation.tally.slots - 1
+        self._cursor[0] = self.simulation.collector.slots - 1
         bounds = len(seen.used_bytes), len(seen.items)
         forecast, scores = Forecast(), Scores()
         if "predictor" in self.stages:
             forecast = self._call("predictor", "predict", seen)
-            with self._judging("predictor"):
+            with self._validating("predictor"):
                 forecast = validation.check_table(forecast, Forecast, "the forecast", *bounds)
         if "scorer" in self.stages:
             scores = self._call("scorer", "score", seen, forecast)
-            with self._judging("scorer"):
+            with self._validating("scorer"):
                 scores = validation.check_table(scores, Scores, "the scores", *bounds)
         return PlacerInput(seen, forecast, scores)
 
-    def apply(self, turn: PlacerInput, plan: Plan) -> None:
-        with self._judging("placer"), self._clock.timing("engine"):
-            self.simulation.apply(turn.seen, plan, turn.scores if "scorer" in self.stages else None)
+    def apply(self, inputs: PlacerInput, plan: Plan) -> None:
+        with self._validating("placer"), self._clock.timing("engine"):
+            self.simulation.apply(inputs.seen, plan, inputs.scores if "scorer" in self.stages else None)
 
     def weights(self) -> dict[str, dict[str, Array]]:
         """Of each stage that has any, laid over those that it was given. An updater's are those of all its caches."""
@@ -144,7 +144,7 @@ class Replay:
             if callable(getattr(stage, "weights", None)):
                 with self.threads(), self._blaming(group):
                     arrays = stage.weights()
-                with self._judging(group):
+                with self._validating(group):
                     found[group] = validation.check_weights(arrays, beside=found.get(group, {}))
         return {group: {**self._weights.get(group, {}), **arrays} for group, arrays in found.items()}
 
@@ -161,11 +161,11 @@ class Replay:
 
     @contextmanager
     def _blaming(self, group: str, building: bool = False) -> Iterator[None]:
-        with self._fitting(group), blaming(str(self._config.stages[group]), input_errors_pass=building):
+        with self._reporting_misfit(group), blaming(str(self._config.stages[group]), input_errors_pass=building):
             yield
 
     @contextmanager
-    def _fitting(self, group: str) -> Iterator[None]:
+    def _reporting_misfit(self, group: str) -> Iterator[None]:
         """A stage may build its model late, and so find only in mid-run that its weights do not fit."""
         try:
             yield
@@ -179,7 +179,7 @@ class Replay:
             ) from None
 
     @contextmanager
-    def _judging(self, group: str) -> Iterator[None]:
+    def _validating(self, group: str) -> Iterator[None]:
         try:
             yield
         except validation.Illegal as illegal:
@@ -187,7 +187,7 @@ class Replay:
 
     def _setup(self, group: str) -> Setup:
         stage, run, network, limits = self._config.stages[group], self._config.run, self._network, self._limits
-        dice = f"policy/{group}/episode {self._episode}" if self._episode else f"policy/{group}"
+        stream_name = f"policy/{group}/episode {self._episode}" if self._episode else f"policy/{group}"
         half_range_db = radio.v2v_snr_db(network.radio, network.radio.v2v_range_m / 2)
         # Closures over plain containers, because a bound method would lead back to the workload.
         logs, notes, cursor = self.logs, self.notes, self._cursor
@@ -212,7 +212,7 @@ class Replay:
             shares_results=run.shares_results,
             has=self._workload.has,
             device=run.device,
-            rng=self._dice.setdefault(dice, stream(run.seed, dice)),
+            rng=self._rngs.setdefault(stream_name, stream(run.seed, stream_name)),
             log=log,
             note=lambda text: notes.append(f"{stage}: {text}"),
             future=self._future() if stage.component.oracle else None,

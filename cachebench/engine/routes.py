@@ -64,7 +64,7 @@ def find_source(s: State, model: Model, link: Record, peers: Peers, wanted: Look
         source = _find_result(s, model, link, peers, wanted)
     else:
         source = _find_download(s, model, link, peers, wanted)
-    row = _held(s, source.cache, wanted) if source.via != CLOUD else 0
+    row = _resident_row(s, source.cache, wanted) if source.via != CLOUD else 0
     return Source(source.via, source.cache, row, source.ready_s, source.v2v_bps)
 
 
@@ -103,25 +103,25 @@ def _no_source(wanted: Lookup) -> Source:
 
 
 @inline
-def _held(s: State, cache: int, wanted: Lookup) -> int:
+def _resident_row(s: State, cache: int, wanted: Lookup) -> int:
     """The row of the cache's copy, if it has one that is large enough."""
     row = rows.find_resident(s, cache, wanted.item)
     return row if s.rows[row].size * s.run[0].unit_bytes >= wanted.least_bytes else 0
 
 
 @inline
-def _ready(s: State, cache: int, wanted: Lookup) -> int:
-    """Like `_held`, for a copy that has arrived."""
-    row = _held(s, cache, wanted)
+def _ready_row(s: State, cache: int, wanted: Lookup) -> int:
+    """Like `_resident_row`, for a copy that has arrived."""
+    row = _resident_row(s, cache, wanted)
     return 0 if s.rows[row].ready_s > wanted.now_s else row
 
 
 @inline
 def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
-    row = _ready(s, link.vehicle, wanted) if link.vehicle >= 0 else 0
+    row = _ready_row(s, link.vehicle, wanted) if link.vehicle >= 0 else 0
     if row:
         return Source(OWN_VEHICLE, as_index(link.vehicle), row, wanted.now_s, 0.0)
-    row = _ready(s, link.cell, wanted)
+    row = _ready_row(s, link.cell, wanted)
     if row:
         return Source(OWN_EDGE, as_index(link.cell), row, wanted.now_s, 0.0)
     if wanted.asks_vehicles and s.items[wanted.item].vehicle_copies:
@@ -130,7 +130,7 @@ def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Looku
             return Source(NEARBY_VEHICLE, cache, row, wanted.now_s, _v2v_bps(model, wanted, cache, distance_m))
     for k in range(s.neighbours.shape[1] * wanted.asks_neighbours):
         neighbour = s.neighbours[link.cell, k]
-        row = _ready(s, neighbour, wanted) if neighbour >= 0 else 0
+        row = _ready_row(s, neighbour, wanted) if neighbour >= 0 else 0
         if row:
             return Source(NEIGHBOUR_EDGE, as_index(neighbour), row, wanted.now_s, 0.0)
     return _no_source(wanted)
@@ -145,7 +145,7 @@ def _nearest_holder(s: State, link: Record, peers: Peers, wanted: Lookup) -> tup
         for at in range(as_index(search.first[part]), search.stop[part]):
             cache = edges + peers.candidates[at]
             word, bit = holder_bit(cache)
-            row = _ready(s, cache, wanted) if holders[word] & bit else 0
+            row = _ready_row(s, cache, wanted) if holders[word] & bit else 0
             distance_m = distance_at(peers, search, at) if row else np.inf
             if distance_m < nearest[2]:
                 nearest = cache, row, distance_m
@@ -160,11 +160,11 @@ def _v2v_bps(model: Model, wanted: Lookup, cache: int, distance_m: float) -> flo
 @inline
 def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
     """Looks through the item's chain of transfers."""
-    best, at = _no_source(wanted), transfers.first_of(s, s.items[wanted.item].chain, wanted.now_s)
+    best, at = _no_source(wanted), transfers.newest_pending(s, s.items[wanted.item].chain, wanted.now_s)
     while at != transfers.NONE:
         transfer = s.transfers[as_index(at)]
-        best = _sooner(s, model, link, peers, wanted, transfer, best)
-        at = transfers.first_of(s, transfer.earlier, wanted.now_s)
+        best = _faster_source(s, model, link, peers, wanted, transfer, best)
+        at = transfers.newest_pending(s, transfer.earlier, wanted.now_s)
     return best
 
 
@@ -172,24 +172,24 @@ def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: L
 def _find_result(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
     """Looks in the table of results under each cache that may be within reach."""
     search, best, wired = peers.searches[as_index(link.visit)], _no_source(wanted), s.neighbours.shape[1]
-    first_lane = (search.stop[0] - search.first[0]) * wanted.asks_vehicles
-    both_lanes = first_lane + (search.stop[1] - search.first[1]) * wanted.asks_vehicles
-    for k in range(-2 - wired * wanted.asks_neighbours, both_lanes):
+    first_slice = (search.stop[0] - search.first[0]) * wanted.asks_vehicles
+    both_slices = first_slice + (search.stop[1] - search.first[1]) * wanted.asks_vehicles
+    for k in range(-2 - wired * wanted.asks_neighbours, both_slices):
         if k >= 0:
-            at = search.first[0] + k if k < first_lane else search.first[1] + k - first_lane
+            at = search.first[0] + k if k < first_slice else search.first[1] + k - first_slice
             cache = s.run[0].edges + peers.candidates[as_index(at)]
         else:
             cache = link.vehicle if k == -1 else link.cell if k == -2 else s.neighbours[link.cell, -3 - k]
-        at = transfers.place_of(s.results, cache, wanted.item)
-        while s.results[at].taken:
-            result, at = s.results[at], transfers.after(s.results, at)
+        at = transfers.home_index(s.results, cache, wanted.item)
+        while s.results[at].used:
+            result, at = s.results[at], transfers.next_index(s.results, at)
             if (result.item == wanted.item) & (result.cache == cache) & (result.ready_s > wanted.now_s):
-                best = _sooner(s, model, link, peers, wanted, result, best)
+                best = _faster_source(s, model, link, peers, wanted, result, best)
     return best
 
 
 @inline
-def _sooner(
+def _faster_source(
     s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, transfer: Record, best: Source
 ) -> Source:
     """The transfer as a source, if it is within reach, is large enough and would deliver before the best so far."""
@@ -200,7 +200,7 @@ def _sooner(
     source = Source(via, cache, 0, transfer.ready_s, v2v_bps)
     if best.via == CLOUD:
         return source
-    due_s, best_s = _due_s(model, source, wanted, link), _due_s(model, best, wanted, link)
+    due_s, best_s = _arrival_s(model, source, wanted, link), _arrival_s(model, best, wanted, link)
     # One transfer often feeds another. The two tie but for rounding, and the earlier in serving order must win.
     if abs(due_s - best_s) <= _ROUNDING * max(abs(due_s), 1e6):
         return source if via < best.via or (via == best.via and cache < best.cache) else best
@@ -208,7 +208,7 @@ def _sooner(
 
 
 @inline
-def _due_s(model: Model, source: Source, wanted: Lookup, link: Record) -> float:
+def _arrival_s(model: Model, source: Source, wanted: Lookup, link: Record) -> float:
     onward_s = (
         _wired_leg(model, source.via, wanted.size_bytes)[0] + radio_leg(model, source, wanted.size_bytes, link)[0]
     )

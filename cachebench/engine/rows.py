@@ -9,12 +9,12 @@ from cachebench.hashing import bucket
 from cachebench.jit import as_index, inline, kernel, prefetch
 from cachebench.updaters import NO_ROW, Array
 
-_MOST_SPARE_BUCKETS = 1 << 22
+_MAX_SPARE_BUCKETS = 1 << 22
 
 
 def buckets_for(rows: int) -> int:
     """The length of a network's `buckets`."""
-    return 2 << (rows + min(3 * rows, _MOST_SPARE_BUCKETS)).bit_length()
+    return 2 << (rows + min(3 * rows, _MAX_SPARE_BUCKETS)).bit_length()
 
 
 @inline
@@ -26,7 +26,7 @@ def bucket_of(s: State, cache: int, item: int) -> int:
 
 
 @inline
-def _mark(item: int) -> int:
+def _filter_bit(item: int) -> int:
     return 1 << (item & 31)
 
 
@@ -35,7 +35,7 @@ def first_row(s: State, cache: int, item: int) -> int:
     """Of the item's chain, or NO_ROW if it cannot be there."""
     at = bucket_of(s, cache, item)
     row = as_index(s.buckets[at])
-    return as_index(row * (s.buckets[at + 1] & _mark(item) != 0)) if networked(s) else row
+    return as_index(row * (s.buckets[at + 1] & _filter_bit(item) != 0)) if networked(s) else row
 
 
 @inline
@@ -58,7 +58,7 @@ def _link(s: State, row: int) -> None:
     at = bucket_of(s, s.rows[row].cache, s.rows[row].item)
     s.rows[row].chain, s.buckets[at] = s.buckets[at], row
     if networked(s):
-        s.buckets[at + 1] |= _mark(s.rows[row].item)
+        s.buckets[at + 1] |= _filter_bit(s.rows[row].item)
 
 
 @inline
@@ -70,7 +70,7 @@ def allocate(s: State, cache: int, item: int) -> int:
         run.free_row = s.rows[row].chain
     else:
         run.rows_used += 1
-        row = s.port[0].last_row = as_index(run.rows_used)
+        row = s.frame[0].last_row = as_index(run.rows_used)
     run.rows_live += 1
     s.rows[row].cache, s.rows[row].item, s.rows[row].state = cache, item, GHOST
     _link(s, row)

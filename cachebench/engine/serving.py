@@ -23,7 +23,7 @@ from cachebench.network.peers import Peers
 
 @kernel
 def serve(
-    s: State, model: Model, w: Columns, grid: OffloadRules, links: Links, first: int, outcomes: Array, details: Array
+    s: State, model: Model, w: Columns, rules: OffloadRules, links: Links, first: int, outcomes: Array, details: Array
 ) -> None:
     """Answers as many requests as `outcomes` holds, starting at number `first`."""
     run = s.run[0]
@@ -31,16 +31,16 @@ def serve(
         request = as_index(first + k)
         link = link_of(links, request)
         cpu_prefetch.look_ahead(s, w, links, request)
-        _answer(s, model, w, grid, link, links.peers, request, outcomes[k], details[k * run.observed])
+        _serve_request(s, model, w, rules, link, links.peers, request, outcomes[k], details[k * run.observed])
         run.next_decision += 1
 
 
 @inline
-def _answer(
+def _serve_request(
     s: State,
     model: Model,
     w: Columns,
-    grid: OffloadRules,
+    rules: OffloadRules,
     link: Record,
     peers: Peers,
     request: int,
@@ -49,7 +49,7 @@ def _answer(
 ) -> None:
     run, item, size_bytes = s.run[0], as_index(w.item[request]), w.size_bytes[request]
     wanted = routes.lookup(s, item, size_bytes, w.time_s[request], request, True)
-    uncached = _uncached(s, model, w, link, wanted)
+    uncached = _uncached_cost(s, model, w, link, wanted)
     run.mean_uncached_s += (uncached[0] - run.mean_uncached_s) / (request + 1)
     run.mean_uncached_j += (uncached[1] - run.mean_uncached_j) / (request + 1)
     caching.describe_request(s, w, request, wanted.is_task)
@@ -64,7 +64,7 @@ def _answer(
 
     keep = True
     if wanted.is_task and via == CLOUD:
-        via, cost, keep = tasks.compute(s, model, w, grid, link, request, detail)
+        via, cost, keep = tasks.compute(s, model, w, rules, link, request, detail)
         at_edge_s = cost[0] - costs.from_edge(model.costs, size_bytes, link.down_bps)[0]
     else:
         wired = routes.to_edge(model, source, wanted)
@@ -99,9 +99,9 @@ def _deliver(s: State, cache: int, wanted: Lookup, source: Source, after_s: floa
 
 
 @inline
-def _uncached(s: State, model: Model, w: Columns, link: Record, wanted: Lookup) -> Cost:
+def _uncached_cost(s: State, model: Model, w: Columns, link: Record, wanted: Lookup) -> Cost:
     if wanted.is_task:
-        local, offloaded = tasks.both_ways(s, model, w, link, wanted.item, wanted.size_bytes)
+        local, offloaded = tasks.costs_without_queues(s, model, w, link, wanted.item, wanted.size_bytes)
         return offloaded if tasks.offloads_by_default(local[0], offloaded[0]) else local
     return routes.from_cloud(model, wanted.size_bytes, link.down_bps)
 
@@ -148,7 +148,7 @@ def prefetch_copies(
                     cost = costs.chain(cost, routes.radio_leg(model, source, size_bytes[k], link))
                 backhaul_bytes += size_bytes[k] * (source.via == CLOUD)
                 energy_j += cost[1]
-                uncached = _uncached(s, model, w, link, wanted)
+                uncached = _uncached_cost(s, model, w, link, wanted)
                 caching.describe_cost(s, uncached, (run.mean_uncached_s, run.mean_uncached_j))
                 _deliver(s, cache[k], wanted, source, cost[0], True, True)
         run.next_decision += 1

@@ -7,10 +7,10 @@ import numpy as np
 from cachebench.config.run_settings import RunSettings
 from cachebench.engine import validation
 from cachebench.engine.adapters import Adapter
-from cachebench.engine.collectors import Tally
+from cachebench.engine.collectors import MetricsCollector
 from cachebench.engine.departures import Departures
+from cachebench.engine.driver import BLOCK, KernelDriver
 from cachebench.engine.limits import Limits
-from cachebench.engine.machine import BLOCK, Machine
 from cachebench.engine.observer import Observer
 from cachebench.engine.single_cache.streaming import Span, stream
 from cachebench.network.links import Links
@@ -27,19 +27,22 @@ class Simulation:
         workload: Workload,
         network: Network,
         limits: Limits,
-        terms: RunSettings,
+        settings: RunSettings,
         updater: Adapter,
         observed: bool,
         progress: Callable[[int], object] = lambda served: None,
     ) -> None:
         """A policy that makes no plans is not `observed`, and one call of `advance` then serves every request."""
         self._workload, self._network, self._limits, self._progress = workload, network, limits, progress
-        self._capacity_bytes, self._budget = limits.capacities(network.edges, network.vehicles), terms.prefetch_budget
-        self.machine = Machine(workload, network, self._capacity_bytes, updater, terms, observed)
-        self.tally = Tally(limits.slot_s)
-        self._observer = Observer(workload, network, self.machine, terms) if observed else None
+        self._capacity_bytes, self._budget = (
+            limits.capacities(network.edges, network.vehicles),
+            settings.prefetch_budget,
+        )
+        self.driver = KernelDriver(workload, network, self._capacity_bytes, updater, settings, observed)
+        self.collector = MetricsCollector(limits.slot_s)
+        self._observer = Observer(workload, network, self.driver, settings) if observed else None
         self._links = self._links_from(0)
-        self._turnover = Departures(network, self.machine) if isinstance(network, TrackedNetwork) else None
+        self._departures = Departures(network, self.driver) if isinstance(network, TrackedNetwork) else None
         self._served = self._earned_bytes = self._spent_bytes = 0
         self._min_requests = 0
         self.void_results = 0
@@ -52,8 +55,8 @@ class Simulation:
         return next(self._steps, None)
 
     def _run(self) -> Iterator[Observation]:
-        if not self.machine.state.network:
-            stream(self._workload, self.machine, self.tally, self._spans(self._workload.requests), self._progress)
+        if not self.driver.state.network:
+            stream(self._workload, self.driver, self.collector, self._spans(self._workload.requests), self._progress)
             return
         time_s, slot_s, observer = self._workload.time_s, self._limits.slot_s, self._observer
         while observer:
@@ -64,8 +67,8 @@ class Simulation:
                 break
             idle, next_s = 0, time_s[self._served]
             while (slot + idle) * slot_s <= next_s and self._served - observer.shown >= self._min_requests:
-                if self._turnover:
-                    self._turnover.clear_departed((slot + idle) * slot_s)
+                if self._departures:
+                    self._departures.clear_departed((slot + idle) * slot_s)
                 yield observer.observe((slot + idle) * slot_s, self._allowance_bytes)
                 idle = 2 * idle or 2
         self._serve_until(len(time_s))
@@ -85,18 +88,18 @@ class Simulation:
             if first == self._links.stop:
                 self._links = self._links_from(first)
             self._served = min(end, first + BLOCK, self._links.stop, warmup if first < warmup else end)
-            if self._turnover:
-                self._served = self._turnover.admit(self._workload.time_s, self._links, first, self._served)
+            if self._departures:
+                self._served = self._departures.prepare_block(self._workload.time_s, self._links, first, self._served)
             yield Span(first, self._served, self._links, first >= warmup)
 
     def _serve_until(self, end: int) -> None:
-        machine = self.machine
+        driver = self.driver
         for first, stop, links, scored in self._spans(end):
             if first == self._limits.warmup_requests:
                 self._earned_bytes = self._spent_bytes = 0
-                machine.run["first_scored_decision"] = machine.run["next_decision"]
-            outcomes, details = machine.serve(links, first, stop)
-            self._earned_bytes += self.tally.add(machine.columns, first, outcomes, scored)
+                driver.run["first_scored_decision"] = driver.run["next_decision"]
+            outcomes, details = driver.serve(links, first, stop)
+            self._earned_bytes += self.collector.add(driver.columns, first, outcomes, scored)
             if self._observer:
                 self._observer.record(outcomes, details)
             self._progress(stop - first)
@@ -104,29 +107,29 @@ class Simulation:
     def apply(self, seen: Observation, plan: Plan, scores: Scores | None) -> None:
         """Raises `rules.Illegal` for a plan that breaks a rule. `scores` have been through `rules.check_table`."""
         assert self._observer
-        machine, observer, now_s = self.machine, self._observer, seen.time_s
+        driver, observer, now_s = self.driver, self._observer, seen.time_s
         plan = validation.check_plan(plan, len(self._capacity_bytes), observer.known_items)
         if plan.task_table is not None:
             validation.check_task_table(plan.task_table, self._network.edges, self._workload.catalogue.cycles)
         if len(plan.drop):
-            validation.check_drops(plan.drop, machine.holds(plan.drop))
-            machine.drop(now_s, plan.drop)
+            validation.check_drops(plan.drop, driver.holds(plan.drop))
+            driver.drop(now_s, plan.drop)
         if scores is not None:
-            machine.set_scores(seen, scores)
+            driver.set_scores(seen, scores)
         if len(plan.prefetch):
             self._prefetch(now_s, plan.prefetch, observer)
-        machine.set_task_rule(plan.tasks)
-        machine.set_task_table(now_s, plan.task_table)
+        driver.set_task_rule(plan.tasks)
+        driver.set_task_table(now_s, plan.task_table)
 
     def _prefetch(self, now_s: float, wanted: Copies, observer: Observer) -> None:
         terminal = wanted.cache - self._network.edges
         present = (terminal < 0) | observer.present[np.maximum(terminal, 0)]
-        size_bytes = np.where(self.machine.holds(wanted) | ~present, 0, observer.size_bytes[wanted.item])
+        size_bytes = np.where(self.driver.holds(wanted) | ~present, 0, observer.size_bytes[wanted.item])
         validation.check_prefetches(wanted, size_bytes, self._capacity_bytes, self._allowance_bytes)
-        if self._turnover:
-            self._turnover.stock(now_s, terminal[present & (terminal >= 0)])
+        if self._departures:
+            self._departures.track_prefetches(now_s, terminal[present & (terminal >= 0)])
         ordered, links = np.count_nonzero(size_bytes), self._network.prefetch_links(now_s, wanted.cache)
-        backhaul_bytes, energy_j = self.machine.prefetch(now_s, links, wanted, size_bytes)
+        backhaul_bytes, energy_j = self.driver.prefetch(now_s, links, wanted, size_bytes)
         self.void_results += int(ordered - np.count_nonzero(size_bytes))
         self._spent_bytes += (spent := int(size_bytes.sum()))
-        self.tally.add_prefetches(spent, backhaul_bytes, energy_j, self._served > self._limits.warmup_requests)
+        self.collector.add_prefetches(spent, backhaul_bytes, energy_j, self._served > self._limits.warmup_requests)

@@ -25,7 +25,7 @@ RUN = record(
     evictions=np.int64,
     first_transfer=np.int64,
     next_transfer=np.int64,
-    result_places=np.int64,  # that have ever been taken
+    results_used=np.int64,  # that have ever been taken
     first_scored_decision=np.int64,
     used_prefetch_bytes=np.int64,
     energy_weight=np.float64,
@@ -54,7 +54,7 @@ ROW = record(
 )
 # A lone cache never touches `ready_s` or `decision`. They lie over `size`, so that more rows fit the processor's cache.
 _FIELDS = ROW.names or ()
-LONE_ROW = np.dtype(
+SINGLE_CACHE_ROW = np.dtype(
     {"names": _FIELDS, "formats": [ROW[name] for name in _FIELDS], "offsets": [0, 0, 0, 8, 12, 16, 20, 21]}, align=True
 )
 # The start of a chain of transfers, and a time by which they have all arrived. A task has the time and no chain.
@@ -74,7 +74,7 @@ TRANSFER = record(
     item=np.int32,
 )
 # The transfer of a task's result. `taken` is 0 in a place that has never held one.
-RESULT = record(ready_s=np.float64, taken=np.int64, size_bytes=np.int64, cache=np.int32, item=np.int32)
+RESULT = record(ready_s=np.float64, used=np.int64, size_bytes=np.int64, cache=np.int32, item=np.int32)
 EVICTION = record(copy_decision=np.int64, cause_decision=np.int64, cache=np.int32, item=np.int32)
 OUTCOME = record(
     delay_s=np.float64,
@@ -99,7 +99,7 @@ FAULT = record(raised=np.int64, call=np.int64, answer=np.int64, cache=np.int64, 
 # What the updater is handed. All but the event is for its adapter.
 CALL_FRAME = record(
     event=EVENT,
-    asked=np.int64,  # the cache, as in the event, which an updater could overwrite
+    asked_cache=np.int64,  # the cache, as in the event, which an updater could overwrite
     rows=np.int64,
     row_bytes=np.int64,
     last_row=np.int64,  # in use so far; the array's full length would tell how many requests are coming
@@ -108,7 +108,7 @@ CALL_FRAME = record(
 )
 AXIS = record(first_cut=np.int64, stop_cut=np.int64, stride=np.int64)
 # A row of a `TaskTable`, with the queue for its share of the edge CPU.
-LANE = record(cpu_share=np.float64, free_s=np.float64, keep=np.bool_)
+RESERVATION = record(cpu_share=np.float64, free_s=np.float64, keep=np.bool_)
 
 
 @bundle
@@ -120,7 +120,7 @@ class State(NamedTuple):
     calls: int
     """A bit for each call that it has."""
     run: Array
-    port: Array
+    frame: Array
     caches: Array
     fault: Array
     rows: Array
@@ -210,12 +210,12 @@ class OffloadRules(NamedTuple):
     cuts: Array
     offload: Array
     keep: Array
-    lane_keys: Array
-    lanes: Array
+    reservation_keys: Array
+    reservations: Array
     common_share: Array
     """(edges,): the part of each edge CPU that no lane has reserved."""
 
 
 def default_offload_rules(edges: int) -> OffloadRules:
     rule = np.zeros(len(TASK_FEATURES), AXIS), np.zeros(0), np.zeros(0, np.bool_), np.zeros(0, np.bool_)
-    return OffloadRules(*rule, np.zeros(0, np.int64), np.zeros(0, LANE), np.ones(edges))
+    return OffloadRules(*rule, np.zeros(0, np.int64), np.zeros(0, RESERVATION), np.ones(edges))

@@ -16,11 +16,11 @@ from cachebench.hashing import bucket
 from cachebench.jit import as_index, inline, kernel
 
 NONE = -1
-_FULLEST = 0.6
+_MAX_LOAD_FACTOR = 0.6
 
 
 @inline
-def first_of(s: State, chain: Record, now_s: float) -> int:
+def newest_pending(s: State, chain: Record, now_s: float) -> int:
     """The place in the log of the chain's newest transfer that is under way, or NONE. Finished ones leave the chain.
 
     The rest of it is that transfer's `earlier`.
@@ -34,13 +34,13 @@ def first_of(s: State, chain: Record, now_s: float) -> int:
 
 
 @inline
-def place_of(results: Array, cache: int, item: int) -> int:
+def home_index(results: Array, cache: int, item: int) -> int:
     """The results for this cache and item lie between here and the next place that was never taken."""
     return as_index(bucket((np.int64(cache) << 32) + item, len(results)))
 
 
 @inline
-def after(results: Array, at: int) -> int:
+def next_index(results: Array, at: int) -> int:
     return as_index((at + 1) & (len(results) - 1))
 
 
@@ -50,9 +50,9 @@ def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s
     if not is_task:
         _log(s, cache, item, size_bytes, ready_s)
         return
-    result, chain = s.results[_vacancy(s.results, cache, item, now_s)], s.items[as_index(item)].chain
-    s.run[0].result_places += result.taken == 0
-    result.cache, result.item, result.taken, result.size_bytes, result.ready_s = cache, item, 1, size_bytes, ready_s
+    result, chain = s.results[_free_index(s.results, cache, item, now_s)], s.items[as_index(item)].chain
+    s.run[0].results_used += result.used == 0
+    result.cache, result.item, result.used, result.size_bytes, result.ready_s = cache, item, 1, size_bytes, ready_s
     chain.all_ready_s = max(chain.all_ready_s, ready_s)
 
 
@@ -67,10 +67,10 @@ def _log(s: State, cache: int, item: int, size_bytes: int, ready_s: float) -> No
 
 
 @inline
-def _vacancy(results: Array, cache: int, item: int, now_s: float) -> int:
-    at = place_of(results, cache, item)
-    while results[at].taken and results[at].ready_s > now_s:
-        at = after(results, at)
+def _free_index(results: Array, cache: int, item: int, now_s: float) -> int:
+    at = home_index(results, cache, item)
+    while results[at].used and results[at].ready_s > now_s:
+        at = next_index(results, at)
     return at
 
 
@@ -88,7 +88,7 @@ def _cancel(table: Array, length: int, leaving: Array) -> None:
             table[at].ready_s = -np.inf
 
 
-class Storage:
+class TransferStorage:
     """Makes room for more transfers, by keeping only those that are still under way."""
 
     def __init__(self, has_tasks: bool) -> None:
@@ -106,13 +106,13 @@ class Storage:
             if 2 * (len(log) + count) > len(s.transfers):
                 s = s._replace(transfers=np.zeros(4 * len(log) + 2 * count, TRANSFER))
             _log_again(s, log)
-        if self._has_tasks and run["result_places"] + count > _FULLEST * len(s.results):
-            waiting = run["result_places"] = _count_unfinished(s.results, now_s)
+        if self._has_tasks and run["results_used"] + count > _MAX_LOAD_FACTOR * len(s.results):
+            waiting = run["results_used"] = _count_unfinished(s.results, now_s)
             table = self._table(1 << (5 * (waiting + count) // 2).bit_length())
             _move_unfinished(s.results, table, now_s)
             s = s._replace(results=table)
             # The first touch of memory is slow, so a table that a growing backlog will need is prepared meanwhile.
-            if waiting > _FULLEST * len(table) * progress and not self._next_table:
+            if waiting > _MAX_LOAD_FACTOR * len(table) * progress and not self._next_table:
                 self._next_table = meanwhile(waiting, _touched_table, 2 * len(table))
         return s
 
@@ -153,12 +153,12 @@ def _log_again(s: State, log: Array) -> None:
 def _count_unfinished(results: Array, now_s: float) -> int:
     count = 0
     for at in range(len(results)):
-        count += (results[at].taken > 0) & (results[at].ready_s > now_s)
+        count += (results[at].used > 0) & (results[at].ready_s > now_s)
     return count
 
 
 @kernel
 def _move_unfinished(old: Array, new: Array, now_s: float) -> None:
     for at in range(len(old)):
-        if old[at].taken and old[at].ready_s > now_s:
-            new[_vacancy(new, old[at].cache, old[at].item, now_s)] = old[at]
+        if old[at].used and old[at].ready_s > now_s:
+            new[_free_index(new, old[at].cache, old[at].item, now_s)] = old[at]

@@ -1,7 +1,7 @@
 """How the project compiles."""
 
 from cachebench.jit.compiling import (
-    BARE,
+    NO_REFCOUNTS,
     Bundle,
     allocating_kernel,
     as_index,
@@ -11,11 +11,11 @@ from cachebench.jit.compiling import (
     inline,
     kernel,
 )
-from cachebench.jit.disk import keyed, names_in, refresh
-from cachebench.jit.intrinsics import array_at, call_address, claim, glance, prefetch
+from cachebench.jit.disk import forget_edited_helpers, keyed, names_in
+from cachebench.jit.intrinsics import array_at, call_address, prefetch, prefetch_for_write, prefetch_once
 
 __all__ = [
-    "BARE",
+    "NO_REFCOUNTS",
     "Bundle",
     "allocating_kernel",
     "array_at",
@@ -24,12 +24,12 @@ __all__ = [
     "c_function",
     "call_address",
     "checked",
-    "claim",
-    "glance",
+    "forget_edited_helpers",
     "inline",
     "kernel",
     "keyed",
     "names_in",
     "prefetch",
-    "refresh",
+    "prefetch_for_write",
+    "prefetch_once",
 ]

@@ -15,9 +15,9 @@ from cachebench.jit.disk import keyed, on_disk
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Counting references to a tuple of arrays costs far more than a request does. Without it code cannot allocate.
-BARE = {"_nrt": False, "error_model": "numpy"}
+NO_REFCOUNTS = {"_nrt": False, "error_model": "numpy"}
 # Nothing calls a helper or a kernel from C, and that entry is slow to compile.
-_HELPER = BARE | {"forceinline": True, "no_cfunc_wrapper": True}
+_HELPER = NO_REFCOUNTS | {"forceinline": True, "no_cfunc_wrapper": True}
 
 
 def inline(function: F) -> F:
@@ -64,7 +64,7 @@ def bundle(kind: F) -> F:
 
 def kernel(function: F, *, nogil: bool = True, **bound: Any) -> F:
     """Compiles a function that Python calls, on its first call, with any more globals. It cannot allocate."""
-    return _Kernel(function, BARE | {"nogil": nogil}, **bound)  # type: ignore[return-value]
+    return _Kernel(function, NO_REFCOUNTS | {"nogil": nogil}, **bound)  # type: ignore[return-value]
 
 
 def allocating_kernel(function: F) -> F:
@@ -75,7 +75,7 @@ def allocating_kernel(function: F) -> F:
 def c_function(function: Any) -> Any:
     """Compiles, now, a `keyed` function of three int64 that returns one. The result has an `address`."""
     with global_compiler_lock:
-        compiled = on_disk(_c_compiler, function, BARE)
+        compiled = on_disk(_c_compiler, function, NO_REFCOUNTS)
         compiled.compile()
     return compiled
 

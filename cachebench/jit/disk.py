@@ -93,7 +93,7 @@ def _copy(function: Any, digest: str) -> Any:
     return copy
 
 
-def refresh(function: Any) -> None:
+def forget_edited_helpers(function: Any) -> None:
     """Makes numba forget each helper of `function` that has changed since this was last called for it.
 
     Within one process it keeps a compiled helper, with the values that its globals had then.
@@ -130,14 +130,14 @@ def _overloads_by_id(registered: int) -> dict[int, list[Any]]:
 
 
 def _digest(value: Any, seen: set[Any]) -> str:
-    return hashlib.sha256("\n".join(_contents(value, (), seen)).encode()).hexdigest()[:16]
+    return hashlib.sha256("\n".join(_describe(value, (), seen)).encode()).hexdigest()[:16]
 
 
-def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
+def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
     """Text that changes whenever compiled code that reads `value`, or its attributes `names`, would change."""
     if isinstance(value, Dispatcher):
         seen.add(value)
-        yield from _contents((value.targetoptions, value.locals), names, seen)
+        yield from _describe((value.targetoptions, value.locals), names, seen)
         value = value.py_func
     value = getattr(value, "_defn", value) if type(value).__name__ == "_Intrinsic" else value
     if isinstance(value, types.FunctionType):
@@ -148,19 +148,19 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
             used = [value.__globals__[name] for name in names if name in value.__globals__]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             overloads = [(one._jit_options, one._inline.value, one._overload_func) for one in _overloads(value)]
-            yield from _contents((value.__code__, value.__defaults__, *used, *cells, *overloads), names, seen)
+            yield from _describe((value.__code__, value.__defaults__, *used, *cells, *overloads), names, seen)
     elif isinstance(value, types.CodeType):
         yield f"{value.co_code.hex()} {value.co_names} {value.co_varnames}"
-        yield from _contents(value.co_consts, names, seen)
+        yield from _describe(value.co_consts, names, seen)
     elif isinstance(value, types.ModuleType | type):
         yield f"{value.__name__} {getattr(value, '_fields', '')}"
         if (value, names) not in seen and not _is_library(getattr(value, "__module__", value.__name__)):
             seen.add((value, names))
-            yield from _contents(tuple(vars(value)[name] for name in names if name in vars(value)), names, seen)
+            yield from _describe(tuple(vars(value)[name] for name in names if name in vars(value)), names, seen)
     elif isinstance(value, tuple):
         yield f"{len(value)} {getattr(value, '_fields', '')}"
         for part in value:
-            yield from _contents(part, names, seen)
+            yield from _describe(part, names, seen)
     elif isinstance(value, np.ndarray):
         yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     else:

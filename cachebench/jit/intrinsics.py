@@ -45,10 +45,10 @@ def _call_address(context: Any, address: Any, first: Any, second: Any, third: An
 
 prefetch: Any = _prefetcher(write=False)
 """prefetch(array, index): asks the processor to start loading an element. The index may be out of range."""
-claim: Any = _prefetcher(write=True)
-"""claim(array, index): likewise, for an element that will be written."""
-glance: Any = _prefetcher(write=False, keep=False)
-"""glance(array, index): likewise, for an element that is not worth a place in the processor's shared cache."""
+prefetch_for_write: Any = _prefetcher(write=True)
+"""prefetch_for_write(array, index): likewise, for an element that will be written."""
+prefetch_once: Any = _prefetcher(write=False, keep=False)
+"""prefetch_once(array, index): likewise, for an element that is not worth a place in the processor's shared cache."""
 array_at: Any = intrinsic(_array_at)
 """array_at(address, length, dtype): memory as an array. `numba.carray` needs reference counting."""
 call_address: Any = intrinsic(_call_address)

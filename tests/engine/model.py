@@ -206,33 +206,38 @@ class Model:
         return max(0.0, self.cpu_free_s.get(cpu, -math.inf) - now_s)
 
     def divide_cpus(self, now_s, rows):
-        """`rows` are (cell, item, share, keep). A queue is ("edge", cell), or ("lane", cell, item)."""
+        """`rows` are (cell, item, share, keep). A queue is ("edge", cell), or ("reservation", cell, item)."""
         owed_s = Counter()
         for queue, share in self.shares.items():
             owed_s[queue[1]] += share * self.backlog_s(queue, now_s)
-            self.reached["lane outlasts its plan"] += queue[0] == "lane" and self.backlog_s(queue, now_s) > 0
+            self.reached["reservation outlasts its plan"] += (
+                queue[0] == "reservation" and self.backlog_s(queue, now_s) > 0
+            )
         self.cpu_free_s |= {("edge", cell): now_s + work_s for cell, work_s in owed_s.items()}
         self.table, self.shares = {(cell, item): (share, keep) for cell, item, share, keep in rows}, {}
         for cell, item, share, _ in rows:
             if share and self.policy_offloads:
-                self.shares["lane", cell, item] = share
+                self.shares["reservation", cell, item] = share
                 self.shares["edge", cell] = self.shares.get(("edge", cell), 1.0) - share
-                self.cpu_free_s["lane", cell, item] = now_s + self.backlog_s(("edge", cell), now_s)
+                self.cpu_free_s["reservation", cell, item] = now_s + self.backlog_s(("edge", cell), now_s)
 
     def compute(self, r):
         """(route, the wait for its CPU, whether the result is offered)"""
         local, edge = self.cpus(r)
         here = Route("computed_locally", None, local)
-        own_cpu, lane = ("terminal", r.link.terminal), ("lane", r.link.cell, r.item)
-        edge_cpu = lane if lane in self.shares else ("edge", r.link.cell)
+        own_cpu, reservation = ("terminal", r.link.terminal), ("reservation", r.link.cell, r.item)
+        edge_cpu = reservation if reservation in self.shares else ("edge", r.link.cell)
         share = self.shares.get(edge_cpu, 1.0)
         shared = edge[0] / share if share else math.inf, edge[1]
         there = Route("offloaded", total(self.send(r.input_bytes, r.link.up_bps), shared), self.down(r.size, r.link))
         local_s = self.backlog_s(own_cpu, r.time_s) + here.cost[0]
         offload_s = self.backlog_s(edge_cpu, r.time_s) + there.cost[0]
         offload, keep = offload_s < local_s, True
-        if lane[1:] in self.table:
-            offload, keep = lane in self.shares if self.policy_offloads else offload, self.table[lane[1:]][1]
+        if reservation[1:] in self.table:
+            offload, keep = (
+                reservation in self.shares if self.policy_offloads else offload,
+                self.table[reservation[1:]][1],
+            )
             self.reached["listed as local"] += not offload
         elif self.rule:
             features = {

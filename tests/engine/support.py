@@ -14,7 +14,7 @@ from cachebench.config.compose import compose
 from cachebench.config.registry import Registry
 from cachebench.config.schema import STAGES, Stage
 from cachebench.engine.clock import Clock
-from cachebench.engine.collectors import Tally
+from cachebench.engine.collectors import MetricsCollector
 from cachebench.engine.limits import Limits
 from cachebench.engine.replay import Replay
 from cachebench.engine.simulation import Simulation
@@ -69,17 +69,17 @@ class Watched:
 @contextmanager
 def watching():
     """Records the outcome of every request, and every plan with what it was made from."""
-    watched, add, apply = Watched(), Tally.add, Simulation.apply
+    watched, add, apply = Watched(), MetricsCollector.add, Simulation.apply
 
-    def adding(tally, columns, first, outcomes, scored, which=None):
+    def adding(collector, columns, first, outcomes, scored, which=None):
         watched.blocks.append(outcomes.copy() if which is None else outcomes[which])
-        return add(tally, columns, first, outcomes, scored, which)
+        return add(collector, columns, first, outcomes, scored, which)
 
     def applying(simulation, *plan):
         watched.plans.append(deepcopy(plan))
         apply(simulation, *plan)
 
-    with mock.patch.object(Tally, "add", adding), mock.patch.object(Simulation, "apply", applying):
+    with mock.patch.object(MetricsCollector, "add", adding), mock.patch.object(Simulation, "apply", applying):
         yield watched
 
 
@@ -114,8 +114,8 @@ def replay(config, workload, network, limits, **targets):
     config = replace(config, stages={group: stages[group] for group in STAGES if group in stages})
     with watching() as watched:
         (run := Replay(config, workload, network, limits, Clock())).run()
-    used_bytes = int(run.simulation.machine.run["used_prefetch_bytes"])
-    watched.metrics = compute_metrics(run.simulation.tally, used_bytes, config.run.energy_weight)
+    used_bytes = int(run.simulation.driver.run["used_prefetch_bytes"])
+    watched.metrics = compute_metrics(run.simulation.collector, used_bytes, config.run.energy_weight)
     return watched
 
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from cachebench.engine.driver import BLOCK, KernelDriver
 from cachebench.engine.limits import Limits
-from cachebench.engine.machine import BLOCK, Machine
 from cachebench.jit import kernel
 from cachebench.network import radio
 from cachebench.network.network import Network
@@ -43,10 +43,16 @@ ON_THE_ROAD = {
     *("edge prefetch from neighbour_edge", "edge prefetch from pending", "void", "joined, not held", "overtaken"),
     *("edge queue", "terminal queue", "result not kept"),
 }
-WITH_TABLES = {"lane queue", "lane outlasts its plan", "listed as local", "no CPU left", "on the rest of a CPU"}
+WITH_TABLES = {
+    "reservation queue",
+    "reservation outlasts its plan",
+    "listed as local",
+    "no CPU left",
+    "on the rest of a CPU",
+}
 
 
-class Restless(Placer):
+class RandomPlacer(Placer):
     """Makes random legal plans."""
 
     def place(self, seen, forecast, scores):
@@ -63,7 +69,7 @@ class Restless(Placer):
         return Plan(copies(*zip(held.cache[dropped], held.item[dropped], strict=True)), copies(*wanted), rule)
 
 
-class Dividing(Restless):
+class RandomCpuShares(RandomPlacer):
     """Also divides the edge CPUs at random, in eighths so that a whole CPU adds up exactly."""
 
     def place(self, seen, forecast, scores):
@@ -84,7 +90,7 @@ class Case:
     limits: Limits
     seed: int = 0
     equal_sizes: bool = False
-    placer: type | None = Restless
+    placer: type | None = RandomPlacer
 
     def run(self, **stages):
         config = configured(capacity="1" if self.equal_sizes else "1MB", object_size="200kB", **self.overrides)
@@ -121,24 +127,26 @@ def requests_of(workload, network):
     return requests
 
 
-def follow_plan(twin, network, seen, plan, latest_bytes):
+def follow_plan(reference, network, seen, plan, latest_bytes):
     """Checks what the placer saw, carries out its plan in the model, and returns the bytes sent."""
     shown = seen.contents
     shown = sorted(zip(shown.cache, shown.item, shown.size_bytes, shown.ready_s, strict=True))
-    held = sorted((c, item, copy.size, copy.ready_s) for c, one in enumerate(twin.caches) for item, copy in one.items())
+    held = sorted(
+        (c, item, copy.size, copy.ready_s) for c, one in enumerate(reference.caches) for item, copy in one.items()
+    )
     np.testing.assert_allclose(shown, held, rtol=1e-12)
-    assert seen.used_bytes.tolist() == [sum(copy.size for copy in one.values()) for one in twin.caches]
-    assert list(zip(seen.evictions.cache, seen.evictions.item, strict=True)) == twin.departures
+    assert seen.used_bytes.tolist() == [sum(copy.size for copy in one.values()) for one in reference.caches]
+    assert list(zip(seen.evictions.cache, seen.evictions.item, strict=True)) == reference.departures
     assert seen.items.size_bytes.tolist() == [latest_bytes[item] for item in range(len(latest_bytes))]
-    assert seen.edge_backlog_s == approx([twin.backlog_s(("edge", e), seen.time_s) for e in range(network.edges)])
+    assert seen.edge_backlog_s == approx([reference.backlog_s(("edge", e), seen.time_s) for e in range(network.edges)])
 
-    twin.departures, twin.rule = [], plan.tasks
+    reference.departures, reference.rule = [], plan.tasks
     table = plan.task_table or TaskTable(keep=[])
-    twin.divide_cpus(seen.time_s, list(zip(table.cache, table.item, table.cpu_share, table.keep, strict=True)))
+    reference.divide_cpus(seen.time_s, list(zip(table.cache, table.item, table.cpu_share, table.keep, strict=True)))
     for cache, item in zip(plan.drop.cache.tolist(), plan.drop.item.tolist(), strict=True):
-        twin.drop(cache, item)
+        reference.drop(cache, item)
     pairs = zip(plan.prefetch.cache.tolist(), plan.prefetch.item.tolist(), strict=True)
-    wanted = [(cache, item) for cache, item in pairs if item not in twin.caches[cache]]
+    wanted = [(cache, item) for cache, item in pairs if item not in reference.caches[cache]]
     links, sent_bytes = network.prefetch_links(seen.time_s, np.array([cache for cache, _ in wanted], int)), 0
     for (cache, item), link in zip(wanted, links.link, strict=True):
         draw = links.first + int(link["terminal"])
@@ -146,7 +154,7 @@ def follow_plan(twin, network, seen, plan, latest_bytes):
         assert cache == (link["vehicle"] if cache >= network.edges else link["cell"])
         about = seen.items.input_bytes[item], seen.items.cycles[item], seen.items.deadline_s[item]
         request = model.Request(seen.time_s, item, latest_bytes[item], np.nan, *about, as_link(link, peers))
-        sent_bytes += twin.prefetch(cache, request)
+        sent_bytes += reference.prefetch(cache, request)
     return sent_bytes
 
 
@@ -155,28 +163,28 @@ def compare(case, **stages):
     engine = case.run(**stages)
     network, limits, run = case.network, case.limits, case.config.run
     capacities = [limits.capacity_bytes] * network.edges + [limits.vehicle_capacity_bytes] * network.vehicles
-    twin = model.Model(network.costs, capacities, network.neighbours.tolist(), network.instant_fetch, run)
+    reference = model.Model(network.costs, capacities, network.neighbours.tolist(), network.instant_fetch, run)
     requests, plans = requests_of(case.workload, network), engine.plans[::-1]
     latest_bytes, allowance_bytes = {}, 0
     for i, (request, answer) in enumerate(zip(requests, engine.answers, strict=True)):
         while plans and plans[-1][0].time_s <= request.time_s:
             seen, plan, _ = plans.pop()
             assert seen.allowance_bytes == approx(allowance_bytes)
-            allowance_bytes -= follow_plan(twin, network, seen, plan, latest_bytes)
-        twin.serve(request)
-        expected = twin.answers[-1]
+            allowance_bytes -= follow_plan(reference, network, seen, plan, latest_bytes)
+        reference.serve(request)
+        expected = reference.answers[-1]
         assert (answer[0], answer[3]) == (expected.way, expected.backhaul_bytes), f"request {i}"
         assert abs(answer[1] - expected.delay_s) + abs(answer[2] - expected.energy_j) < 1e-8, f"request {i}"
         latest_bytes[request.item] = request.size
         allowance_bytes = allowance_bytes * (i != limits.warmup_requests) + run.prefetch_budget * request.size
     assert not plans
 
-    expected = twin.metrics(requests, limits.warmup_requests, run.energy_weight)
+    expected = reference.metrics(requests, limits.warmup_requests, run.energy_weight)
     assert engine.metrics.keys() == expected.keys()
     for name, value in expected.items():
         tolerance = 5e-4 if name.startswith("delay_p") else 1e-9
         assert engine.metrics[name] == (value if isinstance(value, int | None) else approx(value, rel=tolerance)), name
-    return +twin.reached
+    return +reference.reached
 
 
 @st.composite
@@ -205,7 +213,7 @@ def cases(draw, scenarios):
         limits,
         seed=draw(st.integers(0, 1000)),
         equal_sizes=draw(st.sampled_from([False, False, True])),
-        placer=draw(st.sampled_from([Restless, Restless, Dividing, None])),
+        placer=draw(st.sampled_from([RandomPlacer, RandomPlacer, RandomCpuShares, None])),
     )
 
 
@@ -240,7 +248,7 @@ def test_random_cases(scenarios, examples, branches):
     assert reached.keys() >= branches
 
 
-def long_case(overrides, count, slot_s, placer=Restless):
+def long_case(overrides, count, slot_s, placer=RandomPlacer):
     """It starts slowly and then floods, so that storage grows while it is in use."""
     rng = np.random.default_rng(1)
     item = (rng.pareto(0.6, count) * 20).astype(np.int64) % 3000
@@ -251,14 +259,14 @@ def long_case(overrides, count, slot_s, placer=Restless):
 
 
 def test_a_long_run_on_the_road_in_which_all_storage_grows(monkeypatch):
-    lengths, serve = [], Machine.serve
+    lengths, serve = [], KernelDriver.serve
 
-    def serving(machine, *block):
-        if machine.run["rows_live"] and machine.run["next_transfer"] > machine.run["first_transfer"]:
-            lengths.append([len(getattr(machine.state, name)) for name in ("rows", "buckets", "transfers", "results")])
-        return serve(machine, *block)
+    def serving(driver, *block):
+        if driver.run["rows_live"] and driver.run["next_transfer"] > driver.run["first_transfer"]:
+            lengths.append([len(getattr(driver.state, name)) for name in ("rows", "buckets", "transfers", "results")])
+        return serve(driver, *block)
 
-    monkeypatch.setattr(Machine, "serve", serving)
+    monkeypatch.setattr(KernelDriver, "serve", serving)
     rare = {"too large", "edge prefetch from pending", "vehicle prefetch from pending"}
     assert compare(long_case(VEHICULAR[0], 20_000, 5.0)).keys() >= ON_THE_ROAD - rare
     assert all(len(set(column)) > 2 for column in zip(*lengths, strict=True))
@@ -275,7 +283,7 @@ def test_a_crowded_road_whose_cpus_never_catch_up(monkeypatch):
 
 @pytest.mark.parametrize(("overrides", "branches"), [(VEHICULAR[2], WITH_TABLES), (VEHICULAR[4], set())])
 def test_a_long_run_with_divided_cpus(overrides, branches):
-    case = long_case(overrides, 3000, 2.0, placer=Dividing)
+    case = long_case(overrides, 3000, 2.0, placer=RandomCpuShares)
     case.limits = Limits(200 * KB, 0, 100, 2.0)
     assert compare(case).keys() >= branches
 

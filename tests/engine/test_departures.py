@@ -6,21 +6,21 @@ import numpy as np
 import pytest
 
 from cachebench.config.registry import Registry, load
-from cachebench.engine.machine import Machine
+from cachebench.engine.driver import KernelDriver
 from tests.engine.support import MB, Item, PlainLru, on_street
 
 VEHICLE = 4
 
 
 def ways(requests, cleared_at=None, **settings):
-    serve = Machine.serve
+    serve = KernelDriver.serve
 
-    def serving(machine, links, first, stop):
+    def serving(driver, links, first, stop):
         if first == cleared_at:
-            machine.clear(requests[first][0], np.array([VEHICLE]))
-        return serve(machine, links, first, stop)
+            driver.clear(requests[first][0], np.array([VEHICLE]))
+        return serve(driver, links, first, stop)
 
-    with mock.patch.object(Machine, "serve", serving):
+    with mock.patch.object(KernelDriver, "serve", serving):
         return [way for way, *_ in on_street(requests, [(0, 0)], warmup=cleared_at or 0, **settings).answers]
 
 

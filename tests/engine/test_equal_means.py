@@ -20,8 +20,8 @@ from tests.engine.support import MB, Item, PlainLru, configured, copies, on_stre
 REGISTRY = Registry()
 PLAN_S, USERS, ITEMS = 20.0, 8, 6
 # Fading is drawn for each transfer, so two prices can be compared exactly only without it.
-TERMS = {"scenario.radio.fast_fading": False, "scenario.radio.v2v_shadowing_db": 0, "warmup": 0, "slot": "20s"}
-TERMS |= {"capacity": "1500kB", "vehicle_capacity": "900kB", "prefetch_budget": 100}
+SETTINGS = {"scenario.radio.fast_fading": False, "scenario.radio.v2v_shadowing_db": 0, "warmup": 0, "slot": "20s"}
+SETTINGS |= {"capacity": "1500kB", "vehicle_capacity": "900kB", "prefetch_budget": 100}
 TRACKS = pl.DataFrame(
     [(f"car{car}", t, 90.0 * car + (3 - car) * t, 0.0) for car in range(7) for t in range(90)],
     schema=["id", "time", "x", "y"],
@@ -99,7 +99,7 @@ def test_whatever_a_prefetch_can_reach_a_miss_can_reach_at_the_same_price(name, 
         request, to_vehicle = (-rng.integers(1, 7), rng.integers(16)), rng.random() < 0.7
         rules = {"cooperation": str(rng.choice(["all", "all", "all", "downloads", "none"]))}
         rules |= {"size_change": str(rng.choice(["miss", "hit"])), "seed": seed % 3}
-        world = TERMS | WORLDS[name] | rules
+        world = SETTINGS | WORLDS[name] | rules
         ordered, backhaul_bytes, metrics, answer = prefetch_then_request(world, history(seed), request, to_vehicle)
         way, delay_s, energy_j, missed_bytes = answer
         if ordered["held"]:
@@ -135,8 +135,8 @@ def test_a_run_says_how_many_prefetches_were_void():
             return Plan(prefetch=copies(*((edge, 0) for edge in range(self.setup.edges))))
 
     trace = Trace(np.zeros(2, int), np.array([0.0, 70.0]), user=np.zeros(2, int))
-    terms = {"scenario": "fog", "task_share": 1, "cooperation": "none", "prefetch_budget": 10, "warmup": 0}
-    result = cachebench.run("none", trace=trace, placer=Everywhere, capacity=5, **terms)
+    settings = {"scenario": "fog", "task_share": 1, "cooperation": "none", "prefetch_budget": 10, "warmup": 0}
+    result = cachebench.run("none", trace=trace, placer=Everywhere, capacity=5, **settings)
     assert result.metrics["prefetch_bytes"] == 0
     assert "6 prefetches of results were void" in result.notes[-1]
 

@@ -7,24 +7,27 @@ from unittest import mock
 import pytest
 
 import cachebench
-from cachebench.engine import machine
+from cachebench.engine import driver
 from cachebench_classic.lru import Lru
 from tests.engine.support import plugin
 
 SETTINGS = {"scenario": "single", "workload": "zipf", "requests": 150_000, "items": 5000}
 
 
-def fusing():
-    return mock.patch.object(machine, "WORTH_FUSING", 0)
+def always_inlining():
+    return mock.patch.object(driver, "MIN_REQUESTS_TO_INLINE", 0)
 
 
 @pytest.mark.parametrize("policy", ["lru", "wtinylfu", "belady"])
 @pytest.mark.parametrize("capacity", [100, "3%"])
 def test_the_metrics_are_the_same(policy, capacity):
     shared = cachebench.run(policy, capacity=capacity, **SETTINGS)
-    with fusing(), mock.patch.object(machine, "fused", wraps=machine.fused) as fused:
+    with (
+        always_inlining(),
+        mock.patch.object(driver, "loop_with_inlined", wraps=driver.loop_with_inlined) as loop_with_inlined,
+    ):
         assert cachebench.run(policy, capacity=capacity, **SETTINGS).metrics == shared.metrics
-    fused.assert_called()
+    loop_with_inlined.assert_called()
 
 
 class Faulty(Lru):
@@ -41,15 +44,17 @@ def test_the_failures_are_the_same(capacity, says):
         return str(caught.value)
 
     shared = failure()
-    with fusing():
+    with always_inlining():
         assert failure() == shared
 
 
 def test_the_next_process_finds_it_on_disk(tmp_path):
-    with fusing():
+    with always_inlining():
         cachebench.run("lru", **SETTINGS)
     words = ["run", *(f"{key}={value}" for key, value in SETTINGS.items()), "--out", str(tmp_path)]
-    code = f"import cachebench.cli as cli, cachebench.engine.machine as m; m.WORTH_FUSING = 0; cli.main({words})"
+    code = (
+        f"import cachebench.cli as cli, cachebench.engine.driver as m; m.MIN_REQUESTS_TO_INLINE = 0; cli.main({words})"
+    )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "hit ratio" in done.stdout
     assert "Compiling" not in done.stderr

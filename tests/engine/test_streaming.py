@@ -10,7 +10,7 @@ import cachebench
 from cachebench.config.compose import compose
 from cachebench.config.inputs import Inputs
 from cachebench.config.registry import Registry
-from cachebench.engine.collectors import Tally
+from cachebench.engine.collectors import MetricsCollector
 from cachebench.experiments.runner import perform
 from cachebench.experiments.world import Source
 from cachebench.stages import Plan
@@ -51,7 +51,7 @@ def test_no_whole_column_is_built_until_a_pickle_needs_them():
     assert perform(config, sent, registry)[0].metrics == streamed.metrics
 
 
-@pytest.mark.parametrize(("owner", "step"), [(Numbering, "take"), (Tally, "add")])
+@pytest.mark.parametrize(("owner", "step"), [(Numbering, "take"), (MetricsCollector, "add")])
 def test_a_failure_on_another_thread_stops_the_run(owner, step, monkeypatch):
     def fail(*args):
         assert threading.current_thread() is not threading.main_thread()

@@ -47,7 +47,7 @@ def test_a_row_comes_before_the_rule_and_a_full_cpu_leaves_the_others_local():
 
 def test_new_shares_wait_for_the_work_that_the_cpu_still_owes():
     plans = {10: Plan(task_table=table((0, 1, 0.25))), 20: Plan(task_table=table((0, 3, 0.5)))}
-    # At 20 s the lane owes 1.5 s at a quarter of the speed, and the common queue 1/6 s at three quarters.
+    # At 20 s the reservation owes 1.5 s at a quarter of the speed, and the common queue 1/6 s at three quarters.
     requests = [(19.5, 0, 1), (19.5, 1, 2), (20, 0, 3), (20, 1, 4)]
     check(requests, plans, offloaded(2), offloaded(2 / 3), offloaded(0.5 + 1), offloaded(0.5 + 1))
 

@@ -14,30 +14,30 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from cachebench.arrays import Array
-from cachebench.engine.single_cache.serving import pass_through
+from cachebench.engine.single_cache.serving import serve_block
 from cachebench.engine.state import Columns, Model, State
 from cachebench.jit import kernel
 
-WORTH_FUSING = 2_000_000
+MIN_REQUESTS_TO_INLINE = 2_000_000
 """Requests. It takes some seconds, once for each updater."""
 
-# `fused` gives `_serve` its own values of these globals.
+# `loop_with_inlined` gives `_serve` its own values of these globals.
 _address = _CALLS = None  # type: Any
 
 
 @cache
-def fused(updater: Any, calls: int) -> Callable[..., None]:
-    """Like `lone.for_compiled`."""
+def loop_with_inlined(updater: Any, calls: int) -> Callable[..., None]:
+    """Like `lone.loop_for_compiled`."""
     return kernel(_serve, _address=_address_of(updater), _CALLS=calls)
 
 
-def _serve(s: State, model: Model, w: Columns, first: int, found: Array) -> None:
-    run, port, caches = _borrow(s.run), _borrow(s.port), _borrow(s.caches)
-    local = State(None, _address(), _CALLS + 0, run, port, caches, *s[6:])
-    pass_through(local, model, w, first, found)
+def _serve(s: State, model: Model, w: Columns, first: int, hits: Array) -> None:
+    run, frame, caches = _borrow(s.run), _borrow(s.frame), _borrow(s.caches)
+    local = State(None, _address(), _CALLS + 0, run, frame, caches, *s[6:])
+    serve_block(local, model, w, first, hits)
     _give_back(run, s.run)
     _give_back(caches, s.caches)
-    s.port[0].last_row = port[0].last_row
+    s.frame[0].last_row = frame[0].last_row
 
 
 def _address_of(cfunc: Any) -> Any:

@@ -10,8 +10,8 @@ from cachebench.config.run_settings import RunSettings
 from cachebench.engine import caching, cpu_prefetch, rows, serving, transfers
 from cachebench.engine import state as st
 from cachebench.engine.adapters import Adapter
-from cachebench.engine.single_cache.inline_updater import WORTH_FUSING, fused
-from cachebench.engine.single_cache.serving import for_compiled, for_python
+from cachebench.engine.single_cache.inline_updater import MIN_REQUESTS_TO_INLINE, loop_with_inlined
+from cachebench.engine.single_cache.serving import loop_for_compiled, loop_for_python
 from cachebench.network.links import Links
 from cachebench.network.network import Network
 from cachebench.stages import (
@@ -30,33 +30,33 @@ BLOCK = 1 << 16
 """The most requests that a kernel serves before Python has control again."""
 
 
-class Machine:
+class KernelDriver:
     def __init__(
         self,
         workload: Workload,
         network: Network,
         capacity_bytes: Array,
         updater: Adapter,
-        terms: RunSettings,
+        settings: RunSettings,
         observed: bool,
     ) -> None:
-        self._workload, self._updater, self._grid = workload, updater, st.default_offload_rules(network.edges)
+        self._workload, self._updater, self._rules = workload, updater, st.default_offload_rules(network.edges)
         self.model = st.Model(network.costs, network.radio)
         caches = np.zeros(len(capacity_bytes), st.CACHE)
         caches["capacity"] = capacity_bytes // workload.unit_bytes
         networked = network.one_link is None or "tasks" in workload.has or not network.instant_fetch or observed
-        self._lone_loop = for_compiled if updater.compiled else for_python
-        if updater.compiled and not networked and workload.requests >= WORTH_FUSING:
-            self._lone_loop = fused(updater.compiled, updater.calls)
+        self._single_cache_loop = loop_for_compiled if updater.compiled else loop_for_python
+        if updater.compiled and not networked and workload.requests >= MIN_REQUESTS_TO_INLINE:
+            self._single_cache_loop = loop_with_inlined(updater.compiled, updater.calls)
         self.state = st.State(
             network=networked or None,
             updater=updater.address,
             calls=updater.calls,
             fault=updater.fault,
             run=np.zeros(1, st.RUN),
-            port=updater.port,
+            frame=updater.frame,
             caches=caches,
-            rows=np.zeros(1, st.ROW if networked else st.LONE_ROW),
+            rows=np.zeros(1, st.ROW if networked else st.SINGLE_CACHE_ROW),
             buckets=np.zeros(rows.buckets_for(0), np.int32),
             items=st.aligned_zeros(len(workload.catalogue.ids) if networked else 0, st.ITEM),
             transfers=np.zeros(1, st.TRANSFER),
@@ -68,7 +68,7 @@ class Machine:
             score_keys=np.zeros(0, np.int64),
             score_values=np.zeros(0),
         )
-        self._transfers, self._served = transfers.Storage("tasks" in workload.has), 0
+        self._transfers, self._served = transfers.TransferStorage("tasks" in workload.has), 0
         if "tasks" in workload.has:
             self.state.items["cycles"] = workload.catalogue.cycles
         self.run: Any = self.state.run[0]
@@ -80,11 +80,11 @@ class Machine:
             "next_transfer": 1,
             "first_scored_decision": np.iinfo(np.int64).max,
             "observed": observed,
-            "energy_weight": terms.energy_weight,
-            "policy_offloads": terms.offloading == "policy",
-            "larger_misses": terms.size_change == "miss",
-            "shares_downloads": terms.shares_downloads,
-            "shares_results": terms.shares_results,
+            "energy_weight": settings.energy_weight,
+            "policy_offloads": settings.offloading == "policy",
+            "larger_misses": settings.size_change == "miss",
+            "shares_downloads": settings.shares_downloads,
+            "shares_results": settings.shares_results,
         }
         for name, value in initial.items():
             self.run[name] = value
@@ -104,17 +104,17 @@ class Machine:
         self._served = stop
         outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
         with self._updater.reporting():
-            serving.serve(self.state, self.model, self.columns, self._grid, links, first, outcomes, details)
+            serving.serve(self.state, self.model, self.columns, self._rules, links, first, outcomes, details)
         return outcomes, details
 
-    def pass_through(self, first: int, block: st.Columns) -> Array:
+    def serve_single_cache(self, first: int, block: st.Columns) -> Array:
         """Serves a state that is not networked. Returns 1 for each hit and 0 for each miss."""
         self._reserve(len(block.item))
         self.state = self.state._replace(buckets=grown(self.state.buckets, len(block.deadline_s)))
-        found = np.empty(len(block.item), np.uint8)
+        hits = np.empty(len(block.item), np.uint8)
         with self._updater.reporting():
-            self._lone_loop(self.state, self.model, block, first, found)
-        return found
+            self._single_cache_loop(self.state, self.model, block, first, hits)
+        return hits
 
     def holds(self, copies: Copies) -> Array:
         held = np.zeros(len(copies), np.bool_)
@@ -169,30 +169,32 @@ class Machine:
                 axes[TASK_FEATURES.index(name)] = first, first + len(cuts), np.prod(rule.offload.shape[axis + 1 :])
                 first += len(cuts)
             cuts = np.concatenate([np.zeros(0), *rule.cuts.values()])
-            self._grid = self._grid._replace(
+            self._rules = self._rules._replace(
                 axes=axes, cuts=cuts, offload=rule.offload.flatten(), keep=rule.keep.flatten()
             )
 
     def set_task_table(self, now_s: float, table: TaskTable | None) -> None:
-        if table is None and not len(self._grid.lanes):
+        if table is None and not len(self._rules.reservations):
             return
         self._merge_lanes(now_s)
         table = table or TaskTable()
         order = table.rows_at(np.arange(len(table)))
-        lanes, edge = np.zeros(len(table), st.LANE), table.cache[order]
-        lanes["cpu_share"], lanes["free_s"] = table.cpu_share[order], self.state.cpu_free_s[edge]
-        lanes["keep"] = True if table.keep is None else table.keep[order]
-        common = 1.0 - np.bincount(edge, lanes["cpu_share"] * self.run["policy_offloads"], self.run["edges"])
+        reservations, edge = np.zeros(len(table), st.RESERVATION), table.cache[order]
+        reservations["cpu_share"], reservations["free_s"] = table.cpu_share[order], self.state.cpu_free_s[edge]
+        reservations["keep"] = True if table.keep is None else table.keep[order]
+        common = 1.0 - np.bincount(edge, reservations["cpu_share"] * self.run["policy_offloads"], self.run["edges"])
         common[common < LEAST_CPU_SHARE] = 0
-        self._grid = self._grid._replace(lane_keys=table.keys.copy(), lanes=lanes, common_share=common)
+        self._rules = self._rules._replace(
+            reservation_keys=table.keys.copy(), reservations=reservations, common_share=common
+        )
 
     def _merge_lanes(self, now_s: float) -> None:
         """Each divided CPU first does all the work that it owes, at full speed, so no cycle is promised twice."""
-        grid, free_s = self._grid, self.state.cpu_free_s[: self.run["edges"]]
-        in_lanes_s = grid.lanes["cpu_share"] * np.maximum(grid.lanes["free_s"] - now_s, 0)
-        owed_s = grid.common_share * np.maximum(free_s - now_s, 0)
-        owed_s += np.bincount(split_keys(grid.lane_keys)[0], in_lanes_s, len(free_s))
-        np.copyto(free_s, now_s + owed_s, where=grid.common_share < 1)
+        rules, free_s = self._rules, self.state.cpu_free_s[: self.run["edges"]]
+        in_lanes_s = rules.reservations["cpu_share"] * np.maximum(rules.reservations["free_s"] - now_s, 0)
+        owed_s = rules.common_share * np.maximum(free_s - now_s, 0)
+        owed_s += np.bincount(split_keys(rules.reservation_keys)[0], in_lanes_s, len(free_s))
+        np.copyto(free_s, now_s + owed_s, where=rules.common_share < 1)
 
     def take_evictions(self) -> Array:
         evictions = self.state.evictions[: self.run["evictions"]].copy()
