@@ -10,7 +10,7 @@ import pytest
 import cachebench
 from cachebench.config.compose import compose
 from cachebench.config.registry import Registry
-from cachebench.engine.machine import Machine
+from cachebench.engine.driver import KernelDriver
 from cachebench.engine.replay import Replay
 from cachebench.stages import Placer, Plan
 from cachebench.testing.conformance import Subject, workloads
@@ -128,19 +128,19 @@ def handed_over(trace, scenario, oracle=False):
 @pytest.mark.parametrize("oracle", [False, True], ids=["honest", "oracle"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_only_an_oracle_is_given_memory_of_the_workload(scenario, oracle, monkeypatch):
-    private, build = [], Machine.__init__
+    private, build = [], KernelDriver.__init__
 
     def building(machine, workload, network, *args, **flags):
         build(machine, workload, network, *args, **flags)
         private.extend([machine, workload, network])
 
-    monkeypatch.setattr(Machine, "__init__", building)
+    monkeypatch.setattr(KernelDriver, "__init__", building)
     reached, _ = handed_over(original(True), scenario, oracle)
     machine, workload, network = private
     # The port holds the updater's event.
-    secret = arrays_among(reachable([original(True), workload, network, machine.state._replace(port=None)]))
+    secret = arrays_among(reachable([original(True), workload, network, machine.state._replace(frame=None)]))
     assert any(np.may_share_memory(a, b) for a in arrays_among(reached) for b in secret) == oracle
-    assert not any(isinstance(value, Trace | Workload | Machine | Replay) for value in reached)
+    assert not any(isinstance(value, Trace | Workload | KernelDriver | Replay) for value in reached)
 
 
 @pytest.mark.parametrize("oracle", [False, True], ids=["honest", "oracle"])

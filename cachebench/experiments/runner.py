@@ -114,7 +114,10 @@ def perform(
     if failure:
         result.status, result.error = "failed", str(failure)
     else:
-        tally, used_prefetch_bytes = replay.simulation.tally, int(replay.simulation.machine.run["used_prefetch_bytes"])
+        tally, used_prefetch_bytes = (
+            replay.simulation.collector,
+            int(replay.simulation.driver.run["used_prefetch_bytes"]),
+        )
         result.metrics = compute_metrics(tally, used_prefetch_bytes, config.run.energy_weight)
         result.columns = series_columns(tally, replay.logs)
     result.timing = clock.report()

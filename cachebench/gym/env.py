@@ -138,14 +138,14 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
             self._replay.apply(turn, plan)
         # The end is a truncation, since nothing foretells it. There is no plan to observe for, so the last one stands.
         over = not self._advance()
-        before, self._earned = self._earned, self._reward.earned(self._replay.simulation.tally)
+        before, self._earned = self._earned, self._reward.earned(self._replay.simulation.collector)
         info = {"metrics": self._replay_metrics()} if over else {}
         return copy.deepcopy(self._observation), self._earned - before, False, over, info
 
     def _replay_metrics(self) -> dict[str, Any]:
         simulation = self._replay.simulation
-        used_bytes = int(simulation.machine.run["used_prefetch_bytes"])
-        return compute_metrics(simulation.tally, used_bytes, self._config.run.energy_weight)
+        used_bytes = int(simulation.driver.run["used_prefetch_bytes"])
+        return compute_metrics(simulation.collector, used_bytes, self._config.run.energy_weight)
 
     def placer(self, act: Callable[[Any], Any], name: str = "agent") -> Component:
         """The agent that was trained here, for `placer=` in `run` and `compare`. `act` maps observation to action."""

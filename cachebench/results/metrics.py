@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from cachebench.engine.collectors import Tally
+from cachebench.engine.collectors import MetricsCollector
 from cachebench.stages import Served
 
 _PERCENTILES = (*range(1, 100), 99.2, 99.4, 99.5, 99.6, 99.7, 99.8, 99.9, 100)
 
 
-def _spent(tally: Tally) -> tuple[float, float]:
+def _spent(tally: MetricsCollector) -> tuple[float, float]:
     """Seconds and joules."""
     prefetch_j = float(tally.totals["prefetch_energy_j"][0])
     return float(tally.by_path["delay_s"].sum()), float(tally.by_path["energy_j"].sum()) + prefetch_j
 
 
-def utility(tally: Tally, energy_weight: float) -> float:
+def utility(tally: MetricsCollector, energy_weight: float) -> float:
     """Of the requests scored so far, and 0 before the first."""
     delay_s, energy_j = _spent(tally)
     bare_s, bare_j = float(tally.totals["uncached_delay_s"][0]), float(tally.totals["uncached_energy_j"][0])
@@ -23,7 +23,7 @@ def utility(tally: Tally, energy_weight: float) -> float:
     return (1 - energy_weight) * delay_saved + energy_weight * energy_saved
 
 
-def compute_metrics(tally: Tally, used_prefetch_bytes: int, energy_weight: float) -> dict[str, Any]:
+def compute_metrics(tally: MetricsCollector, used_prefetch_bytes: int, energy_weight: float) -> dict[str, Any]:
     paths, total = tally.by_path, dict(zip(tally.totals.dtype.names or (), tally.totals[0].item(), strict=True))
     hits, local_hits = paths[:, : Served.PENDING], paths[:, : Served.NEARBY_VEHICLE]
     requests, requested_bytes = int(paths["requests"].sum()), int(paths["requested_bytes"].sum())

@@ -9,7 +9,7 @@ import numpy as np
 from cachebench.arrays import Array
 
 if TYPE_CHECKING:
-    from cachebench.engine.collectors import Tally
+    from cachebench.engine.collectors import MetricsCollector
 
 Logs = dict[str, list[tuple[int, float]]]
 _COPIED = ("requests", "hits", "scored_requests", "requested_bytes", "backhaul_bytes", "prefetch_bytes", "energy_j")
@@ -17,7 +17,7 @@ COLUMNS = ("time_s", *_COPIED, "delay_mean_s")
 """Those that every finished run has."""
 
 
-def series_columns(tally: Tally, logs: Logs) -> dict[str, Array]:
+def series_columns(tally: MetricsCollector, logs: Logs) -> dict[str, Array]:
     rows = tally.series
     columns = {"time_s": rows["slot"] * tally.slot_s} | {name: rows[name].copy() for name in _COPIED}
     columns["delay_mean_s"] = rows["delay_s"] / rows["requests"]

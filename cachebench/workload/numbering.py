@@ -6,7 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.hashing import bucket
-from cachebench.jit import as_index, glance, inline, kernel, prefetch
+from cachebench.jit import as_index, inline, kernel, prefetch, prefetch_once
 
 _PIECE, _BATCH, _AHEAD = 1 << 16, 512, 48
 _FIRST_PLACES, _HASHES = 1 << 21, 1 << 32
@@ -85,7 +85,7 @@ def _number_small(keys: Array, numbers: Array, known: _Known, done: int, count: 
     for i in range(len(keys)):
         if keys[i] >= np.uint64(len(known.table)):
             return i, count
-        glance(keys, i + _BATCH)
+        prefetch_once(keys, i + _BATCH)
         if i + _AHEAD < len(keys):
             prefetch(known.table, keys[i + _AHEAD])
         numbers[i], count = _number_at(known, as_index(keys[i]), 0, keys[i], done + i, count)
@@ -117,7 +117,7 @@ def _number(all_keys: Array, all_numbers: Array, known: _Known, done: int, count
     for start in range(0, len(all_keys), _BATCH):
         keys, numbers, left = all_keys[start : start + _BATCH], all_numbers[start : start + _BATCH], 0
         for k in range(len(keys)):
-            glance(keys, k + _BATCH)
+            prefetch_once(keys, k + _BATCH)
             hashes[k] = bucket(keys[k], _HASHES)
             prefetch(known.table, hashes[k] & last)
         for k in range(len(keys)):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import read_only
-from cachebench.jit import as_index, claim, kernel, prefetch
+from cachebench.jit import as_index, kernel, prefetch, prefetch_for_write
 from cachebench.stages import Setup
 from cachebench.updaters import ADMIT, NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
 from cachebench_classic import bit_tree
@@ -72,7 +72,7 @@ def _catch_up(cache: Record, rows: Array, table: Array, request: int) -> None:
     """
     while cache.passed < cache.uses and _request_of(cache, table, cache.passed) <= request:
         place = as_index(cache.passed)
-        claim(table, min(table[min(place + _AHEAD, cache.uses - 1)].following, cache.uses))
+        prefetch_for_write(table, min(table[min(place + _AHEAD, cache.uses - 1)].following, cache.uses))
         cache.passed, row = place + 1, as_index(table[place].waiting)
         if row:
             rows[row].place = table[place].following

@@ -127,7 +127,7 @@ class _Recorder(Replay):
                 if fingerprint(arrays) == fingerprint(self._first_weights.get(group))
             ]
         # The slots also cover the requests that no plan was shown.
-        columns = series_columns(self.simulation.tally, {})
+        columns = series_columns(self.simulation.collector, {})
         for time_s, row in zip(columns["time_s"].tolist(), np.column_stack(list(columns.values())), strict=True):
             self._note(time_s + slot_s, "the hits and costs", row)
         recording.events.sort(key=lambda event: event[0])
@@ -139,7 +139,7 @@ class _Recorder(Replay):
 
     def apply(self, turn: PlacerInput, plan: Plan) -> None:
         seen = turn.seen
-        with self._judging("placer"):
+        with self._validating("placer"):
             plan = validation.check_plan(plan, len(seen.used_bytes), len(seen.items))
         decided = {
             "predictor": len(turn.forecast),
