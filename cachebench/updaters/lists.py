@@ -106,3 +106,14 @@ def take_oldest(queues: Array, rows: Array, segment: int) -> int:
     if row:
         queues[segment]["size"] -= rows[row]["size"]
     return row
+
+
+def first_list(caches: Array) -> Array | None:
+    """A view, by cache, of the first `LIST` or `segments` field in an updater's cache records, or None if it has none.
+
+    The engine watches this list's ends, in order to load the likely victim into the CPU cache before it is needed.
+    """
+    for name in caches.dtype.names or ():
+        if caches.dtype[name].base in (LIST, segments(1).base):
+            return np.asarray(caches)[name].reshape(len(caches), -1)[:, 0]
+    return None
