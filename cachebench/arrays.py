@@ -19,7 +19,7 @@ def record(**fields: Any) -> np.dtype[np.void]:
 
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:
-    """`array` if it has `length` rows, or else a copy with at least twice as many, padded with `fill`."""
+    """`array` itself if it has at least `length` rows, or else a copy at least twice as long, padded with `fill`."""
     if length <= len(array):
         return array
     larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
@@ -37,7 +37,7 @@ def read_only(array: Array) -> Array:
 
 
 def sealed(array: Array) -> Array:
-    """The array itself, never to be written to again. The engine need not copy such a column of a stage's table."""
+    """Makes the array itself read-only and returns it. The engine need not copy such a column of a stage's table."""
     array.flags.writeable = False
     return array
 
@@ -62,11 +62,11 @@ def split_keys(keys: Array) -> tuple[Array, Array]:
 
 
 def chunks(count: int) -> Iterator[slice]:
-    """Cuts this many rows into parts whose intermediate results stay in the processor's cache."""
+    """Cuts this many rows into slices small enough for their intermediate results to stay in the CPU cache."""
     return (slice(first, min(first + CHUNK, count)) for first in range(0, count, CHUNK))
 
 
 def unit(vectors: Array) -> Array:
-    """Rows of length 1. A row of zeros stays one."""
+    """Scales each row to a length of 1. A row of zeros stays zero."""
     scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return scaled

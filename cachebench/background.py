@@ -1,4 +1,4 @@
-"""Uses a second core for work that does not hold the GIL. Results never depend on it."""
+"""Runs work that releases the GIL on background threads. No result depends on whether a thread is used."""
 
 import operator
 import os
@@ -17,12 +17,12 @@ _QUEUE_DEPTH = 4
 
 @cache
 def _workers(process: int) -> ThreadPoolExecutor:
-    """A forked process has none of its parent's threads, so each gets its own."""
+    """The thread pool for this process id. A forked process inherits no threads, so it needs a pool of its own."""
     return ThreadPoolExecutor(2, "cachebench")
 
 
 def meanwhile(requests: int, function: Callable[..., T], *args: Any) -> Future[T]:
-    """Starts a job over this many requests, or does it at once if it is small."""
+    """Starts `function(*args)` on a background thread, or calls it at once if it covers only a few `requests`."""
     if requests >= _WORTHWHILE:
         return _workers(os.getpid()).submit(function, *args)
     future: Future[T] = Future()
@@ -32,7 +32,7 @@ def meanwhile(requests: int, function: Callable[..., T], *args: Any) -> Future[T
 
 @contextmanager
 def read_ahead(requests: int, steps: Iterator[T]) -> Iterator[Iterator[T]]:
-    """The same steps, each worked out a few turns before it is wanted. None of them may be None."""
+    """Gives an iterator over `steps` that a background thread keeps a few steps ahead. No step may be None."""
 
     def follow(thread: ThreadPoolExecutor) -> Iterator[T]:
         coming = deque(thread.submit(next, steps, None) for _ in range(_QUEUE_DEPTH))
@@ -46,7 +46,10 @@ def read_ahead(requests: int, steps: Iterator[T]) -> Iterator[Iterator[T]]:
 
 @contextmanager
 def run_behind(requests: int) -> Iterator[Callable[..., None]]:
-    """Takes calls, as a function and its arguments, and makes them in order, at most a few turns late."""
+    """Gives a function that queues calls for a background thread, which makes them in order.
+
+    The caller waits if more than a few calls are queued, and waits for all of them on leaving the context.
+    """
     waiting: deque[Future[object]] = deque()
 
     def submit(function: Callable[..., object], *args: Any) -> None:

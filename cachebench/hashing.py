@@ -18,7 +18,7 @@ def mix(key: Any, value: Any) -> Any:
 
 @inline
 def uniform(bits: Any) -> Any:
-    """Random bits as a number strictly between 0 and 1."""
+    """Turns 64 random bits into a uniform number strictly between 0 and 1."""
     return (np.int64(bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 

@@ -21,7 +21,10 @@ def is_fresh(rng: np.random.Generator, seed: int, name: str) -> bool:
 
 
 def choose(rng: np.random.Generator, shares: Array, count: int) -> Array:
-    """The same as `rng.choice(len(shares), count, p=shares)`, with a table that spares most draws their search."""
+    """Draws the same values as `rng.choice(len(shares), count, p=shares)`, but faster.
+
+    A guide table over the cumulative shares saves the binary search for most draws.
+    """
     if not (shares >= 0).all():
         raise ValueError("some shares are negative or not numbers")
     edges = shares.cumsum()

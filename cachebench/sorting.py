@@ -1,18 +1,21 @@
-"""Sorting and searching, with numpy's answers, at the speed that tables of millions of rows in every plan need."""
+"""Sorting and searching that give numpy's answers, but faster, for the tables of millions of rows in a plan."""
 
 import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.jit import as_index, inline, kernel
 
-# Searches that go on side by side, so that none waits for the memory that another has asked for.
+# This many binary searches advance in step, so that their waits for memory overlap.
 _BATCH = 256
-# Up to this many rows, numpy's own stable sort is over before a quicker one has been set up.
+# Up to this many rows, `np.lexsort` is faster than packing the rows into integers.
 _FEW_ROWS = 1000
 
 
 def positions(keys: Array, wanted: Array) -> Array:
-    """Where each wanted key first is, or -1. `keys` are integers that ascend. It is quickest if the wanted do too."""
+    """The index of each wanted key's first occurrence in the sorted integers `keys`, or -1.
+
+    The search is fastest if `wanted` is sorted too.
+    """
     found = np.full(wanted.shape, -1)
     if len(keys):
         _search(_as_int64(keys), _as_int64(wanted.ravel()), found.ravel())
@@ -20,12 +23,15 @@ def positions(keys: Array, wanted: Array) -> Array:
 
 
 def picked(values: Array, row: Array, default: float = 0) -> Array:
-    """The values in these rows, and `default` for the row -1."""
+    """`values[row]`, with `default` wherever the row is -1."""
     return np.where(row >= 0, values.take(row), default) if len(values) else np.full(row.shape, default, values.dtype)
 
 
 def distinct(*parts: Array, ascending: bool = False) -> Array:
-    """`np.unique` of them all, which hashes and is dozens of times slower. Parts that are `ascending` are merged."""
+    """The sorted distinct values of all the arrays. `np.unique` hashes them, and is dozens of times slower.
+
+    Pass `ascending` if each array is already sorted, so that they are only merged.
+    """
     values = np.concatenate(parts)
     values.sort(kind="stable" if ascending else None)
     return values.compress(starts(values))
@@ -40,13 +46,13 @@ def starts(values: Array) -> Array:
 
 
 def firsts(values: Array) -> Array:
-    """Where each distinct value first occurs, from the least value to the greatest."""
+    """The index of each distinct value's first occurrence, in ascending order of value."""
     order = order_by(values)
     return order.compress(starts(values.take(order)))
 
 
 class Ranks:
-    """Numbers the distinct values of some arrays, none of them negative, in ascending order."""
+    """Numbers the distinct values in some arrays of non-negative integers from 0, in ascending order."""
 
     def __init__(self, *parts: Array) -> None:
         size, self._table = max(int(part.max(initial=0)) for part in parts) + 1, None
@@ -63,15 +69,15 @@ class Ranks:
         return len(self.values)
 
     def of(self, values: Array) -> Array:
-        """They must be among those that were numbered."""
+        """The rank of each value. Every value must be among those that were numbered."""
         return positions(self.values, values) if self._table is None else self._table.take(values)
 
 
 def order_by(*columns: Array) -> Array:
     """The stable order of rows by the first column, then the second, and so on. There must be no NaN.
 
-    Sorting plain integers is many times quicker than finding an order. So each row becomes one: as many of its columns'
-    leading bits as fit, and then its number. Only the rows that this leaves tied are compared in full.
+    Sorting integers is many times faster than an argsort. So each row is packed into one integer: as many of its
+    columns' leading bits as fit, and then its row number. Only rows that are still tied are compared in full.
     """
     count = len(columns[0])
     if count <= _FEW_ROWS:
@@ -99,7 +105,7 @@ def order_by(*columns: Array) -> Array:
 
 
 def _ascending_code(column: Array) -> Array:
-    """Unsigned integers, from 0, in the same order."""
+    """Maps a column to unsigned integers that start at 0 and sort in the same order."""
     if column.dtype.kind == "f":
         code = np.add(column, 0, dtype=np.float64).view(np.int64)  # The sum turns -0 into 0.
         code ^= (code >> 63) & np.iinfo(np.int64).max
@@ -110,13 +116,13 @@ def _ascending_code(column: Array) -> Array:
 
 
 def _as_int64(keys: Array) -> Array:
-    """In one type, so that the kernel is compiled once."""
+    """The keys as a contiguous, read-only int64 array, so that the kernel is compiled for one type only."""
     return read_only(np.ascontiguousarray(keys, np.int64))
 
 
 @inline
 def _lower_bound(keys: Array, key: int) -> int:
-    """The first position whose key is no less, or else the last."""
+    """The first index whose key is at least `key`, or the last index if there is none."""
     at, length = 0, len(keys)
     while length > 1:
         half = length >> 1

@@ -187,7 +187,7 @@ def loaded_from_disk(entry):
 
 
 def zeroed_in_the_machine_code(content):
-    """The file is still a valid pickle, so only a checksum can tell."""
+    """Damage that leaves the file a valid pickle, so that only a checksum can detect it."""
     start = content.index(b"\x7fELF" if sys.platform == "linux" else b"__text")
     return content[:start] + bytes(256) + content[start + 256 :]
 

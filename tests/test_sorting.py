@@ -1,4 +1,4 @@
-"""Each answer must be numpy's own."""
+"""The fast sorts and searches give exactly the answers that numpy does."""
 
 import numpy as np
 import pytest

@@ -1,1 +1,5 @@
-"""The one engine. It alone changes caches and counts hits, and it enforces the rules of fair play."""
+"""The engine, which serves a workload's requests. It alone changes caches, counts hits and enforces the rules.
+
+`replay.py` runs the loop of plans, `simulation.py` cuts the requests into blocks, and `driver.py` hands each block to a
+kernel (a function compiled by numba). To follow one request, start in `serving.py`.
+"""

@@ -1,4 +1,7 @@
-"""Turns either kind of updater into the one C function that the kernels call."""
+"""Wraps an updater, whether in Python or compiled, in the one C function that the kernels call.
+
+That function takes the method's number, a row, and the address of the call frame, and returns the method's answer.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -6,7 +9,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 
 from cachebench.arrays import Array, grown, record
@@ -16,7 +18,7 @@ from cachebench.engine.caching import CALLS, EVICT, EXPIRE, HIT, INSERT, MISS, R
 from cachebench.engine.callback import callback
 from cachebench.engine.state import CALL_FRAME, FAULT
 from cachebench.errors import PolicyError, blaming
-from cachebench.jit import NO_REFCOUNTS, array_at, as_index, c_function, forget_edited_helpers, keyed
+from cachebench.jit import array_at, as_index, c_function, checked_copy, forget_edited_helpers, keyed
 from cachebench.stages import Setup
 from cachebench.updaters import CompiledUpdater, Event, Updater
 
@@ -30,7 +32,7 @@ _RULES = {
 
 
 class Adapter:
-    """Owns the frame, and reports what went wrong behind it."""
+    """Owns an updater's call frame, and reports the updater's exceptions and illegal answers as `PolicyError`."""
 
     address: int
     calls: int
@@ -47,10 +49,10 @@ class Adapter:
         self._error: BaseException | None = None
 
     def reserve(self, rows: int) -> None:
-        """The engine may now use this many rows."""
+        """Grows the updater's own rows, if it has any, to match the engine's."""
 
     def restart(self, caches: Array) -> None:
-        """These caches are empty, and their updaters begin as new."""
+        """Resets the updater for these caches, which the engine has emptied."""
         with blaming(str(self.stage)):
             for number in caches.tolist():
                 self._start(number)
@@ -63,7 +65,7 @@ class Adapter:
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Wraps a kernel that calls the updater."""
+        """A context for any kernel that calls the updater. It turns an `UpdaterFault` into a `PolicyError`."""
         usual = sys.unraisablehook
 
         # An exception that leaves a C callback is handed to this hook, and the caller carries on.
@@ -91,7 +93,7 @@ class _PythonAdapter(Adapter):
     def __init__(self, stage: Stage, kind: type[Updater], setup: Setup) -> None:
         super().__init__(stage)
         self._build = partial(kind, stage.settings, setup)
-        # An array of objects holds their addresses.
+        # A numpy array of objects stores their addresses, which `callback.py` reads.
         self._methods = np.empty((setup.caches, len(CALLS)), object)
         for number in range(setup.caches):
             self._start(number)
@@ -148,6 +150,7 @@ class _CompiledAdapter(Adapter):
 
 
 def connect(stage: Stage, setup: Setup) -> Adapter:
+    """Builds the stage's updater, and returns its adapter."""
     with blaming(str(stage), input_errors_pass=True):
         kind = load(stage.component)
         if issubclass(kind, CompiledUpdater):
@@ -158,12 +161,12 @@ def connect(stage: Stage, setup: Setup) -> Adapter:
 
 
 # `_compile` gives `_dispatch` its own values of these globals. A closure would never be found in numba's disk cache.
-_hit = _miss = _evict = _insert = _remove = _rescore = _expire = _ROW = _CACHE = _TABLE_ENTRY = _ARITY = _FIRST_CALL = (
-    None  # type: Any
-)
+_hit = _miss = _evict = _insert = _remove = _rescore = _expire = None  # type: Any
+_ROW = _CACHE = _TABLE_ENTRY = _ARITY = _FIRST_CALL = None  # type: Any
 
 
 def _dispatch(call: int, row: int, address: int) -> int:
+    """The C function for a compiled updater. It unpacks the call frame and calls one of the static methods."""
     frame = array_at(address, 1, CALL_FRAME)[0]
     event, number = frame.event, as_index(frame.asked_cache)
     row = as_index(row)
@@ -172,7 +175,7 @@ def _dispatch(call: int, row: int, address: int) -> int:
     where = array_at(frame.tables, number + 1, _TABLE)[number]
     args = (state, rows, row, event, array_at(where.address, where.length, _TABLE_ENTRY))[:_ARITY]
     if call == _FIRST_CALL and not event.ghost:
-        rows[row] = rows[0]
+        rows[row] = rows[0]  # Row 0 is never used, so this zeroes a new row.
     if call == HIT:
         _hit(*args)
     elif call == MISS:
@@ -191,6 +194,7 @@ def _dispatch(call: int, row: int, address: int) -> int:
 
 
 def _absent(cache: Any, rows: Array, row: int, event: Any, table: Any = None) -> int:
+    """Stands in for a method that the updater does not define, so that `_dispatch` compiles."""
     return 0
 
 
@@ -198,11 +202,13 @@ _compiled: dict[str, Any] = {}
 
 
 def _compile(kind: Any) -> Any:
-    """Keyed on the code as it now is, because a notebook can change a helper or a constant under the same class."""
-    jit = numba.njit(boundscheck=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **NO_REFCOUNTS)
+    """Compiles `_dispatch` for an updater class.
+
+    The result is cached by a hash of the code, because a notebook can change a helper or a constant under one class.
+    """
     function = keyed(
         _dispatch,
-        **{f"_{name}": jit(getattr(kind, name, _absent)) for name in CALLS},
+        **{f"_{name}": checked_copy(getattr(kind, name, _absent)) for name in CALLS},
         _ROW=kind.row_type,
         _CACHE=kind.cache_type,
         _TABLE_ENTRY=np.dtype(kind.table_type),

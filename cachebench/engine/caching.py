@@ -1,8 +1,13 @@
-"""Changes to a cache, each one checked: the only code that asks the updater anything."""
+"""Admission and eviction. This is the only code that changes a cache or calls the updater (the eviction policy).
+
+`offer` handles one item at one cache. The updater decides, and each of its answers is checked before it is acted on.
+The updater reads its `Event` from the call frame, which the `describe` functions fill in before the call. Sizes here
+are in the caches' unit: objects if all have one size, and otherwise bytes.
+"""
 
 import numpy as np
 
-from cachebench.arrays import Array
+from cachebench.arrays import Array, Record
 from cachebench.engine import rows
 from cachebench.engine.state import FREE, GHOST, RESIDENT, Columns, State, find_pair, holder_bit, networked
 from cachebench.jit import as_index, call_address, inline, kernel
@@ -10,16 +15,18 @@ from cachebench.network.costs import Cost
 from cachebench.stages import ANY_CACHE
 from cachebench.updaters import ADMIT, DECLINE, NO_ROW, REMEMBER
 
+# The updater's methods. A call is identified by its position here.
 CALLS = ("hit", "miss", "evict", "insert", "remove", "rescore", "expire")
 HIT, MISS, EVICT, INSERT, REMOVE, RESCORE, EXPIRE = range(len(CALLS))
 
 
 class UpdaterFault(Exception):
-    """Leaves a kernel after the updater raised or gave an illegal answer. `State.fault` says which."""
+    """Raised to leave a kernel after the updater raised or gave an illegal answer. `State.fault` has the details."""
 
 
 @inline
 def _has(s: State, call: int) -> bool:
+    """Whether the updater defines this method."""
     return bool(s.calls >> call & 1)
 
 
@@ -40,6 +47,7 @@ def _call_updater(s: State, call: int, row: int) -> int:
 
 @inline
 def _is_row(s: State, row: int, cache: int, state: int) -> bool:
+    """Whether a number that the updater returned is a row of this cache, in this state."""
     return bool(
         0 < row < len(s.rows) and s.rows[row].state == state and (s.rows[row].cache == cache or not networked(s))
     )
@@ -47,6 +55,7 @@ def _is_row(s: State, row: int, cache: int, state: int) -> bool:
 
 @inline
 def _score(s: State, cache: int, item: int) -> float:
+    """The item's score in this cache, or else its score for any cache, or else the cache's default score."""
     at = find_pair(s.score_keys, cache, item)
     at = find_pair(s.score_keys, ANY_CACHE, item) if at < 0 else at
     return float(s.caches[cache].default_score if at < 0 else s.score_values[at])
@@ -54,16 +63,42 @@ def _score(s: State, cache: int, item: int) -> float:
 
 @inline
 def _describe_item(s: State, cache: int, item: int, size: int, score: float = np.nan) -> None:
-    """The score is looked up unless it is given."""
+    """Writes the cache and the item into the updater's event. The score is looked up unless it is given."""
     event, store, s.frame[0].asked_cache = s.frame[0].event, s.caches[cache], cache
     event.cache, event.item, event.size, event.capacity, event.used = cache, item, size, store.capacity, store.used
     if networked(s) and s.run[0].has_scores:
         event.score, event.per_request = _score(s, cache, item) if np.isnan(score) else score, store.per_request
 
 
+# The next three functions use fields that a single cache's row lacks. They take `State.network` as an argument because
+# numba drops a branch before checking its types only if the branch tests an argument against None.
+
+
+@inline
+def _record_origin(network: bool | None, entry: Record, ready_s: float, decision: int, prefetch: bool) -> None:
+    if network is not None:
+        entry.ready_s, entry.decision, entry.unused_prefetch = ready_s, decision, prefetch
+
+
+@inline
+def _update_arrival(network: bool | None, entry: Record, size: int, ready_s: float) -> None:
+    """A copy that is still on its way becomes ready sooner if a faster transfer brings all of it."""
+    if network is not None and size >= entry.size:
+        entry.ready_s = min(entry.ready_s, ready_s)
+
+
+@inline
+def _log_eviction(network: bool | None, s: State, entry: Record, cause_decision: int) -> None:
+    if network is not None and s.run[0].observed:
+        logged = s.evictions[s.run[0].evictions]
+        logged.cache, logged.item = entry.cache, entry.item
+        logged.copy_decision, logged.cause_decision = entry.decision, cause_decision
+        s.run[0].evictions += 1
+
+
 @inline
 def _make_ghost(s: State, row: int, cause_decision: int) -> None:
-    """A resident row becomes a ghost."""
+    """Takes a resident copy out of its cache and frees its space. The row stays, as a ghost, until it is released."""
     run, entry = s.run[0], s.rows[row]
     entry.state = GHOST
     store = s.caches[as_index(entry.cache) if networked(s) else 0]
@@ -72,17 +107,15 @@ def _make_ghost(s: State, row: int, cause_decision: int) -> None:
     if networked(s) and entry.cache >= run.edges:
         item_state = s.items[as_index(entry.item)]
         item_state.vehicle_copies -= 1
+        # Vehicles share holder bits, so the bits are cleared only when the last vehicle loses its copy.
         for word in range(len(item_state.holders)):
             item_state.holders[word] &= -np.int64(item_state.vehicle_copies > 0)
-    if networked(s) and run.observed:
-        logged = s.evictions[run.evictions]
-        logged.cache, logged.item = entry.cache, entry.item
-        logged.copy_decision, logged.cause_decision = entry.decision, cause_decision
-        run.evictions += 1
+    _log_eviction(s.network, s, entry, cause_decision)
 
 
 @inline
 def _remove(s: State, row: int, cause_decision: int) -> None:
+    """Removes a copy that the updater did not choose to evict, tells the updater, and frees the row."""
     entry = s.rows[row]
     _describe_item(s, as_index(entry.cache) if networked(s) else 0, entry.item, entry.size)
     _make_ghost(s, row, cause_decision)
@@ -92,6 +125,7 @@ def _remove(s: State, row: int, cause_decision: int) -> None:
 
 @inline
 def _expire(s: State, cache: int) -> None:
+    """Frees each ghost that the updater wants to forget."""
     while _has(s, EXPIRE):
         ghost = _call_updater(s, EXPIRE, NO_ROW)
         if ghost == NO_ROW:
@@ -103,7 +137,10 @@ def _expire(s: State, cache: int) -> None:
 
 @inline
 def _make_room(s: State, cache: int, row: int, size: int, decision: int) -> int:
-    """Evicts until the newcomer fits, and returns the final verdict on it."""
+    """Evicts until the new item, in `row`, fits. Returns ADMIT, or DECLINE or REMEMBER if the updater turns it away.
+
+    The updater negates a victim's row to keep it as a ghost, and names the new item's own row to turn the item away.
+    """
     store = s.caches[cache]
     while store.used + size > store.capacity:
         answer = _call_updater(s, EVICT, row)
@@ -120,21 +157,23 @@ def _make_room(s: State, cache: int, row: int, size: int, decision: int) -> int:
 
 @inline
 def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, decision: int, prefetch: bool) -> bool:
-    """An item passes through a cache, where it will have arrived at `ready_s`. Returns whether a copy was there.
+    """Shows a cache an item that passes through it and arrives at `ready_s`. Returns whether the cache had a copy.
 
-    With `size_change=miss` a smaller copy is removed first, and does not count.
+    On a hit the updater is only told. On a miss it decides whether to admit the item, and what to evict for it. With
+    `size_change=miss`, a copy that is smaller than the request is removed first, and the request is a miss.
     """
     row, size = rows.find(s, cache, item), size_bytes if s.run[0].unit_bytes == 1 else 1
     if s.rows[row].state == RESIDENT:
         if size <= s.rows[row].size or not s.run[0].larger_misses:
             _describe_item(s, cache, item, size)
-            if networked(s) and size >= s.rows[row].size:
-                s.rows[row].ready_s = min(s.rows[row].ready_s, ready_s)
+            _update_arrival(s.network, s.rows[row], size, ready_s)
             if _has(s, HIT):
                 _call_updater(s, HIT, row)
             return True
         _remove(s, row, decision)
         row = NO_ROW
+
+    # A miss. The item gets a ghost row, unless it has one, and the row becomes resident if the item is admitted.
     _describe_item(s, cache, item, size)
     s.frame[0].event.ghost = row != NO_ROW
     row = row or rows.allocate(s, cache, item)
@@ -145,12 +184,11 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
         entry = s.rows[row]
         entry.state, entry.size = RESIDENT, size
         s.caches[cache].used += size
-        if networked(s):
-            entry.ready_s, entry.decision, entry.unused_prefetch = ready_s, decision, prefetch
-            if cache >= s.run[0].edges:
-                s.items[item].vehicle_copies += 1
-                word, bit = holder_bit(cache)
-                s.items[item].holders[word] |= bit
+        _record_origin(s.network, entry, ready_s, decision, prefetch)
+        if networked(s) and cache >= s.run[0].edges:
+            s.items[item].vehicle_copies += 1
+            word, bit = holder_bit(cache)
+            s.items[item].holders[word] |= bit
         _call_updater(s, INSERT, row)
     elif verdict == DECLINE:
         rows.release(s, row)
@@ -162,6 +200,7 @@ def offer(s: State, cache: int, item: int, size_bytes: int, ready_s: float, deci
 
 @inline
 def describe_request(s: State, w: Columns, request: int, is_task: bool) -> None:
+    """Writes a request's own columns into the updater's event."""
     event = s.frame[0].event
     event.time_s, event.request, event.user, event.prefetch = w.time_s[request], request, w.user[request], False
     event.rating, event.use_time_s, event.use_count = w.rating[request], w.use_time_s[request], w.use_count[request]
@@ -170,7 +209,7 @@ def describe_request(s: State, w: Columns, request: int, is_task: bool) -> None:
 
 @inline
 def describe_cost(s: State, uncached: Cost, mean: Cost) -> None:
-    """Weighs delay and energy as utility does, so that the `mean` request costs 1."""
+    """Writes the cost of a miss into the event. Delay and energy are weighted as in utility, and `mean` costs 1."""
     weight = s.run[0].energy_weight
     energy = uncached[1] / mean[1] if mean[1] else 0.0
     s.frame[0].event.cost = (1 - weight) * (uncached[0] / mean[0]) + weight * energy
@@ -178,7 +217,7 @@ def describe_cost(s: State, uncached: Cost, mean: Cost) -> None:
 
 @inline
 def describe_plan(s: State, now_s: float, prefetch: bool) -> None:
-    """Clears the event of the last request."""
+    """Prepares the event for the calls that a plan causes, by clearing what the last request left in it."""
     event = s.frame[0].event
     event.time_s, event.prefetch, event.user, event.cost = now_s, prefetch, -1, 0.0
     event.rating = event.use_time_s = event.use_count = np.nan
@@ -192,7 +231,10 @@ def drop(s: State, cache: int, item: int) -> None:
 
 @kernel
 def empty(s: State, now_s: float, leaving: Array) -> None:
-    """Frees every row of the caches marked `leaving`. Ghosts go without a call, so their updaters must start again."""
+    """Frees every row of the caches that are marked in `leaving`.
+
+    The updater is not told about the ghosts, so the caller must restart it for these caches.
+    """
     describe_plan(s, now_s, False)
     for state in (RESIDENT, GHOST):
         for row in range(1, s.run[0].rows_used + 1):
@@ -206,7 +248,10 @@ def empty(s: State, now_s: float, leaving: Array) -> None:
 
 @kernel
 def rescore(s: State, now_s: float, caches: Array, items: Array, scores: Array) -> None:
-    """The arrays are of the copies last observed, in the order of their rows. They spare a search for each."""
+    """Tells the updater the new score of every resident and ghost row.
+
+    The arrays list the copies in the last observation, in row order, which saves looking up their scores.
+    """
     if not _has(s, RESCORE):
         return
     describe_plan(s, now_s, False)

@@ -1,4 +1,4 @@
-"""Times the parts of a run, with compiling and loading code kept apart."""
+"""Times the parts of a run. Start-up (importing, compiling and loading code) is counted separately."""
 
 import builtins
 import threading
@@ -8,43 +8,38 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from numba.core import event
+from cachebench.jit import on_compiling, on_compiling_or_loading
 
 COMPILING = "Compiling. This happens once, after an install or an edit."
 
 
-class _Compiling(event.Listener):  # type: ignore[misc]
-    def __init__(self, on_start: Callable[[], None]) -> None:
-        self._on_start: Callable[[], None] | None = on_start
-
-    def on_start(self, _: Any) -> None:
-        if self._on_start:
-            self._on_start()
-        self._on_start = None
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
 def watching_compiler(on_compile: Callable[[], None]) -> AbstractContextManager[None]:
     """Calls `on_compile` when code is first compiled. Loading compiled code from disk does not count."""
-    return event.install_listener("numba:compile", _Compiling(on_compile))  # type: ignore[no-any-return]
+    called = False
+
+    def call_once() -> None:
+        nonlocal called
+        if not called:
+            on_compile()
+        called = True
+
+    return on_compiling(call_once)
 
 
-class _StartUp(event.Listener):  # type: ignore[misc]
+class _StartUp:
     """Adds up the time during which any thread is compiling or loading code. Nested steps count once."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
         self._depth, self._since, self._lock = 0, 0.0, threading.Lock()
 
-    def on_start(self, _: Any = None) -> None:
+    def on_start(self) -> None:
         with self._lock:
             if not self._depth:
                 self._since = time.perf_counter()
             self._depth += 1
 
-    def on_end(self, _: Any = None) -> None:
+    def on_end(self) -> None:
         with self._lock:
             if self._depth == 1:
                 self.seconds += time.perf_counter() - self._since
@@ -53,7 +48,7 @@ class _StartUp(event.Listener):  # type: ignore[misc]
 
 @contextmanager
 def _timing_imports(start_up: _StartUp) -> Iterator[None]:
-    """Python calls `builtins.__import__` for every import statement, and lets a program replace it."""
+    """Counts imports as start-up, by replacing `builtins.__import__`, which every import statement calls."""
     usual = builtins.__import__
 
     def timed(*args: Any, **kwargs: Any) -> Any:
@@ -83,9 +78,10 @@ class Clock:
     def excluding_start_up(self) -> Iterator[None]:
         """Stops the clock for imports, for compiling and for loading compiled code, wherever in the run they happen.
 
-        They fall on whichever run a process does first, so they say nothing about that run's policy.
+        These costs fall on whichever run a process does first, so they say nothing about that run's policy.
         """
-        with event.install_listener("numba:compiler_lock", self._start_up), _timing_imports(self._start_up):
+        start_up = self._start_up
+        with on_compiling_or_loading(start_up.on_start, start_up.on_end), _timing_imports(start_up):
             yield
 
     @contextmanager
@@ -97,5 +93,5 @@ class Clock:
             self._seconds[f"{part}_s"] += self._now() - start
 
     def report(self) -> dict[str, float]:
-        """`compile_s` is all the start-up, which `total_s` leaves out."""
+        """The seconds spent in each part. `compile_s` is all the start-up time, which `total_s` leaves out."""
         return {"total_s": self._now() - self._start, **self._seconds, "compile_s": self._start_up.seconds}

@@ -1,4 +1,4 @@
-"""Adds up outcomes, in a pass of its own after each block of requests."""
+"""Adds up the outcomes of requests for the metrics, in a separate pass after each block has been served."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +33,7 @@ SLOT = record(
     delay_s=np.float64,
     energy_j=np.float64,
 )
-# A delay's bin is the top of its float32 bits: 1,024 bins for each doubling.
+# A delay's histogram bin is the leading bits of its float32 value, which gives 1,024 bins for each doubling.
 _DROPPED_BITS = 13
 _LOOKAHEAD = 64
 
@@ -47,13 +47,13 @@ class _Sums(NamedTuple):
 
 
 class MetricsCollector:
-    """The series covers the whole run, and everything else the scored part."""
+    """The sums behind the metrics. `series` covers the whole run, and the other sums leave out the warm-up."""
 
     def __init__(self, slot_s: float) -> None:
         self.slot_s = slot_s
         self._series, self.slots = np.zeros(0, SLOT), 0
         self.by_path = np.zeros((2, len(Served)), BY_PATH)
-        """Downloads, then tasks."""
+        """Sums by way of being served. Row 0 is for downloads, and row 1 for tasks."""
         self.totals = np.zeros(1, TOTALS)
         self._histogram = np.zeros(1 << (31 - _DROPPED_BITS), np.int64)
 
@@ -62,9 +62,10 @@ class MetricsCollector:
         return self._series[: self.slots]
 
     def add(self, w: Columns, first: int, outcomes: Array, scored: bool, outcome_index: Array | None = None) -> int:
-        """Returns the bytes requested. The requests take the outcomes in inputs, or those that `outcome_index` names.
+        """Adds a block of requests, starting at number `first`, and returns the bytes requested.
 
-        It names 0 or 1, and the requests must then have one size.
+        Request k of the block has `outcomes[k]`. If `outcome_index` is given, it has `outcomes[outcome_index[k]]`
+        instead. That index must be 0 or 1, and all the requests must then have one size.
         """
         count = len(outcomes if outcome_index is None else outcome_index)
         self._series = grown(self._series, self.slots + count)
@@ -73,14 +74,14 @@ class MetricsCollector:
         return requested_bytes
 
     def add_prefetches(self, size_bytes: int, backhaul_bytes: int, energy_j: float, scored: bool) -> None:
-        """In the series they count towards the last busy slot."""
+        """Adds a plan's prefetches. In the series they count towards the latest slot that had a request."""
         for table, energy in [(self.series[-1:], "energy_j"), (self.totals, "prefetch_energy_j")][: 1 + scored]:
             table["prefetch_bytes"] += size_bytes
             table["backhaul_bytes"] += backhaul_bytes
             table[energy] += energy_j
 
     def delay_quantiles(self, shares: Sequence[float]) -> list[float]:
-        """The least delay that each share of the requests do not exceed, to within 0.05%."""
+        """For each share, the least delay that this share of the requests do not exceed, to within 0.05%."""
         counts = self._histogram.cumsum()
         found = np.searchsorted(counts, np.ceil(np.round(np.multiply(shares, counts[-1]), 6))).astype(np.int32)
         middle = (found << _DROPPED_BITS) + (1 << (_DROPPED_BITS - 1))
@@ -98,7 +99,10 @@ def _add(
     slots: int,
     scored: bool,
 ) -> tuple[int, int]:
-    """Short loops keep their sums in registers, where none waits for its last store."""
+    """Returns the new number of rows in the series, and the bytes requested.
+
+    The work is split into several short loops, so that each can keep its sums in registers.
+    """
     start = all_bytes = 0
     while start < count:
         slot = slot_of(w.time_s[as_index(first + start)], sums.slot_s)
@@ -174,11 +178,12 @@ def _add_totals(
 
 @inline
 def _add_path(out: Record, size_bytes: int, repeats: int, sums: _Sums) -> None:
+    """Adds `repeats` requests with this outcome to the sums for their way of being served, and to the histogram."""
     path = sums.by_path[np.uint8(out.is_task), out.served]
     path.requests += repeats
     path.requested_bytes += repeats * size_bytes
     delay_s, energy_j = path.delay_s, path.energy_j
-    # A product would round otherwise than where the outcomes come in inputs.
+    # Repeated addition rounds exactly as adding the requests one by one does. A multiplication would not.
     for _ in range(repeats):
         delay_s, energy_j = delay_s + out.delay_s, energy_j + out.energy_j
     path.delay_s, path.energy_j = delay_s, energy_j

@@ -1,37 +1,43 @@
-"""Has the processor load what the coming requests will read, which is most of their cost. It changes nothing.
+"""Prefetches into the CPU cache the memory that the next requests will read. No result depends on it.
 
-Each step follows what the one before it loaded, so a request is looked at several times before it is served.
+Waiting for memory is most of the cost of a request in a large network. A lookup follows a chain of indices, so each
+request is visited in several steps before it is served, and each step reads what the step before it loaded.
 """
 
 import numpy as np
 
 from cachebench.arrays import Array, Record
 from cachebench.engine import rows, transfers
-from cachebench.engine.state import ROW, Columns, State, holder_bit
+from cachebench.engine.state import ROW, Columns, ListEnds, State, holder_bit
 from cachebench.jit import array_at, as_index, inline, prefetch
 from cachebench.network.links import Links, link_of
-from cachebench.updaters.lists import LIST
+from cachebench.updaters import lists
 
 # How many requests ahead each step looks.
 _COLUMNS, _FIRST, _SECOND, _THIRD, _FOURTH = 80, 16, 11, 6, 2
-# So many stay in the processor's cache, with their rows.
+# Up to this size the hash table and its rows fit in the CPU cache, so the deeper prefetching is skipped.
 _FEW_BUCKETS = 1 << 19
 _BYTE = np.dtype(np.uint8)
 _ROW_BYTES = ROW.itemsize
 
 
-def list_ends(states: Array | None, caches: int) -> Array:
-    """For `State`. A compiled updater whose records by cache begin with a list mostly evicts from its old end."""
-    if states is None or not states.dtype.names or (states.dtype[0].base.names or ())[:2] != LIST.names:
-        return np.zeros((caches, 2), np.int32)
-    return np.ndarray((caches, states.itemsize // 4), np.int32, states)
+def list_ends(states: Array | None, caches: int) -> ListEnds:
+    """A live view of the ends of a compiled updater's first list, or zeros if the updater has none.
+
+    An updater that keeps a list mostly evicts its oldest row and links each new row to its newest, so those two rows
+    are worth loading early. A wrong prediction costs only time.
+    """
+    first = None if states is None else lists.first_list(states)
+    if first is None:
+        first = np.zeros(caches, lists.LIST)
+    return ListEnds(oldest=first["oldest"], newest=first["newest"])
 
 
 @inline
 def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
     if request + _FIRST >= links.stop:
         return
-    # Among so many loads, the processor does not follow even these by itself.
+    # These columns are read in order, but among so many other loads the hardware prefetcher loses track of them.
     prefetch(links.link, (request + _COLUMNS - links.first) * links.step)
     prefetch(w.item, request + _COLUMNS)
     prefetch(w.time_s, request + _COLUMNS)
@@ -50,32 +56,33 @@ def look_ahead(s: State, w: Columns, links: Links, request: int) -> None:
 
 @inline
 def _vehicle_or_cell(link: Record) -> int:
-    """Loading a thing twice costs less than a branch."""
+    """The requester's vehicle cache, or else its edge node. Loading that twice costs less than a branch."""
     return as_index(max(link.vehicle, link.cell))
 
 
 @inline
 def _load_buckets(s: State, links: Links, link: Record, item: int) -> None:
+    """Loads the item's record, and its hash buckets for the requester's caches."""
     vehicle = _vehicle_or_cell(link)
     prefetch(s.items, item)
-    # The own edge node's lies between these two.
+    # The bucket for the requester's edge node lies between these two, so it is loaded with them.
     prefetch(s.buckets, rows.bucket_of(s, link.cell - 1, item))
     prefetch(s.buckets, rows.bucket_of(s, link.cell + 1, item))
     prefetch(s.buckets, rows.bucket_of(s, vehicle, item))
     prefetch(s.caches, vehicle)
-    prefetch(s.list_ends[vehicle], 0)
+    prefetch(s.list_ends.oldest, vehicle)
     prefetch(s.rows, s.run[0].rows_used + _FIRST)
     prefetch(links.peers.searches, link.visit)
 
 
 @inline
 def _load_rows(s: State, w: Columns, links: Links, link: Record, item: int) -> None:
-    """The item's, those that an insertion is likely to touch, and what a miss goes on to."""
+    """Loads the item's rows, the rows that an insertion is likely to touch, and what a miss would read next."""
     own = as_index(link.cell), _vehicle_or_cell(link)
     for cache in own:
         _load_row(s, rows.first_row(s, cache, item))
-        _load_row(s, as_index(s.list_ends[cache, 0]))
-        _load_updater_row(s, as_index(s.list_ends[cache, 1]))
+        _load_row(s, as_index(s.list_ends.oldest[cache]))
+        _load_updater_row(s, as_index(s.list_ends.newest[cache]))
     if s.items[item].cycles > 0:
         prefetch(w.input_bytes, item)
         prefetch(s.cpu_free_s, s.run[0].edges + link.terminal)
@@ -91,6 +98,7 @@ def _load_rows(s: State, w: Columns, links: Links, link: Record, item: int) -> N
 
 @inline
 def _load_eviction(s: State, cache: int) -> None:
+    """Loads what evicting the cache's likely victim would change."""
     item = _likely_victim(s, cache)
     prefetch(s.buckets, rows.bucket_of(s, cache, item))
     prefetch(s.items, item * (cache >= s.run[0].edges))
@@ -98,11 +106,12 @@ def _load_eviction(s: State, cache: int) -> None:
 
 @inline
 def _likely_victim(s: State, cache: int) -> int:
-    return as_index(s.rows[min(as_index(s.list_ends[cache, 0]), len(s.rows) - 1)].item)
+    return as_index(s.rows[min(as_index(s.list_ends.oldest[cache]), len(s.rows) - 1)].item)
 
 
 @inline
 def _load_other_caches(s: State, links: Links, link: Record, item: int) -> None:
+    """Loads the item's rows at the adjacent edge nodes and, on a likely miss, its buckets at nearby vehicles."""
     cell, item_state = as_index(link.cell), s.items[item]
     _load_row(s, rows.first_row(s, cell - 1, item))
     _load_row(s, rows.first_row(s, cell + 1, item))
@@ -118,6 +127,7 @@ def _load_other_caches(s: State, links: Links, link: Record, item: int) -> None:
 
 @inline
 def _load_row(s: State, row: int) -> None:
+    """Loads both ends of the engine's row, which may span two CPU cache lines, and the updater's row."""
     prefetch(s.rows, row)
     prefetch(array_at(np.int64(s.rows.ctypes.data), 0, _BYTE), (row + 1) * _ROW_BYTES - 1)
     _load_updater_row(s, row)

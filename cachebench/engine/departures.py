@@ -1,4 +1,4 @@
-"""Clears what a terminal departure_tick behind when it departs from its track, before anyone else can meet it."""
+"""Clears a terminal's cache and CPU queue when its track ends, before another terminal reuses its number."""
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from cachebench.network.tracks.network import NEVER, TrackedNetwork
 
 
 class Departures:
-    """It follows only terminals that have requested or been sent something. The others have nothing to clear."""
+    """Tracks the departure times of terminals that have made a request or been sent a prefetch.
+
+    No other terminal has any state to clear.
+    """
 
     def __init__(self, network: TrackedNetwork, driver: KernelDriver) -> None:
         self._network, self._driver = network, driver
@@ -27,7 +30,10 @@ class Departures:
             self._driver.clear(now_s, edges + vehicles)
 
     def prepare_block(self, time_s: Array, links: Links, first: int, stop: int) -> int:
-        """Gets ready for request `first`, and returns how far towards `stop` the engine can go before a departure."""
+        """Clears the terminals that left before request `first`, and returns where the block must end.
+
+        That is `stop`, or the first request that comes after another departure.
+        """
         if first == links.first:
             tick, terminal = self._network.ticks(time_s[first : links.stop]), links.link["terminal"].copy()
             self._batch = tick, terminal, self._network.leaving(terminal, tick)
@@ -36,13 +42,13 @@ class Departures:
         return first + _track_requesters(self._departure_tick, self._departure_tick.min(), tick, terminal, leaving)
 
     def track_prefetches(self, now_s: float, terminal: Array) -> None:
-        """These vehicles are being sent prefetches."""
+        """Notes the departure times of vehicles that are being sent prefetches."""
         self._departure_tick[terminal] = self._network.leaving(terminal, self._network.ticks(np.array([now_s])))
 
 
 @kernel
 def _track_requesters(departure_tick: Array, soonest: int, tick: Array, terminal: Array, leaving: Array) -> int:
-    """Notes when each requester departure_tick, and counts the requests that come before anyone does."""
+    """Notes each requester's departure time, and returns the number of requests before the first departure."""
     for i in range(len(tick)):
         if tick[i] >= soonest:
             return i

@@ -1,4 +1,4 @@
-"""What an oracle is shown, and nobody else."""
+"""Builds the `Future`: the coming requests, which only a stage declared as an oracle is given."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,7 @@ def future_of(w: Workload, network: Network) -> Future:
 
 
 def _times_and_sizes(w: Workload) -> tuple[Callable[[], Array], Array]:
-    """Only what these two columns are built from, so that nothing leads back to the rest of the trace."""
+    """A function that returns the request times, and the sizes. Neither refers back to the rest of the trace."""
     demand, count = w.demand, w.requests
     if not isinstance(demand, PendingDemand):
         return read_only(demand.time_s).view, read_only(demand.size_bytes)
@@ -28,6 +28,7 @@ def _times_and_sizes(w: Workload) -> tuple[Callable[[], Array], Array]:
 
 
 def _places(w: Workload, network: Network) -> dict[str, Array]:
+    """The edge node and the vehicle's cache of every request."""
     names = "cell", "vehicle"
     if (link := network.one_link) is not None:
         return {name: np.broadcast_to(link[name].copy(), w.requests) for name in names}

@@ -21,11 +21,11 @@ class Limits:
     warmup_requests: int
     slot_s: float
     edges: int = 1
-    """As the network has them, which on tracks and at sites is not what the settings say."""
+    """The number of edge nodes in the network as built. With tracks or sites it can differ from the setting."""
     vehicles: int = 0
 
     def capacities(self, edges: int, vehicles: int) -> Array:
-        """In bytes, by cache."""
+        """The capacity of each cache in bytes, with the edge nodes first."""
         return np.repeat([self.capacity_bytes, self.vehicle_capacity_bytes], [edges, vehicles])
 
 
@@ -58,7 +58,10 @@ def _capacity_bytes(key: str, config: Config, workload: Workload) -> int:
 
 
 def _catalogue_bytes(config: Config, workload: Workload) -> int:
-    """What a percentage is of. A generator's settings give it where they can, so that no seed or skew changes it."""
+    """The catalogue size that a capacity in percent refers to.
+
+    For a generator it comes from the settings where possible, so that it does not depend on the seed or the skew.
+    """
     settings, sizes = config.workload.settings, workload.catalogue.stated_sizes
     if not isinstance(items := getattr(settings, "items", None), int):
         return int(sizes.sum())

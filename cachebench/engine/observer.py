@@ -1,4 +1,4 @@
-"""Builds observations. Nothing in one shares memory with the workload or with the engine's state."""
+"""Builds the `Observation` that a policy's slot stages see. It shares no memory with the workload or the engine."""
 
 import dataclasses
 from typing import Any, TypeVar
@@ -26,7 +26,7 @@ def _frozen(kind: type[T], *tables: Array, **columns: Array) -> T:
 
 
 class _GrowingColumns:
-    """Columns that grow as rows become known, so that their length says nothing of the final count."""
+    """Columns that grow as rows become known, so that their length does not reveal the final count."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -54,7 +54,7 @@ class Observer:
         self._details: list[Array] = []
         self.shown = 0
         """How many requests the policy has seen."""
-        # The rules are checked against these, never against the policy's copies.
+        # Plans are validated against these two arrays, because a policy could alter the copies that it is shown.
         self.size_bytes = workload.catalogue.size_bytes.astype(np.int64)
         self.present = np.zeros(0, np.bool_)
         self._last_request = np.zeros(0, np.int64)
@@ -124,6 +124,7 @@ class Observer:
         return _frozen(Requests, outcomes, details, deadline_s=np.where(np.isnan(due_s), usual_s, due_s), **columns)
 
     def _reveal_items(self, now_s: float, requests: Requests) -> None:
+        """Adds the items that have been published or first requested, and updates those just requested."""
         catalogue, first = self._workload.catalogue, self._items.count
         if catalogue.published_s is None:
             newest = np.maximum.accumulate(requests.item)
@@ -144,6 +145,7 @@ class Observer:
         shown["size_bytes"][item], shown["deadline_s"][item] = self.size_bytes[item], requests.deadline_s[last]
 
     def _reveal_users(self, now_s: float, requests: Requests) -> None:
+        """Adds the users that have made their first request, and updates the terminals of users that move."""
         new = np.arange(self._users.count, requests.user.max(initial=-1) + 1)
         self._users.append(terminal=self._network.terminal_of(new), features=self._workload.user_features[new])
         if self._network.users_move:

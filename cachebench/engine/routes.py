@@ -1,4 +1,9 @@
-"""Where an item can come from, and what that costs. Requests and prefetches both choose their source here."""
+"""Request routing: where an item can come from, and what the route costs. Prefetches use the same routes.
+
+The serving order is the requester's vehicle, its edge node, the nearest vehicle in radio range, and the neighbouring
+edge nodes. If none has a ready copy, the request joins a pending transfer to one of them, or else goes to the cloud. A
+row number of 0 (NO_ROW) means that there is no copy.
+"""
 
 from typing import NamedTuple
 
@@ -19,35 +24,40 @@ _ROUNDING = 1e-15
 
 
 class Lookup(NamedTuple):
-    """What a request or a prefetch looks for, and whom it may ask."""
+    """What a request or a prefetch looks for, and which other caches it may ask."""
 
     item: int
     size_bytes: int
     least_bytes: int
-    """A smaller copy or transfer does not answer."""
+    """The smallest copy or transfer that can serve the request. It is 0 unless `size_change=miss`."""
     is_task: bool
     now_s: float
     fading_draw: int
-    """The number from which the fading between terminals is drawn."""
+    """The key for the random draw of the fading between terminals."""
     asks_neighbours: bool
     asks_vehicles: bool
 
 
 class Source(NamedTuple):
-    """A copy, or a transfer to join. If there is neither, `via` is CLOUD."""
+    """Where an item comes from: a cached copy, or a pending transfer. If there is neither, `via` is CLOUD."""
 
     via: int
+    """The route, as a value of `Served`. For a pending transfer it is the route from the receiving cache."""
     cache: int
     row: int
-    """NO_ROW for a transfer that its cache has not kept."""
+    """The copy's row, or NO_ROW for a transfer whose cache has not kept the item."""
     ready_s: float
-    """The time of the lookup, or the later one at which the transfer ends."""
+    """The time of the lookup for a ready copy, or else the time at which the transfer ends."""
     v2v_bps: float
+    """The radio rate from a nearby vehicle, or 0 on any other route."""
 
 
 @inline
 def lookup(s: State, item: int, size_bytes: int, now_s: float, fading_draw: int, has_radio: bool) -> Lookup:
-    """Applies `cooperation` and `size_change`. Only a terminal has a radio with which to ask nearby vehicles."""
+    """Builds a `Lookup` under the settings `cooperation` and `size_change`.
+
+    `has_radio` is false for a prefetch to an edge node, which cannot fetch from vehicles.
+    """
     run, is_task = s.run[0], s.items[item].cycles > 0
     shared = run.shares_results if is_task else run.shares_downloads
     least_bytes = size_bytes * run.larger_misses
@@ -56,7 +66,7 @@ def lookup(s: State, item: int, size_bytes: int, now_s: float, fading_draw: int,
 
 @inline
 def find_source(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
-    """The first ready copy in serving order, or else the transfer within reach that would deliver soonest."""
+    """The first ready copy in serving order, or else the pending transfer within reach that would deliver soonest."""
     source = _find_copy(s, model, link, peers, wanted)
     if source.via != CLOUD or s.run[0].instant_fetch or s.items[wanted.item].chain.all_ready_s <= wanted.now_s:
         return source
@@ -70,7 +80,7 @@ def find_source(s: State, model: Model, link: Record, peers: Peers, wanted: Look
 
 @inline
 def to_edge(model: Model, source: Source, wanted: Lookup) -> Cost:
-    """The wait for a joined transfer, and the wired leg up to the requester's own edge node if the route has one."""
+    """The cost before the radio leg: any wait for a transfer, and any wired leg to the requester's edge node."""
     return costs.chain((source.ready_s - wanted.now_s, 0.0), _wired_leg(model, source.via, wanted.size_bytes))
 
 
@@ -85,6 +95,7 @@ def _wired_leg(model: Model, via: int, size_bytes: int) -> Cost:
 
 @inline
 def radio_leg(model: Model, source: Source, size_bytes: int, link: Record) -> Cost:
+    """The cost of the last hop, from a nearby vehicle or the edge node. A copy in the requester's vehicle is free."""
     if source.via == OWN_VEHICLE:
         return 0.0, 0.0
     if source.via == NEARBY_VEHICLE:
@@ -104,20 +115,21 @@ def _no_source(wanted: Lookup) -> Source:
 
 @inline
 def _resident_row(s: State, cache: int, wanted: Lookup) -> int:
-    """The row of the cache's copy, if it has one that is large enough."""
+    """The row of the cache's copy if it is large enough, or else 0. The copy may still be on its way."""
     row = rows.find_resident(s, cache, wanted.item)
     return row if s.rows[row].size * s.run[0].unit_bytes >= wanted.least_bytes else 0
 
 
 @inline
 def _ready_row(s: State, cache: int, wanted: Lookup) -> int:
-    """Like `_resident_row`, for a copy that has arrived."""
+    """The row of the cache's copy if it is large enough and has arrived, or else 0."""
     row = _resident_row(s, cache, wanted)
     return 0 if s.rows[row].ready_s > wanted.now_s else row
 
 
 @inline
 def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
+    """The first ready copy in serving order."""
     row = _ready_row(s, link.vehicle, wanted) if link.vehicle >= 0 else 0
     if row:
         return Source(OWN_VEHICLE, as_index(link.vehicle), row, wanted.now_s, 0.0)
@@ -138,9 +150,10 @@ def _find_copy(s: State, model: Model, link: Record, peers: Peers, wanted: Looku
 
 @inline
 def _nearest_holder(s: State, link: Record, peers: Peers, wanted: Lookup) -> tuple[int, int, float]:
-    """The nearest vehicle in range with a ready copy: its cache, the row and the distance."""
+    """The nearest vehicle in range with a ready copy, as (cache, row, distance). The row is 0 if there is none."""
     search, holders, edges = peers.searches[as_index(link.visit)], s.items[wanted.item].holders, s.run[0].edges
     nearest = NOWHERE, 0, np.inf
+    # The candidates are two slices of one array. The holder bits rule most of them out without a hash lookup.
     for part in range(2):
         for at in range(as_index(search.first[part]), search.stop[part]):
             cache = edges + peers.candidates[at]
@@ -154,12 +167,13 @@ def _nearest_holder(s: State, link: Record, peers: Peers, wanted: Lookup) -> tup
 
 @inline
 def _v2v_bps(model: Model, wanted: Lookup, cache: int, distance_m: float) -> float:
+    """The vehicle-to-vehicle (V2V) rate from this cache to the requester."""
     return radio.v2v_rate_bps(model.radio, wanted.fading_draw, cache, distance_m)
 
 
 @inline
 def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
-    """Looks through the item's chain of transfers."""
+    """The pending download that would deliver soonest, found by walking the item's chain of transfers."""
     best, at = _no_source(wanted), transfers.newest_pending(s, s.items[wanted.item].chain, wanted.now_s)
     while at != transfers.NONE:
         transfer = s.transfers[as_index(at)]
@@ -170,10 +184,12 @@ def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: L
 
 @inline
 def _find_result(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
-    """Looks in the table of results under each cache that may be within reach."""
+    """The pending transfer of a task's result that would deliver soonest, looked up for each cache within reach."""
     search, best, wired = peers.searches[as_index(link.visit)], _no_source(wanted), s.neighbours.shape[1]
     first_slice = (search.stop[0] - search.first[0]) * wanted.asks_vehicles
     both_slices = first_slice + (search.stop[1] - search.first[1]) * wanted.asks_vehicles
+    # Negative values of k are the neighbouring edge nodes, the requester's edge node (-2) and its vehicle (-1). The
+    # others are the candidates for nearby vehicles.
     for k in range(-2 - wired * wanted.asks_neighbours, both_slices):
         if k >= 0:
             at = search.first[0] + k if k < first_slice else search.first[1] + k - first_slice
@@ -192,7 +208,7 @@ def _find_result(s: State, model: Model, link: Record, peers: Peers, wanted: Loo
 def _faster_source(
     s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, transfer: Record, best: Source
 ) -> Source:
-    """The transfer as a source, if it is within reach, is large enough and would deliver before the best so far."""
+    """The transfer as a source if it is within reach, is large enough and delivers before `best`. Otherwise `best`."""
     cache = as_index(transfer.cache)
     via, v2v_bps = _route_from(s, model, link, peers, wanted, cache)
     if via == CLOUD or transfer.size_bytes < wanted.least_bytes:
@@ -201,7 +217,7 @@ def _faster_source(
     if best.via == CLOUD:
         return source
     due_s, best_s = _arrival_s(model, source, wanted, link), _arrival_s(model, best, wanted, link)
-    # One transfer often feeds another. The two tie but for rounding, and the earlier in serving order must win.
+    # One transfer often feeds another, so that both arrive together except for rounding. Serving order breaks the tie.
     if abs(due_s - best_s) <= _ROUNDING * max(abs(due_s), 1e6):
         return source if via < best.via or (via == best.via and cache < best.cache) else best
     return source if due_s < best_s else best
@@ -209,6 +225,7 @@ def _faster_source(
 
 @inline
 def _arrival_s(model: Model, source: Source, wanted: Lookup, link: Record) -> float:
+    """The time at which the item would reach the requester from this source."""
     onward_s = (
         _wired_leg(model, source.via, wanted.size_bytes)[0] + radio_leg(model, source, wanted.size_bytes, link)[0]
     )
@@ -217,7 +234,7 @@ def _arrival_s(model: Model, source: Source, wanted: Lookup, link: Record) -> fl
 
 @inline
 def _route_from(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, cache: int) -> tuple[int, float]:
-    """How the requester reaches a cache, or CLOUD if it cannot, and the rate from a nearby vehicle."""
+    """The route from a cache to the requester, or CLOUD if it is out of reach, and the V2V rate if there is one."""
     if cache == link.vehicle:
         return OWN_VEHICLE, 0.0
     if cache == link.cell:

@@ -1,7 +1,8 @@
-"""The map from (cache, item) to a row.
+"""The index from (cache, item) to a row, and the allocation of rows. Row 0 is never used, and means no row.
 
-With one cache, an item's number is its bucket. Otherwise a bucket is two numbers: the first row of a hash chain, and a
-mark for each item that has been in the chain since it was empty, which spares most misses from reading a row.
+With a single cache, `buckets` is indexed directly by item. In a network it is a chained hash table whose buckets are
+two integers each: the first row of the chain, and a 32-bit filter. The filter has a bit set for each item that has
+joined the chain since it was last empty, so most misses need not read a row.
 """
 
 from cachebench.engine.state import FREE, GHOST, RESIDENT, State, networked
@@ -13,13 +14,13 @@ _MAX_SPARE_BUCKETS = 1 << 22
 
 
 def buckets_for(rows: int) -> int:
-    """The length of a network's `buckets`."""
+    """The length of `State.buckets` for a network with this many rows in use."""
     return 2 << (rows + min(3 * rows, _MAX_SPARE_BUCKETS)).bit_length()
 
 
 @inline
 def bucket_of(s: State, cache: int, item: int) -> int:
-    """An item's buckets for neighbouring caches lie side by side."""
+    """The index of the pair's bucket. An item's buckets for consecutive caches are adjacent, for memory locality."""
     if networked(s):
         return as_index(2 * (bucket(item, 1 << 32) + cache) & (len(s.buckets) - 1))
     return as_index(item)
@@ -32,7 +33,7 @@ def _filter_bit(item: int) -> int:
 
 @inline
 def first_row(s: State, cache: int, item: int) -> int:
-    """Of the item's chain, or NO_ROW if it cannot be there."""
+    """The first row of the pair's hash chain, or NO_ROW if the filter shows that the item is not in the chain."""
     at = bucket_of(s, cache, item)
     row = as_index(s.buckets[at])
     return as_index(row * (s.buckets[at + 1] & _filter_bit(item) != 0)) if networked(s) else row
@@ -40,6 +41,7 @@ def first_row(s: State, cache: int, item: int) -> int:
 
 @inline
 def find(s: State, cache: int, item: int) -> int:
+    """The pair's row, whether resident or a ghost, or NO_ROW."""
     row = first_row(s, cache, item)
     if networked(s):
         while row and (s.rows[row].item != item or s.rows[row].cache != cache):
@@ -63,7 +65,7 @@ def _link(s: State, row: int) -> None:
 
 @inline
 def allocate(s: State, cache: int, item: int) -> int:
-    """A new ghost row. Python has made sure that there is room."""
+    """Gives the pair a new row, as a ghost. `allocation.py` has already made sure that there is room."""
     run = s.run[0]
     row = as_index(run.free_row)
     if row:
@@ -79,6 +81,7 @@ def allocate(s: State, cache: int, item: int) -> int:
 
 @inline
 def release(s: State, row: int) -> None:
+    """Takes a row out of its hash chain, and puts it on the free list."""
     run, entry = s.run[0], s.rows[row]
     at = bucket_of(s, entry.cache, entry.item)
     if not networked(s) or s.buckets[at] == row:
@@ -96,7 +99,7 @@ def release(s: State, row: int) -> None:
 
 @kernel
 def rehash(s: State) -> None:
-    """Fills new, empty buckets."""
+    """Links every row in use into `s.buckets`, which must be empty."""
     for row in range(1, s.run[0].rows_used + 1):
         soon = s.rows[min(row + 32, len(s.rows) - 1)]
         prefetch(s.buckets, bucket_of(s, soon.cache, soon.item))

@@ -1,7 +1,21 @@
-"""The request loop, and the loop that carries out a plan."""
+"""The request path, and the loops that carry out a plan's drops and prefetches.
+
+`_serve_request` takes one request through these steps:
+
+1. Work out what it would cost with no caches, which is the baseline for the metrics.
+2. Find its source: a cached copy, a pending transfer to join (request coalescing), or the cloud (`routes.py`).
+3. Work out its delay and energy. A task whose result has no source is computed instead (`tasks.py`).
+4. Write its outcome, which `collectors.py` adds up later.
+5. For each cache on its route, record the transfer (`transfers.py`) and let the updater act (`caching.py`).
+
+Throughout the kernels, `s` is the engine's `State`, `w` is the workload's `Columns`, and a `Cost` is a pair of delay in
+seconds and energy in joules. A `link` gives the requester's radio rates, its edge node (`cell`) and its own cache
+(`vehicle`, or -1). A run with one cache and no network takes the shorter path in `single_cache/serving.py`.
+"""
 
 from cachebench.arrays import Array, Record
 from cachebench.engine import caching, cpu_prefetch, routes, tasks, transfers
+from cachebench.engine.offload_rules import OffloadRules
 from cachebench.engine.routes import (
     CLOUD,
     NEARBY_VEHICLE,
@@ -13,7 +27,7 @@ from cachebench.engine.routes import (
     Lookup,
     Source,
 )
-from cachebench.engine.state import Columns, Model, OffloadRules, State
+from cachebench.engine.state import Columns, Model, State
 from cachebench.jit import as_index, inline, kernel
 from cachebench.network import costs
 from cachebench.network.costs import Cost
@@ -25,7 +39,10 @@ from cachebench.network.peers import Peers
 def serve(
     s: State, model: Model, w: Columns, rules: OffloadRules, links: Links, first: int, outcomes: Array, details: Array
 ) -> None:
-    """Answers as many requests as `outcomes` holds, starting at number `first`."""
+    """Serves as many requests as `outcomes` holds, starting at request number `first`.
+
+    `details` is filled only if the policy has slot stages. Otherwise its first element serves as scratch space.
+    """
     run = s.run[0]
     for k in range(len(outcomes)):
         request = as_index(first + k)
@@ -49,12 +66,15 @@ def _serve_request(
 ) -> None:
     run, item, size_bytes = s.run[0], as_index(w.item[request]), w.size_bytes[request]
     wanted = routes.lookup(s, item, size_bytes, w.time_s[request], request, True)
+
+    # 1. The updater is told the uncached cost, relative to its running mean, as the cost of a miss.
     uncached = _uncached_cost(s, model, w, link, wanted)
     run.mean_uncached_s += (uncached[0] - run.mean_uncached_s) / (request + 1)
     run.mean_uncached_j += (uncached[1] - run.mean_uncached_j) / (request + 1)
     caching.describe_request(s, w, request, wanted.is_task)
     caching.describe_cost(s, uncached, (run.mean_uncached_s, run.mean_uncached_j))
 
+    # 2. Find the source. The wait is above zero only if the request joins a pending transfer.
     source = routes.find_source(s, model, link, peers, wanted)
     via, wait_s = source.via, source.ready_s - wanted.now_s
     if run.observed:
@@ -62,6 +82,8 @@ def _serve_request(
         detail.local_s, detail.offload_s, detail.rule_index = 0.0, 0.0, -1
         detail.copy_decision = _use_copy(s, source.row) if source.row else -1
 
+    # 3. Find the cost, and the delay until the item reaches the requester's edge node. No task's result is in the
+    # cloud, so for a task CLOUD means that it must be computed.
     keep = True
     if wanted.is_task and via == CLOUD:
         via, cost, keep = tasks.compute(s, model, w, rules, link, request, detail)
@@ -70,13 +92,16 @@ def _serve_request(
         wired = routes.to_edge(model, source, wanted)
         cost, at_edge_s = costs.chain(wired, routes.radio_leg(model, source, size_bytes, link)), wired[0]
     s.items[item].task_requests += wanted.is_task
+
+    # 4. A request that joins a transfer counts as PENDING (a delayed hit), whichever cache it waits for.
     write_outcome(out, PENDING if wait_s else via, wanted.is_task, size_bytes * (via == CLOUD), cost, uncached)
 
-    # The item passes through up to three caches: another's that holds it, the own edge node and the own vehicle.
-    another = source.cache if source.row and via in (NEARBY_VEHICLE, NEIGHBOUR_EDGE) else NOWHERE
+    # 5. The route has up to three caches: the nearby vehicle or neighbouring edge node that holds the copy, the
+    # requester's edge node, and the requester's vehicle. One loop visits them, so that `_deliver` is inlined only once.
+    remote = source.cache if source.row and via in (NEARBY_VEHICLE, NEIGHBOUR_EDGE) else NOWHERE
     edge = link.cell if via in (OWN_EDGE, NEIGHBOUR_EDGE, CLOUD, OFFLOADED) else NOWHERE
-    for stop in range(0 if another >= 0 else 1, 3 if link.vehicle >= 0 else 2):
-        cache, after_s = (another, wait_s) if stop == 0 else (edge, at_edge_s) if stop == 1 else (link.vehicle, cost[0])
+    for stop in range(0 if remote >= 0 else 1, 3 if link.vehicle >= 0 else 2):
+        cache, after_s = (remote, wait_s) if stop == 0 else (edge, at_edge_s) if stop == 1 else (link.vehicle, cost[0])
         if cache >= 0:
             _deliver(s, cache, wanted, source, after_s, keep, False)
 
@@ -90,6 +115,11 @@ def write_outcome(out: Record, served: int, is_task: bool, backhaul_bytes: int, 
 
 @inline
 def _deliver(s: State, cache: int, wanted: Lookup, source: Source, after_s: float, keep: bool, prefetch: bool) -> None:
+    """Brings the item to one cache on its route, where it arrives after `after_s` seconds.
+
+    The transfer is recorded even if the cache does not keep the item, so that later requests can join it. `keep` is
+    false for a task's result that the plan says not to cache.
+    """
     run, now_s = s.run[0], wanted.now_s
     ready_s = now_s + after_s if not run.instant_fetch else now_s
     if cache != source.cache and ready_s > now_s:
@@ -100,6 +130,7 @@ def _deliver(s: State, cache: int, wanted: Lookup, source: Source, after_s: floa
 
 @inline
 def _uncached_cost(s: State, model: Model, w: Columns, link: Record, wanted: Lookup) -> Cost:
+    """The cost with no caches and no queues: a download from the cloud, or a task computed wherever is faster."""
     if wanted.is_task:
         local, offloaded = tasks.costs_without_queues(s, model, w, link, wanted.item, wanted.size_bytes)
         return offloaded if tasks.offloads_by_default(local[0], offloaded[0]) else local
@@ -108,7 +139,7 @@ def _uncached_cost(s: State, model: Model, w: Columns, link: Record, wanted: Loo
 
 @inline
 def _use_copy(s: State, row: int) -> int:
-    """Notes that a copy has served someone, and returns the decision that brought it."""
+    """Credits a prefetched copy on its first use, and returns the number of the decision that brought the copy."""
     run, entry = s.run[0], s.rows[row]
     if entry.unused_prefetch:
         entry.unused_prefetch = False
@@ -129,9 +160,10 @@ def drop_copies(s: State, now_s: float, cache: Array, item: Array) -> None:
 def prefetch_copies(
     s: State, model: Model, w: Columns, links: Links, now_s: float, cache: Array, item: Array, size_bytes: Array
 ) -> tuple[int, float]:
-    """Brings each copy as a request at its cache would bring it. Returns backhaul bytes and joules.
+    """Fetches each copy from the source that a request at its cache would use. Returns backhaul bytes and joules.
 
-    A size of 0 marks a copy to skip. It is also written for a task's result that no cache within reach has ready.
+    A copy whose `size_bytes` is 0 is skipped. A task's result cannot come from the cloud, so if no cache within reach
+    has it ready, its size is set to 0 to tell the caller.
     """
     run, backhaul_bytes, energy_j = s.run[0], 0, 0.0
     caching.describe_plan(s, now_s, True)

@@ -1,4 +1,4 @@
-"""One run, stepped: `advance` serves requests up to the next plan and gives an observation; `apply` takes the plan."""
+"""Steps through one run. `advance` serves requests up to the next plan, and `apply` carries out the plan."""
 
 from collections.abc import Callable, Iterator
 
@@ -32,7 +32,7 @@ class Simulation:
         observed: bool,
         progress: Callable[[int], object] = lambda served: None,
     ) -> None:
-        """A policy that makes no plans is not `observed`, and one call of `advance` then serves every request."""
+        """`observed` is false for a policy with no slot stages. One call of `advance` then serves every request."""
         self._workload, self._network, self._limits, self._progress = workload, network, limits, progress
         self._capacity_bytes, self._budget = (
             limits.capacities(network.edges, network.vehicles),
@@ -50,11 +50,12 @@ class Simulation:
         self._steps = self._run()
 
     def advance(self, min_requests: int = 0) -> Observation | None:
-        """Goes on to the next plan that follows this many new requests. Returns None once the last one is served."""
+        """Serves up to the first plan that follows `min_requests` new requests. Returns None when none is left."""
         self._min_requests = min_requests
         return next(self._steps, None)
 
     def _run(self) -> Iterator[Observation]:
+        """Serves every request, and yields an observation at each slot boundary where a plan is due."""
         if not self.driver.state.network:
             stream(self._workload, self.driver, self.collector, self._spans(self._workload.requests), self._progress)
             return
@@ -65,6 +66,7 @@ class Simulation:
             self._serve_until(int(np.searchsorted(time_s, slot * slot_s)))
             if self._served == len(time_s):
                 break
+            # In a gap with no requests, plans come 0, 2, 4, 8, ... slots after this boundary, so a long gap is cheap.
             idle, next_s = 0, time_s[self._served]
             while (slot + idle) * slot_s <= next_s and self._served - observer.shown >= self._min_requests:
                 if self._departures:
@@ -75,6 +77,7 @@ class Simulation:
 
     @property
     def _allowance_bytes(self) -> float:
+        """The bytes that may still be prefetched: `prefetch_budget` times the bytes requested, less those spent."""
         return self._budget * self._earned_bytes - self._spent_bytes
 
     def _links_from(self, first: int) -> Links:
@@ -83,6 +86,7 @@ class Simulation:
         return self._network.links(self._workload.time_s, self._workload.user, first)
 
     def _spans(self, end: int) -> Iterator[Span]:
+        """Cuts the requests up to `end` into blocks, which stop at the warm-up's end and before any departure."""
         warmup = self._limits.warmup_requests
         while (first := self._served) < end:
             if first == self._links.stop:
@@ -105,7 +109,7 @@ class Simulation:
             self._progress(stop - first)
 
     def apply(self, seen: Observation, plan: Plan, scores: Scores | None) -> None:
-        """Raises `rules.Illegal` for a plan that breaks a rule. `scores` have been through `rules.check_table`."""
+        """Carries out a plan, or raises `validation.Illegal`. `scores` must have passed `validation.check_table`."""
         assert self._observer
         driver, observer, now_s = self.driver, self._observer, seen.time_s
         plan = validation.check_plan(plan, len(self._capacity_bytes), observer.known_items)

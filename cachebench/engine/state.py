@@ -1,37 +1,40 @@
-"""The engine's memory: record arrays that Python allocates and the kernels change."""
+"""The engine's state: arrays of records that Python allocates and the kernels change.
+
+Caches are numbered with the edge nodes first, and then the vehicles. Every request and every prefetch is a decision
+with a number of its own, so that a policy can credit a later hit or eviction to it.
+"""
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import typeof_impl
 
 from cachebench.arrays import Array, record
-from cachebench.jit import Bundle, as_index, bundle, inline
+from cachebench.jit import as_index, bundle, inline, strided_bundle
 from cachebench.network.costs import Costs
 from cachebench.network.radio import Radio
-from cachebench.stages import TASK_FEATURES
 from cachebench.updaters.event import EVENT
 
+# The states of a row. A ghost takes no space in its cache, and lets the updater remember an item.
 FREE, GHOST, RESIDENT = 0, 1, 2
 
+# The run's settings and counters.
 RUN = record(
-    unit_bytes=np.int64,
+    unit_bytes=np.int64,  # the unit of sizes and capacities: one object's size if all are equal, or else 1
     edges=np.int64,
     next_decision=np.int64,
-    rows_used=np.int64,  # a high-water mark
-    rows_live=np.int64,
-    free_row=np.int64,
-    evictions=np.int64,
+    rows_used=np.int64,  # the highest row that has ever been in use
+    rows_live=np.int64,  # the number of resident and ghost rows
+    free_row=np.int64,  # the head of the free list
+    evictions=np.int64,  # the number logged since the last observation
     first_transfer=np.int64,
     next_transfer=np.int64,
-    results_used=np.int64,  # that have ever been taken
-    first_scored_decision=np.int64,
+    results_used=np.int64,  # the entries of `State.results` that have ever held a transfer
+    first_scored_decision=np.int64,  # the first decision after the warm-up
     used_prefetch_bytes=np.int64,
     energy_weight=np.float64,
-    mean_uncached_s=np.float64,  # over the requests so far, in a network
+    mean_uncached_s=np.float64,  # over the requests so far; kept only in a network
     mean_uncached_j=np.float64,
-    requested_bytes=np.float64,  # so far, in a lone cache
+    requested_bytes=np.float64,  # over the requests so far; kept only for a single cache
     instant_fetch=np.bool_,
     larger_misses=np.bool_,  # size_change=miss
     shares_downloads=np.bool_,
@@ -39,30 +42,28 @@ RUN = record(
     has_scores=np.bool_,
     has_task_rule=np.bool_,
     policy_offloads=np.bool_,
-    observed=np.bool_,
+    observed=np.bool_,  # the policy has slot stages, so details and evictions are logged for it
 )
 CACHE = record(capacity=np.int64, used=np.int64, default_score=np.float64, per_request=np.float64)
+# One (cache, item) pair. A single cache has the smaller row, so that more of its rows fit in the CPU cache.
+SINGLE_CACHE_ROW = record(size=np.int64, item=np.int32, cache=np.int32, chain=np.int32, state=np.int8)
 ROW = record(
     size=np.int64,
-    ready_s=np.float64,
-    decision=np.int64,
+    ready_s=np.float64,  # when the copy arrived, or will arrive
+    decision=np.int64,  # the number of the request or prefetch that brought the copy
     item=np.int32,
     cache=np.int32,
     chain=np.int32,  # the next row in the hash bucket, or the next free row
     state=np.int8,
-    unused_prefetch=np.bool_,
+    unused_prefetch=np.bool_,  # the copy was prefetched and has not been a source for any request yet
 )
-# A lone cache never touches `ready_s` or `decision`. They lie over `size`, so that more rows fit the processor's cache.
-_FIELDS = ROW.names or ()
-SINGLE_CACHE_ROW = np.dtype(
-    {"names": _FIELDS, "formats": [ROW[name] for name in _FIELDS], "offsets": [0, 0, 0, 8, 12, 16, 20, 21]}, align=True
-)
-# The start of a chain of transfers, and a time by which they have all arrived. A task has the time and no chain.
+# The head of an item's chain of transfers: the newest one's number, and a time by which all will have arrived. A task
+# uses only the time, because its transfers are in `State.results`.
 CHAIN = record(newest=np.int64, all_ready_s=np.float64)
 ITEM = record(
     chain=CHAIN,
-    cycles=np.float64,
-    holders=(np.int64, 4),  # a `holder_bit` for each vehicle that has had a copy since none had
+    cycles=np.float64,  # above zero for a task, and zero for a download
+    holders=(np.int64, 4),  # a filter: the `holder_bit` of every vehicle with a copy, and perhaps of others
     vehicle_copies=np.int32,
     task_requests=np.int32,
 )
@@ -73,7 +74,7 @@ TRANSFER = record(
     cache=np.int32,
     item=np.int32,
 )
-# The transfer of a task's result. `taken` is 0 in a place that has never held one.
+# The transfer of a task's result. `used` is 0 in an entry of the hash table that has never held one.
 RESULT = record(ready_s=np.float64, used=np.int64, size_bytes=np.int64, cache=np.int32, item=np.int32)
 EVICTION = record(copy_decision=np.int64, cause_decision=np.int64, cache=np.int32, item=np.int32)
 OUTCOME = record(
@@ -95,20 +96,26 @@ DETAIL = record(
     vehicle=np.int32,
     rule_index=np.int32,
 )
+# The call in which the updater raised an exception or gave an illegal answer.
 FAULT = record(raised=np.int64, call=np.int64, answer=np.int64, cache=np.int64, request=np.int64)
-# What the updater is handed. All but the event is for its adapter.
+# The arguments of a call to the updater. The updater sees the event, and the other fields are for `adapters.py`.
 CALL_FRAME = record(
     event=EVENT,
-    asked_cache=np.int64,  # the cache, as in the event, which an updater could overwrite
-    rows=np.int64,
+    asked_cache=np.int64,  # a copy of `event.cache`, which an updater could overwrite
+    rows=np.int64,  # the address of a compiled updater's own rows
     row_bytes=np.int64,
-    last_row=np.int64,  # in use so far; the array's full length would tell how many requests are coming
-    caches=np.int64,
-    tables=np.int64,
+    last_row=np.int64,  # the highest row used so far; the array's length would reveal how many requests are coming
+    caches=np.int64,  # the address of a compiled updater's cache records, or of a Python updater's `Event`
+    tables=np.int64,  # the address of the index of a compiled updater's tables, or of a Python updater's methods
 )
-AXIS = record(first_cut=np.int64, stop_cut=np.int64, stride=np.int64)
-# A row of a `TaskTable`, with the queue for its share of the edge CPU.
-RESERVATION = record(cpu_share=np.float64, free_s=np.float64, keep=np.bool_)
+
+
+@strided_bundle
+class ListEnds(NamedTuple):
+    """By cache, the rows at the two ends of the updater's first list, or 0. Only `cpu_prefetch.py` reads them."""
+
+    oldest: Array
+    newest: Array
 
 
 @bundle
@@ -116,45 +123,51 @@ class State(NamedTuple):
     network: bool | None
     """None for one cache with no radio, tasks, transfers or plans. See `networked`."""
     updater: int
-    """The address of its C function."""
+    """The address of the C function that calls the updater's methods."""
     calls: int
-    """A bit for each call that it has."""
+    """A bit mask of the methods in `caching.CALLS` that the updater defines."""
     run: Array
     frame: Array
     caches: Array
     fault: Array
     rows: Array
     buckets: Array
-    """See `rows.py`."""
+    """The index from (cache, item) to a row. See `rows.py`."""
     items: Array
     transfers: Array
-    """Those numbered from `first_transfer` to before `next_transfer`."""
+    """The log of downloads, numbered from `first_transfer` to before `next_transfer`. See `transfers.py`."""
     results: Array
-    list_ends: Array
-    """By cache, a guess at the next victim's row and then the latest newcomer's."""
+    """The hash table of transfers of task results."""
+    list_ends: ListEnds
     cpu_free_s: Array
-    """The edge nodes' CPUs, then the terminals'."""
+    """The time at which each CPU's queue will be empty: the edge nodes' first, and then the terminals'."""
     neighbours: Array
+    """By edge node, its wired neighbours, padded with -1."""
     evictions: Array
     score_keys: Array
+    """The sorted `pair_keys` of (cache, item) for `score_values`."""
     score_values: Array
 
 
 @inline
 def networked(s: State) -> bool:
-    """This is a constant to the compiler, which builds the same kernels a second time without the network's paths."""
+    """Whether the run needs the full request path, and not the single-cache one.
+
+    The answer follows from the type of `s.network`, so the compiler drops the network's code from the single-cache
+    loop.
+    """
     return s.network is not None
 
 
 @inline
 def holder_bit(cache: int) -> tuple[int, int]:
-    """A word of `ITEM.holders`, and the bit in it. Vehicles share them."""
+    """The word of `ITEM.holders`, and the bit in it, for a vehicle's cache. Caches 256 apart share a bit."""
     return cache >> 6 & 3, 1 << (cache & 63)
 
 
 @inline
 def find_pair(keys: Array, cache: int, item: int) -> int:
-    """Its place among sorted `pair_keys`, or -1."""
+    """The index of (cache, item) among sorted `pair_keys`, or -1."""
     key, low, high = (np.int64(cache) << 32) + item, 0, len(keys)
     while low < high:
         middle = (low + high) >> 1
@@ -163,19 +176,22 @@ def find_pair(keys: Array, cache: int, item: int) -> int:
 
 
 def aligned_zeros(length: int, dtype: np.dtype[Any]) -> Array:
-    """Records of 32 or 64 bytes that each lie within one of the processor's cache lines."""
+    """A zeroed array that starts on a CPU cache line, so that no record of 32 or 64 bytes spans two lines."""
     memory = np.zeros(length * dtype.itemsize + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][: length * dtype.itemsize].view(dtype)
 
 
 @bundle
 class Model(NamedTuple):
+    """The network's constants: the delay and energy of each kind of hop, and the radio model."""
+
     costs: Costs
     radio: Radio
 
 
+@strided_bundle
 class Columns(NamedTuple):
-    """The workload. The last three are by item, and the others by request."""
+    """The workload as the kernels read it. A column is indexed by request unless it says otherwise."""
 
     time_s: Array
     item: Array
@@ -185,37 +201,14 @@ class Columns(NamedTuple):
     use_time_s: Array
     use_count: Array
     due_s: Array
+    """The request's own deadline, or NaN if it has its item's."""
     input_bytes: Array
+    """This column and the next two are indexed by item."""
     cycles: Array
     deadline_s: Array
 
 
 @inline
 def deadline_of(w: Columns, request: int) -> float:
+    """The request's own deadline if it has one, or else its item's."""
     return float(w.deadline_s[as_index(w.item[request])] if np.isnan(w.due_s[request]) else w.due_s[request])
-
-
-@typeof_impl.register(Columns)  # type: ignore[untyped-decorator]
-def _typeof_columns(columns: Columns, context: Any) -> Any:
-    """Contiguous and broadcast columns get one type, so that one compiled kernel serves every workload."""
-    arrays = [numba.types.Array(numba.from_dtype(column.dtype), 1, "A", readonly=True) for column in columns]
-    return Bundle(arrays, Columns)
-
-
-@bundle
-class OffloadRules(NamedTuple):
-    """A `TaskRule`, flattened, with an axis for each of TASK_FEATURES, and then a `TaskTable`, sorted by key."""
-
-    axes: Array
-    cuts: Array
-    offload: Array
-    keep: Array
-    reservation_keys: Array
-    reservations: Array
-    common_share: Array
-    """(edges,): the part of each edge CPU that no lane has reserved."""
-
-
-def default_offload_rules(edges: int) -> OffloadRules:
-    rule = np.zeros(len(TASK_FEATURES), AXIS), np.zeros(0), np.zeros(0, np.bool_), np.zeros(0, np.bool_)
-    return OffloadRules(*rule, np.zeros(0, np.int64), np.zeros(0, RESERVATION), np.ones(edges))

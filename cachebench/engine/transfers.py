@@ -1,8 +1,9 @@
-"""The transfers under way, which later requests can join.
+"""The pending transfers, which later requests can join (request coalescing).
 
-Those of downloads are logged in order, and chained by item. Behind an overloaded CPU a task's result can be under way
-to every cache for hours, which would make its chain too long to search. So results are in a hash table of their own, by
-cache and item, where a finished one leaves its place to the next.
+Downloads are appended to a log, in which each item's transfers form a linked chain, newest first. Task results are kept
+differently. Behind an overloaded CPU, a result can be pending at every cache for hours, so its chain would be too long
+to search. Results are therefore in a hash table with linear probing, keyed by cache and item, where a new transfer may
+overwrite a finished one.
 """
 
 from concurrent.futures import Future
@@ -21,9 +22,9 @@ _MAX_LOAD_FACTOR = 0.6
 
 @inline
 def newest_pending(s: State, chain: Record, now_s: float) -> int:
-    """The place in the log of the chain's newest transfer that is under way, or NONE. Finished ones leave the chain.
+    """The index in the log of the chain's newest pending transfer, or NONE. Finished transfers are unlinked on the way.
 
-    The rest of it is that transfer's `earlier`.
+    The rest of the chain is that transfer's `earlier` field.
     """
     while chain.all_ready_s > now_s and chain.newest >= s.run[0].first_transfer:
         at = as_index(chain.newest - s.run[0].first_transfer)
@@ -35,7 +36,7 @@ def newest_pending(s: State, chain: Record, now_s: float) -> int:
 
 @inline
 def home_index(results: Array, cache: int, item: int) -> int:
-    """The results for this cache and item lie between here and the next place that was never taken."""
+    """The index at which probing starts for this cache and item. It ends at the first entry that was never used."""
     return as_index(bucket((np.int64(cache) << 32) + item, len(results)))
 
 
@@ -46,7 +47,7 @@ def next_index(results: Array, at: int) -> int:
 
 @inline
 def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s: float, ready_s: float) -> None:
-    """It goes on whether or not the cache keeps the item."""
+    """Records a transfer to a cache. It can be joined whether or not the cache keeps the item."""
     if not is_task:
         _log(s, cache, item, size_bytes, ready_s)
         return
@@ -58,6 +59,7 @@ def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s
 
 @inline
 def _log(s: State, cache: int, item: int, size_bytes: int, ready_s: float) -> None:
+    """Appends a download to the log, and makes it the head of its item's chain."""
     run, chain = s.run[0], s.items[as_index(item)].chain
     transfer = s.transfers[as_index(run.next_transfer - run.first_transfer)]
     transfer.cache, transfer.item, transfer.size_bytes, transfer.ready_s = cache, item, size_bytes, ready_s
@@ -68,6 +70,7 @@ def _log(s: State, cache: int, item: int, size_bytes: int, ready_s: float) -> No
 
 @inline
 def _free_index(results: Array, cache: int, item: int, now_s: float) -> int:
+    """The first entry, from the home index on, that is unused or holds a finished transfer."""
     at = home_index(results, cache, item)
     while results[at].used and results[at].ready_s > now_s:
         at = next_index(results, at)
@@ -76,7 +79,7 @@ def _free_index(results: Array, cache: int, item: int, now_s: float) -> int:
 
 @kernel
 def cancel(s: State, leaving: Array) -> None:
-    """Ends those to the caches marked `leaving`."""
+    """Ends every transfer to the caches that are marked in `leaving`."""
     _cancel(s.transfers, s.run[0].next_transfer - s.run[0].first_transfer, leaving)
     _cancel(s.results, len(s.results), leaving)
 
@@ -89,14 +92,14 @@ def _cancel(table: Array, length: int, leaving: Array) -> None:
 
 
 class TransferStorage:
-    """Makes room for more transfers, by keeping only those that are still under way."""
+    """Makes room for new transfers between kernel calls, by discarding finished ones and growing the tables."""
 
     def __init__(self, has_tasks: bool) -> None:
         self._has_tasks = has_tasks
         self._next_table: Future[Array] | None = None
 
     def with_room(self, s: State, now_s: float, count: int, progress: float) -> State:
-        """`progress` is the share of the requests that have been served."""
+        """The state, with room for `count` new transfers. `progress` is the share of the requests served so far."""
         run = s.run[0]
         if run["instant_fetch"]:
             return s
@@ -111,12 +114,13 @@ class TransferStorage:
             table = self._table(1 << (5 * (waiting + count) // 2).bit_length())
             _move_unfinished(s.results, table, now_s)
             s = s._replace(results=table)
-            # The first touch of memory is slow, so a table that a growing backlog will need is prepared meanwhile.
+            # Page faults are slow, so if the backlog is set to outgrow this table, another thread prepares the next.
             if waiting > _MAX_LOAD_FACTOR * len(table) * progress and not self._next_table:
                 self._next_table = meanwhile(waiting, _touched_table, 2 * len(table))
         return s
 
     def _table(self, length: int) -> Array:
+        """An empty table of results. The one prepared in the background is used if it has this length."""
         if self._next_table and len(table := self._next_table.result()) <= length:
             self._next_table = None
             if len(table) == length:
@@ -125,6 +129,7 @@ class TransferStorage:
 
 
 def _touched_table(length: int) -> Array:
+    """An empty table of results whose pages have all been written to, so that they cause no page faults later."""
     table = aligned_zeros(length, RESULT)
     table.view(np.int64).fill(0)
     return table
@@ -132,7 +137,7 @@ def _touched_table(length: int) -> Array:
 
 @kernel
 def _keep_unfinished(log: Array, now_s: float) -> int:
-    """Moves them to the front, and counts them."""
+    """Moves the pending transfers to the front of the log, and returns their number."""
     kept = 0
     for at in range(len(log)):
         if log[at].ready_s > now_s:
@@ -143,7 +148,10 @@ def _keep_unfinished(log: Array, now_s: float) -> int:
 
 @kernel
 def _log_again(s: State, log: Array) -> None:
-    """Numbers are never reused, so the old chains end by themselves."""
+    """Rebuilds the chains after the log has been compacted, by logging each transfer again under a new number.
+
+    The old chains need no clearing, because any number below `first_transfer` counts as the end of a chain.
+    """
     s.run[0].first_transfer = s.run[0].next_transfer
     for at in range(len(log)):
         _log(s, log[at].cache, log[at].item, log[at].size_bytes, log[at].ready_s)

@@ -1,4 +1,4 @@
-"""Compiles with numba, without reference counting."""
+"""The decorators that compile code with numba, mostly without reference counting."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import models, register_jitable, register_model, typeof_impl
@@ -14,9 +15,9 @@ from cachebench.jit.disk import keyed, on_disk
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Counting references to a tuple of arrays costs far more than a request does. Without it code cannot allocate.
+# Reference counting on a tuple of arrays costs far more than serving a request. Code without it cannot allocate.
 NO_REFCOUNTS = {"_nrt": False, "error_model": "numpy"}
-# Nothing calls a helper or a kernel from C, and that entry is slow to compile.
+# Nothing calls a helper or a kernel from C, so the C wrapper, which is slow to compile, is left out.
 _HELPER = NO_REFCOUNTS | {"forceinline": True, "no_cfunc_wrapper": True}
 
 
@@ -29,20 +30,28 @@ def inline(function: F) -> F:
 
 
 def checked(function: F) -> F:
-    """Like `inline`, and an index out of range raises. This is for the helpers of compiled updaters."""
+    """Like `inline`, but an index out of range raises an error. This is for the helpers of compiled updaters."""
     register_jitable(boundscheck=True, **_HELPER)(function)
     vars(function)["jitable"] = checked
     return function
 
 
+def checked_copy(function: Callable[..., Any]) -> Any:
+    """Like `checked`, but returns a new object and leaves `function` unregistered. This is for an updater's methods."""
+    return numba.njit(function, boundscheck=True, no_cpython_wrapper=True, **_HELPER)
+
+
 @inline
 def as_index(value: int) -> int:
-    """A number from 0 to 2^32 - 1, unchanged. As an index it spares the compiler's test for a negative one."""
+    """Returns a number from 0 to 2^32 - 1 unchanged, in a form that lets numba skip its test for a negative index."""
     return np.int64(np.uint32(value))  # type: ignore[return-value]
 
 
 class Bundle(numba.types.NamedTuple):  # type: ignore[misc]
-    """The type of a named tuple that is passed whole. Passing each word of each array is slow to compile."""
+    """The numba type of a named tuple that is passed as one value.
+
+    By default numba passes each field of each array as a separate argument, which is slow to compile.
+    """
 
 
 @register_model(Bundle)
@@ -57,13 +66,29 @@ class _BundleModel(models.TupleModel):  # type: ignore[misc]
 
 
 def bundle(kind: F) -> F:
-    """Makes a class of named tuples a `Bundle`."""
+    """A class decorator that makes numba treat a named tuple as a `Bundle`."""
     typeof_impl.register(kind, lambda value, context: Bundle([typeof_impl(part, context) for part in value], kind))
     return kind
 
 
+def strided_bundle(kind: F) -> F:
+    """Like `bundle`, for a named tuple of one-dimensional arrays that compiled code only reads.
+
+    Contiguous, strided and broadcast arrays all get one numba type, so that a kernel is compiled once for them all.
+    """
+
+    def typeof(value: Any, context: Any) -> Any:
+        return Bundle([numba.types.Array(numba.from_dtype(part.dtype), 1, "A", readonly=True) for part in value], kind)
+
+    typeof_impl.register(kind, typeof)
+    return kind
+
+
 def kernel(function: F, *, nogil: bool = True, **bound: Any) -> F:
-    """Compiles a function that Python calls, on its first call, with any more globals. It cannot allocate."""
+    """Wraps a function that Python calls, and compiles it on its first call. The function cannot allocate.
+
+    `bound` gives it extra global variables, which the compiler treats as constants.
+    """
     return _Kernel(function, NO_REFCOUNTS | {"nogil": nogil}, **bound)  # type: ignore[return-value]
 
 
@@ -73,11 +98,16 @@ def allocating_kernel(function: F) -> F:
 
 
 def c_function(function: Any) -> Any:
-    """Compiles, now, a `keyed` function of three int64 that returns one. The result has an `address`."""
+    """Compiles a `keyed` function as a C function of three int64 that returns one. The result has an `address`."""
     with global_compiler_lock:
         compiled = on_disk(_c_compiler, function, NO_REFCOUNTS)
         compiled.compile()
     return compiled
+
+
+def host_cpu_name() -> str:
+    """LLVM's name for the processor that code is compiled for."""
+    return str(get_host_cpu_name())
 
 
 def _c_compiler(function: Any, **options: Any) -> Any:

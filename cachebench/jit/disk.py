@@ -1,4 +1,4 @@
-"""A disk cache of compiled code that is never stale, and that no run depends on being able to read or write."""
+"""A disk cache of compiled code that is never stale. A run still works if the cache cannot be read or written."""
 
 import hashlib
 import pickle
@@ -17,14 +17,16 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import builtin_registry
 
-# The NUMBA_* environment variables that change the code. numba's own key has those that name the processor.
+from cachebench.jit.bytecode import names_in
+
+# The NUMBA_* environment variables that change the compiled code. numba's own key covers those for the processor.
 _SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _digests: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def on_disk(compiler: Callable[..., Any], function: Any, options: dict[str, Any]) -> Any:
-    """Gives a `keyed` function to `compiler`, under a name that also depends on the options, and caches the result."""
+    """Passes a `keyed` function to `compiler` and turns on disk caching, under a name that includes the options."""
     settings = [getattr(config, name) for name in _SETTINGS]
     compiled = compiler(_copy(function, _digest((function.__qualname__, options, settings), set())), **options)
     # Where no folder can be written to, as in a locked-down container, each process compiles for itself.
@@ -36,7 +38,7 @@ def on_disk(compiler: Callable[..., Any], function: Any, options: dict[str, Any]
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba would first import all that its compiler knows, scipy included. Loaded code needs only its symbols."""
+        """Loads cached code without numba's usual import of its whole compiler and scipy, which it does not need."""
         import numba.cpython.hashing  # noqa: F401
 
         rtsys.initialize(target_context)
@@ -79,9 +81,10 @@ class _CacheFile(caching.IndexDataCacheFile):  # type: ignore[misc]
 
 
 def keyed(function: Any, **bound: Any) -> Any:
-    """A copy of `function`, with more globals, whose name in numba's cache depends on everything that it uses.
+    """A copy of `function`, with `bound` as extra globals, whose name holds a hash of everything that it uses.
 
-    numba notices edits only to the function's own file, so a changed helper or constant elsewhere would run stale.
+    numba's cache notices edits only to the function's own file, so it would otherwise run stale code after an edit to a
+    helper or a constant elsewhere.
     """
     copy = types.FunctionType(function.__code__, function.__globals__ | bound, function.__name__)
     return _copy(copy, _digest(copy, set()))
@@ -94,9 +97,9 @@ def _copy(function: Any, digest: str) -> Any:
 
 
 def forget_edited_helpers(function: Any) -> None:
-    """Makes numba forget each helper of `function` that has changed since this was last called for it.
+    """Makes numba recompile each of a plugin's helpers that `function` uses and that has changed since the last call.
 
-    Within one process it keeps a compiled helper, with the values that its globals had then.
+    Within one process, numba otherwise keeps a compiled helper with the values that its globals had at the time.
     """
     reached: set[Any] = set()
     _digest(function, reached)
@@ -165,13 +168,6 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
         yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     else:
         yield repr(value)
-
-
-def names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from names_in(constant)
 
 
 def _is_library(module: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""Machine operations that numba lacks."""
+"""Low-level operations that numba lacks: CPU prefetch hints, arrays at raw addresses, and calls through a pointer."""
 
 from typing import Any
 
@@ -46,10 +46,10 @@ def _call_address(context: Any, address: Any, first: Any, second: Any, third: An
 prefetch: Any = _prefetcher(write=False)
 """prefetch(array, index): asks the processor to start loading an element. The index may be out of range."""
 prefetch_for_write: Any = _prefetcher(write=True)
-"""prefetch_for_write(array, index): likewise, for an element that will be written."""
+"""prefetch_for_write(array, index): like `prefetch`, for an element that will be written."""
 prefetch_once: Any = _prefetcher(write=False, keep=False)
-"""prefetch_once(array, index): likewise, for an element that is not worth a place in the processor's shared cache."""
+"""prefetch_once(array, index): like `prefetch`, but non-temporal, so as not to pollute the shared CPU cache."""
 array_at: Any = intrinsic(_array_at)
-"""array_at(address, length, dtype): memory as an array. `numba.carray` needs reference counting."""
+"""array_at(address, length, dtype): views memory as an array. Unlike `numba.carray`, it needs no reference counting."""
 call_address: Any = intrinsic(_call_address)
 """call_address(address, a, b, c): calls a C function of three int64 that returns one."""

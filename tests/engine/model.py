@@ -150,7 +150,7 @@ class Model:
         self.transfers[item] = [Transfer(cache, size, self.arrival_s(now_s, delay_s)), *under_way]
 
     def routes(self, r):
-        """By the cache that each starts from, in the order of trying."""
+        """The routes to the requester, keyed by the cache that each starts from, in serving order."""
         link, down = r.link, self.down(r.size, r.link)
         routes = {} if link.vehicle is None else {link.vehicle: Route("own_vehicle", None, FREE)}
         routes[link.cell] = Route("own_edge", FREE, down)
@@ -160,7 +160,7 @@ class Model:
         return routes
 
     def find(self, r):
-        """(way, cache, route, wait) of the first ready copy, or else of the transfer to join; or None."""
+        """Returns (way, cache, route, wait) for the first ready copy, or else for the transfer to join, or None."""
         routes = self.routes(r)
         for cache, route in routes.items():
             if self.ready(cache, r):
@@ -222,7 +222,7 @@ class Model:
                 self.cpu_free_s["reservation", cell, item] = now_s + self.backlog_s(("edge", cell), now_s)
 
     def compute(self, r):
-        """(route, the wait for its CPU, whether the result is offered)"""
+        """Returns the task's route, the wait for its CPU, and whether the result is offered to the caches."""
         local, edge = self.cpus(r)
         here = Route("computed_locally", None, local)
         own_cpu, reservation = ("terminal", r.link.terminal), ("reservation", r.link.cell, r.item)

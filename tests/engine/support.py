@@ -40,7 +40,7 @@ def copies(*pairs):
 
 
 def plugin(oracle=False, **targets):
-    """Offers each target, by its group, under the name "probe"."""
+    """A plugin that registers each target in its group, under the name "probe"."""
 
     def hook(target):
         return hookimpl(lambda self: [Component("probe", "Made for a test", target, oracle=oracle)])
@@ -52,7 +52,7 @@ def plugin(oracle=False, **targets):
 class Watched:
     blocks: list = field(default_factory=list)
     plans: list = field(default_factory=list)
-    """(observation, plan, scores)"""
+    """Each plan, as (observation, plan, scores)."""
     metrics: dict | None = None
 
     @property
@@ -155,7 +155,7 @@ def on_street(
 ):
     """Replays (time, terminal, item[, size]) requests in 10 s slots, with `plans` by time, on round radio rates.
 
-    They are 8 Mbit/s down and 5 up anywhere. Between terminals they are 2 Mbit/s at 100 m, and 4 at (20, 40).
+    The rates are 8 Mbit/s down and 5 up anywhere. Between terminals they are 2 Mbit/s at 100 m, and 4 at (20, 40).
     """
     overrides = {"prefetch_budget": 100} | overrides
     config = configured(

@@ -1,4 +1,4 @@
-"""The engine beside `model.py`, request by request, plan by plan and in every metric."""
+"""Compares the engine with the reference in `model.py`: every request, every plan and every metric."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -159,7 +159,7 @@ def follow_plan(reference, network, seen, plan, latest_bytes):
 
 
 def compare(case, **stages):
-    """Returns the branches that the model took."""
+    """Asserts that the engine and the model agree, and returns the branches that the model took."""
     engine = case.run(**stages)
     network, limits, run = case.network, case.limits, case.config.run
     capacities = [limits.capacity_bytes] * network.edges + [limits.vehicle_capacity_bytes] * network.vehicles
@@ -196,7 +196,7 @@ def cases(draw, scenarios):
             st.sampled_from([0, 0, 0.03, 0.11, 0.25, 0.7, 9.0]),
             st.integers(0, 6),
             st.integers(0, 9),
-            st.sampled_from([0, 0, 0, 100 * KB, 200 * KB, 400 * KB, 777_777]),  # 0 is the item's latest
+            st.sampled_from([0, 0, 0, 100 * KB, 200 * KB, 400 * KB, 777_777]),  # 0: the item's latest size
             st.sampled_from([np.nan, 1.0, 4.5]),
         )
     )
@@ -249,7 +249,7 @@ def test_random_cases(scenarios, examples, branches):
 
 
 def long_case(overrides, count, slot_s, placer=RandomPlacer):
-    """It starts slowly and then floods, so that storage grows while it is in use."""
+    """A case whose requests start slowly and then flood in, so that storage grows while it is in use."""
     rng = np.random.default_rng(1)
     item = (rng.pareto(0.6, count) * 20).astype(np.int64) % 3000
     gaps = rng.exponential(np.where(np.arange(count) < 300, 0.5, 0.01)) * (rng.random(count) < 0.8)

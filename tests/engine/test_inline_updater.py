@@ -1,4 +1,4 @@
-"""The request loop with an updater inlined answers, and fails, as the shared one does."""
+"""The request loop with an inlined updater gives the same results and errors as the shared loop."""
 
 import subprocess
 import sys

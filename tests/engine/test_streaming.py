@@ -1,4 +1,4 @@
-"""A lone cache's pipeline gives what the network's loop gives from whole columns."""
+"""The single-cache pipeline gives the same results as the network loop, which reads whole columns."""
 
 import pickle
 import threading

@@ -16,7 +16,7 @@ from cachebench.updaters import ADMIT, NO_ROW, REMEMBER, CompiledUpdater, as_gho
 from cachebench.workload.trace import Attributes, Trace
 from tests.engine.support import MB, Item, PlainLru, copies, on_street, placer_of, plugin, watching
 
-# The plan at 10 s knows items 0 to 4, holds 3 and 4, and has earned five objects.
+# The plan at 10 s knows items 0 to 4, holds 3 and 4, and may prefetch five objects.
 TRACE = Trace(item=np.array([0, 1, 2, 3, 4, 5, 0, 6]), time_s=np.array([0, 1, 2, 3, 4, 15, 25, 35.0]))
 YES = np.ones(2, bool)
 
@@ -260,7 +260,7 @@ class TestPythonUpdater:
 
 
 class Faulty(CompiledUpdater):
-    """Its fault is chosen by the capacity, so that it is compiled only once."""
+    """An updater whose fault is chosen by the capacity, so that it is compiled only once."""
 
     row_type = record(**lists.LINKS)
     cache_type = record(order=lists.LIST)

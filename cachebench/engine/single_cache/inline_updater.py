@@ -1,25 +1,20 @@
-"""Builds the loop for a lone cache once more for one compiled updater, with the updater's code inside it.
+"""Compiles the single-cache loop specially for one compiled updater, with the updater's code inlined.
 
-The source is that of every other run. Here the updater's address is a constant and the engine's small records are local
-variables, so the compiler inlines the calls and drops whatever the updater never reads.
+The source code is the same as in any other run. Here the updater's address is a constant and the engine's small records
+are local variables, so the compiler inlines the calls and drops whatever the updater never reads.
 """
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numba
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
-
 from cachebench.arrays import Array
 from cachebench.engine.single_cache.serving import serve_block
 from cachebench.engine.state import Columns, Model, State
-from cachebench.jit import kernel
+from cachebench.jit import copy_back, inlinable_address, kernel, stack_copy
 
 MIN_REQUESTS_TO_INLINE = 2_000_000
-"""Requests. It takes some seconds, once for each updater."""
+"""Shorter runs use the shared loop, because compiling a special one takes some seconds for each updater."""
 
 # `loop_with_inlined` gives `_serve` its own values of these globals.
 _address = _CALLS = None  # type: Any
@@ -27,74 +22,33 @@ _address = _CALLS = None  # type: Any
 
 @cache
 def loop_with_inlined(updater: Any, calls: int) -> Callable[..., None]:
-    """Like `lone.loop_for_compiled`."""
-    return kernel(_serve, _address=_address_of(updater), _CALLS=calls)
+    """A kernel like `serving.loop_for_compiled`, specialised for this updater's C function and mask of methods."""
+    return kernel(_serve, _address=inlinable_address(updater), _CALLS=calls)
 
 
 def _serve(s: State, model: Model, w: Columns, first: int, hits: Array) -> None:
-    run, frame, caches = _borrow(s.run), _borrow(s.frame), _borrow(s.caches)
-    local = State(None, _address(), _CALLS + 0, run, frame, caches, *s[6:])
+    run, frame, caches = stack_copy(s.run), stack_copy(s.frame), stack_copy(s.caches)
+    local = State(
+        network=None,
+        updater=_address(),
+        calls=_CALLS + 0,  # The sum is a plain int64. The constant alone would have a literal type.
+        run=run,
+        frame=frame,
+        caches=caches,
+        fault=s.fault,
+        rows=s.rows,
+        buckets=s.buckets,
+        items=s.items,
+        transfers=s.transfers,
+        results=s.results,
+        list_ends=s.list_ends,
+        cpu_free_s=s.cpu_free_s,
+        neighbours=s.neighbours,
+        evictions=s.evictions,
+        score_keys=s.score_keys,
+        score_values=s.score_values,
+    )
     serve_block(local, model, w, first, hits)
-    _give_back(run, s.run)
-    _give_back(caches, s.caches)
+    copy_back(run, s.run)
+    copy_back(caches, s.caches)
     s.frame[0].last_row = frame[0].last_row
-
-
-def _address_of(cfunc: Any) -> Any:
-    """An intrinsic for the address of a twin of a cfunc. numba's own wrapper forbids inlining what it wraps.
-
-    The disk cache's key takes in the cfunc's name, which holds the hash of its code.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        context.add_linking_libs([cfunc._library])
-        name = cfunc.native_name.removeprefix("cfunc.")
-        int64, types, convention = ir.IntType(64), [numba.int64] * 3, context.call_conv
-        inner = ir.Function(builder.module, convention.get_function_type(numba.int64, types), name)
-        twin = ir.Function(builder.module, ir.FunctionType(int64, [int64] * 3), f"twin.{name}")
-        twin.linkage, body = "internal", ir.IRBuilder(twin.append_basic_block())
-        status, answer = convention.call_function(body, inner, numba.int64, types, twin.args, attrs=("alwaysinline",))
-        with body.if_then(status.is_error, likely=False):
-            body.call(_reporter(context, builder.module, status), [status.code, status.excinfoptr])
-        body.ret(answer)
-        return builder.ptrtoint(twin, int64)
-
-    return intrinsic(lambda context: (numba.int64(), emit))
-
-
-def _reporter(context: Any, module: Any, status: Any) -> Any:
-    """A function that hands an exception to `sys.unraisablehook`, as a cfunc does."""
-    report = ir.Function(module, ir.FunctionType(ir.VoidType(), [status.code.type, status.excinfoptr.type]), "report")
-    report.linkage, body = "internal", ir.IRBuilder(report.append_basic_block())
-    report.attributes.add("noinline")
-    report.attributes.add("cold")
-    python = context.get_python_api(body)
-    lock = python.gil_ensure()
-    context.call_conv.raise_error(body, python, context.call_conv._get_return_status(body, *report.args))
-    python.err_write_unraisable(python.borrow_none())
-    python.gil_release(lock)
-    body.ret_void()
-    return report
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _borrow(context: Any, single: Any) -> Any:
-    """A copy, on the caller's stack, of an array of one record."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(single)(context, builder, args[0])
-        shared, array.data = array.data, cgutils.alloca_once(builder, context.get_data_type(single.dtype))
-        cgutils.raw_memcpy(builder, array.data, shared, context.get_constant(numba.intp, 1), single.dtype.size)
-        return array._getvalue()
-
-    return single(single), emit
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _give_back(context: Any, borrowed: Any, single: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        copy, shared = (context.make_array(single)(context, builder, array).data for array in args)
-        cgutils.raw_memcpy(builder, shared, copy, context.get_constant(numba.intp, 1), single.dtype.size)
-        return context.get_dummy_value()
-
-    return numba.void(single, single), emit

@@ -1,7 +1,7 @@
-"""Serving where there is one cache, and no radio, tasks, transfers or plans.
+"""The request path for one cache with no radio, tasks, transfer times or plans.
 
-A request's delay and energy then follow from its size and whether it hit, so they are worked out in a pass of their
-own, on any core.
+A request's delay and energy then follow from its size and whether it hit. So the loop records only hits and misses, and
+`write_outcomes` works out the costs in a separate pass, which can run on another thread.
 """
 
 import numpy as np
@@ -15,19 +15,19 @@ from cachebench.jit import array_at, as_index, inline, kernel, prefetch, prefetc
 from cachebench.network import costs
 
 _LOOKAHEAD = 12
-# So many stay in the processor's cache.
+# Up to this many rows fit in the CPU cache, so they are not prefetched.
 _FEW_ROWS = 8192
 _BYTE = np.dtype(np.uint8)
 
 
 @inline
 def serve_block(s: State, model: Model, w: Columns, first: int, hits: Array) -> None:
-    """Shows the cache the requests of `w`, which begin at `first`. `hits` gets 1 for each hit and 0 for each miss."""
+    """Serves the requests in `w`, whose first has the number `first`. `hits` gets 1 for a hit and 0 for a miss."""
     run, access_bps = s.run[0], model.costs.access_bps
     large = run.rows_live > _FEW_ROWS
     for k in range(len(hits)):
         k = as_index(k)
-        # Another core had these last.
+        # Prefetch these two arrays, because other threads last used their CPU cache lines.
         prefetch_for_write(hits, k + 256)
         prefetch(w.item, k + 512)
         if k + 2 * _LOOKAHEAD < len(hits):
@@ -38,7 +38,8 @@ def serve_block(s: State, model: Model, w: Columns, first: int, hits: Array) -> 
                 prefetch(array_at(s.frame[0].rows, 0, _BYTE), soon * s.frame[0].row_bytes)
         caching.describe_request(s, w, k, False)
         s.frame[0].event.request = first + k
-        # On one link the mean cost is that of the mean size. So only this sum is left if the updater reads no cost.
+        # On a single link, the mean cost is the cost of the mean size. If an inlined updater never reads the cost, the
+        # compiler drops everything here but this sum.
         run.requested_bytes += w.size_bytes[k]
         mean = routes.from_cloud(model, run.requested_bytes / (first + k + 1), access_bps)
         caching.describe_cost(s, routes.from_cloud(model, w.size_bytes[k], access_bps), mean)
@@ -52,7 +53,7 @@ loop_for_python = kernel(serve_block, nogil=False)
 
 @kernel
 def write_outcomes(model: Model, size_bytes: Array, hits: Array, outcomes: Array) -> None:
-    """Works out both answers and picks one, because a branch on a hit could not be predicted."""
+    """Writes each request's outcome. It computes the costs of both a hit and a miss, to avoid a branch."""
     for k in range(len(hits)):
         size, hit = size_bytes[as_index(k)], hits[as_index(k)] > 0
         uncached = routes.from_cloud(model, size, model.costs.access_bps)

@@ -1,4 +1,4 @@
-"""Drives a lone cache as a pipeline: one block is read while another is served and a third is counted."""
+"""Runs a single cache as a pipeline of threads: one block is read while another is served and a third is counted."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _SLICED_COLUMNS = ("user", "rating", "use_time_s", "use_count", "due_s")
 
 
 class Span(NamedTuple):
-    """Requests that are served in one call."""
+    """A block of consecutive requests that one kernel call serves. `scored` is false during the warm-up."""
 
     first: int
     stop: int
@@ -49,7 +49,7 @@ def stream(
 
 
 def _blocks(w: Workload, spans: Iterator[Span]) -> Iterator[tuple[Span, Columns]]:
-    """Each block's columns begin at its first request."""
+    """Reads the workload block by block. Each block's columns are indexed from its own first request."""
     read, no_tasks = w.demand.reader(), {"input_bytes": np.zeros(0, np.int64), "cycles": np.zeros(0)}
     for span in spans:
         rest = {name: getattr(w, name)[span.first : span.stop] for name in _SLICED_COLUMNS}

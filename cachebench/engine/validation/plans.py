@@ -1,17 +1,17 @@
-"""Checks what the stages hand over. A function that returns it gives read-only arrays, in the kernels' types.
+"""Checks the forecasts, scores and plans that the slot stages return.
 
-They are copies, unless the stage has made its own arrays read-only.
+A check that returns its table gives it read-only arrays of the types that the kernels expect. These are copies, unless
+the stage's own array is already read-only, owns its memory and has the right type.
 """
 
 import dataclasses
-import inspect
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from cachebench.arrays import Array, split_keys
-from cachebench.engine.caching import CALLS
+from cachebench.engine.validation.base import Illegal, as_array
 from cachebench.stages import (
     ANY_CACHE,
     LEAST_CPU_SHARE,
@@ -23,7 +23,6 @@ from cachebench.stages import (
     TaskRule,
     TaskTable,
 )
-from cachebench.updaters import CompiledUpdater
 
 Table = TypeVar("Table", bound=Copies)
 _BY_CACHE = ("after_request", "default", "per_request")
@@ -31,25 +30,14 @@ _COLUMN_TYPES = {"cache": ("iu", np.int64), "item": ("iu", np.int64), "keep": ("
 _ROUNDING = 1e-12
 
 
-class Illegal(Exception):
-    """A broken rule. The message completes "<the plugin> ...", and says what to do instead."""
-
-
 def _expect(value: Any, kind: type) -> None:
     if not isinstance(value, kind):
         raise Illegal(f"returned {type(value).__name__} where a {kind.__name__} belongs.")
 
 
-def _as_array(values: Any, what: str) -> Array:
-    try:
-        return np.asarray(values)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise Illegal(f"gave {what} that is no array: {error}") from None
-
-
 def _array(values: Any, what: str, shape: tuple[int, ...] | None, kinds: str, dtype: Any) -> Array:
-    """Without a `shape`, any one-dimensional array will do."""
-    array = _as_array(values, what)
+    """Checks a column and returns it read-only. If `shape` is None, any one-dimensional array is accepted."""
+    array = as_array(values, what)
     shape = (array.size,) if shape is None else shape
     if array.shape != shape:
         raise Illegal(f"gave {what} with shape {array.shape}; it must have shape {shape}.")
@@ -63,7 +51,7 @@ def _array(values: Any, what: str, shape: tuple[int, ...] | None, kinds: str, dt
 
 
 def _outside(numbers: Array, least: int, stop: int) -> int | None:
-    """The first that is not in the range."""
+    """The first number that is not in `range(least, stop)`, or None."""
     if least <= numbers.min() and numbers.max() < stop:
         return None
     return int(numbers[(numbers < least) | (numbers >= stop)][0])
@@ -119,7 +107,7 @@ def _check_task_rule(rule: TaskRule) -> TaskRule:
 
 
 def check_task_table(table: TaskTable, edges: int, cycles: Array) -> None:
-    """`table` has been through `check_table`, and `cycles` is by item."""
+    """Checks a table that has passed `check_table` against the edge CPUs. `cycles` is indexed by item."""
     share = table.cpu_share
     if len(stray := table.cache[table.cache >= edges]):
         raise Illegal(f"named cache {stray[0]} in plan.task_table; name the cell's edge node, 0 to {edges - 1}.")
@@ -155,41 +143,3 @@ def check_prefetches(prefetch: Copies, size_bytes: Array, capacity_bytes: Array,
             f"overspent its allowance: it prefetched {ordered.sum():,} bytes with {int(allowance):,} left; "
             "stay within seen.allowance_bytes."
         )
-
-
-def check_compiled_calls(kind: Any) -> None:
-    """numba would report a wrong signature in pages of types."""
-    if not (isinstance(kind, type) and issubclass(kind, CompiledUpdater)):
-        return
-    names = ["cache", "rows", "row", "event", *(["table"] if kind.table_type is not None else [])]
-    for call in CALLS:
-        if inspect.isfunction(function := getattr(kind, call, None)):
-            try:
-                inspect.signature(function).bind(*names)
-            except TypeError:
-                raise Illegal(
-                    f"has {call}{inspect.signature(function)}; make it a @staticmethod of ({', '.join(names)})."
-                ) from None
-
-
-def check_weights(weights: Mapping[str, Any], beside: Mapping[str, Array]) -> dict[str, Array]:
-    """Adds them to those `beside` them, which are the same updater's in other caches."""
-    if not isinstance(weights, Mapping) or not all(isinstance(name, str) for name in weights):
-        raise Illegal(f"returned {type(weights).__name__} from weights(); return a dict of arrays by name.")
-    checked = dict(beside)
-    for name, values in weights.items():
-        array = _as_array(values, f"the weights '{name}'")
-        if array.dtype.kind not in "biuf" or array.itemsize > 8:
-            raise Illegal(f"gave the weights '{name}' as {array.dtype}; they must be arrays of real numbers.")
-        if np.isnan(array).any():
-            raise Illegal(f"gave the weights '{name}' with a NaN; its training has diverged.")
-        if name in beside and not np.array_equal(beside[name], array):
-            raise Illegal(f"gave different weights called '{name}' for two caches; put the cache's number in the name.")
-        checked[name] = array.copy(order="C")
-    return checked
-
-
-def check_unchanged(given: Mapping[str, Array], weights: Mapping[str, Array]) -> None:
-    for name, array in weights.items():
-        if name not in given or not np.array_equal(given[name], array):
-            raise Illegal(f"changed its weights '{name}' in a frozen run; do not learn while setup.frozen is true.")

@@ -1,0 +1,171 @@
+"""Builds a policy's stages, calls them, and reports a failure as the fault of the stage that caused it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from cachebench.arrays import Array, read_only
+from cachebench.config.registry import load
+from cachebench.config.schema import SLOT_STAGES, Config
+from cachebench.engine import method_typos, validation
+from cachebench.engine.adapters import connect
+from cachebench.engine.clock import Clock
+from cachebench.engine.future import future_of
+from cachebench.engine.limits import Limits
+from cachebench.engine.thread_limit import ThreadLimit
+from cachebench.errors import InputError, PolicyError, blaming
+from cachebench.network import radio
+from cachebench.network.network import Network
+from cachebench.rng import is_fresh, stream
+from cachebench.stages import Future, Misfit, Setup, Weights
+from cachebench.workload.prepare import Workload
+
+
+class PolicyStages:
+    """The stages of one policy in one run: its updater, and any slot stages (predictor, scorer and placer)."""
+
+    def __init__(
+        self,
+        config: Config,
+        workload: Workload,
+        network: Network,
+        limits: Limits,
+        clock: Clock,
+        weights: Mapping[str, Mapping[str, Array]] | None = None,
+        episode: int = 0,
+    ) -> None:
+        """`weights` holds the arrays that each stage starts from.
+
+        `episode` counts training episodes from 1, and is 0 in a scored run. An episode has its own random streams, and
+        is never frozen.
+        """
+        self._config, self._workload, self._network, self._limits = config, workload, network, limits
+        self._clock, self._weights, self._episode = clock, {} if weights is None else weights, episode
+        self._frozen = config.run.frozen and not episode
+        self.stages: dict[str, Any] = {}
+        """The slot stages by group, once they are built."""
+        self._series_row = [0]
+        """The latest row of the time series, in a list that each stage's `log` function shares."""
+        self._thread_limit = ThreadLimit(config.run.threads)
+        self._rngs: dict[str, np.random.Generator] = {}
+        self.notes: list[str] = []
+        self.logs: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        """For each logged name, its entries as (the latest row of the time series, the value)."""
+
+    @property
+    def used_randomness(self) -> bool:
+        """Whether any stage has used its random stream."""
+        return any(not is_fresh(rng, self._config.run.seed, name) for name, rng in self._rngs.items())
+
+    def threads(self) -> AbstractContextManager[None]:
+        """A context that limits the threads of numerical libraries. The slot stages must be called within it."""
+        return self._thread_limit.applied() if self._config.stages.keys() & SLOT_STAGES else nullcontext()
+
+    def weights(self) -> dict[str, dict[str, Array]]:
+        """The current weights of each stage that has any, merged over those that it was given.
+
+        An updater's weights are gathered from all its caches.
+        """
+        found: dict[str, dict[str, Array]] = {}
+        built = [*self.stages.items(), *(("updater", one) for one in self._updater.built.values())]
+        for group, stage in built:
+            if callable(getattr(stage, "weights", None)):
+                with self.threads(), self._blaming(group):
+                    arrays = stage.weights()
+                with self._validating(group):
+                    found[group] = validation.check_weights(arrays, other_caches=found.get(group, {}))
+        return {group: {**self._weights.get(group, {}), **arrays} for group, arrays in found.items()}
+
+    def _build(self) -> None:
+        """Builds every stage. The slot stages are imported first, so that the thread limit finds their libraries."""
+        config, kinds = self._config, {}
+        for group in filter(config.stages.__contains__, SLOT_STAGES):
+            with self._blaming(group, building=True):
+                kinds[group] = load(config.stages[group].component)
+        with self.threads():
+            for group, kind in kinds.items():
+                with self._blaming(group, building=True):
+                    self.stages[group] = kind(config.stages[group].settings, self._setup(group))
+            with self._blaming("updater", building=True):
+                updater = load(config.stages["updater"].component)
+            with self._reporting_misfit("updater"), self._validating("updater"):
+                method_typos.check_method_names(updater)
+                validation.check_compiled_calls(updater)
+                self._updater = connect(config.stages["updater"], self._setup("updater"))
+        self._thread_limit.forget_libraries()  # The stages' constructors may have imported more.
+
+    def _call(self, group: str, method: str, *args: Any) -> Any:
+        with self._clock.timing(group), self._blaming(group):
+            return getattr(self.stages[group], method)(*args)
+
+    @contextmanager
+    def _blaming(self, group: str, building: bool = False) -> Iterator[None]:
+        """Reports an exception as this stage's failure. While `building`, a stage may still refuse its input."""
+        with self._reporting_misfit(group), blaming(str(self._config.stages[group]), input_errors_pass=building):
+            yield
+
+    @contextmanager
+    def _reporting_misfit(self, group: str) -> Iterator[None]:
+        """Reports weights that do not fit a stage's model as the user's error, and not the plugin's.
+
+        This can happen in mid-run, because a stage may build its model late.
+        """
+        try:
+            yield
+        except (Misfit, PolicyError) as error:
+            if not isinstance(misfit := error if isinstance(error, Misfit) else error.__cause__, Misfit):
+                raise
+            whose = f"in {self._config.run.weights}" if self._config.run.weights else "from the last episode"
+            raise InputError(
+                f"the weights {whose} do not fit {self._config.stages[group]}: {misfit}. "
+                "Train on a workload with the same columns and features."
+            ) from None
+
+    @contextmanager
+    def _validating(self, group: str) -> Iterator[None]:
+        """Reports a rule that this stage has broken as a `PolicyError` that names the stage."""
+        try:
+            yield
+        except validation.Illegal as illegal:
+            raise PolicyError(f"{self._config.stages[group]} {illegal}") from None
+
+    def _setup(self, group: str) -> Setup:
+        stage, run, network, limits = self._config.stages[group], self._config.run, self._network, self._limits
+        stream_name = f"policy/{group}/episode {self._episode}" if self._episode else f"policy/{group}"
+        half_range_db = radio.v2v_snr_db(network.radio, network.radio.v2v_range_m / 2)
+        # The stage gets closures over plain containers. A bound method would let it reach the coming requests.
+        logs, notes, series_row = self.logs, self.notes, self._series_row
+
+        def log(name: str, value: float) -> None:
+            entry = series_row[0], float(value)  # Converted first, so that a bad value creates no empty log.
+            logs[f"{group}.{name}"].append(entry)
+
+        return Setup(
+            edges=network.edges,
+            capacity_bytes=read_only(limits.capacities(network.edges, network.vehicles)),
+            unit_bytes=self._workload.unit_bytes,
+            edge_xy=read_only(network.edge_xy.copy()),
+            neighbours=read_only(network.neighbours.copy()),
+            costs=network.costs,
+            v2v_bps=radio.rate_bps(network.radio, half_range_db, 1.0),
+            slot_s=limits.slot_s,
+            energy_weight=run.energy_weight,
+            prefetch_budget=run.prefetch_budget,
+            policy_offloads=run.offloading == "policy",
+            shares_downloads=run.shares_downloads,
+            shares_results=run.shares_results,
+            has=self._workload.has,
+            device=run.device,
+            rng=self._rngs.setdefault(stream_name, stream(run.seed, stream_name)),
+            log=log,
+            note=lambda text: notes.append(f"{stage}: {text}"),
+            future=self._future() if stage.component.oracle else None,
+            weights=Weights(self._weights.get(group)),
+            frozen=self._frozen,
+        )
+
+    def _future(self) -> Future:
+        return future_of(self._workload, self._network)
