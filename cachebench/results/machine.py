@@ -16,7 +16,7 @@ def describe_machine() -> dict[str, Any]:
 
 @cache
 def _described() -> dict[str, Any]:
-    from llvmlite.binding import get_host_cpu_name
+    from cachebench.jit import host_cpu_name
 
     # Hosted CI runners are clones that share one name, so the name alone would take them all for one machine.
     boot = Path("/proc/sys/kernel/random/boot_id")
@@ -25,7 +25,7 @@ def _described() -> dict[str, Any]:
         # Results get published, so they hold a hash and not the name.
         "host": xxhash.xxh3_64_hexdigest(identity),
         "system": f"{platform.system()} {platform.machine()}",
-        "cpu": get_host_cpu_name(),
+        "cpu": host_cpu_name(),
         "cores": os.cpu_count(),
     }
 

@@ -5,9 +5,8 @@ of some cells of a table.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
-from cachebench.jit import as_index
+from cachebench.jit import as_index, leading_zeros
 from cachebench.updaters import Array, Record, checked, record
 
 TREE = record(levels=np.int64, starts=(np.int64, 6))

@@ -10,10 +10,9 @@ by the first digit in which its bits differ from the clock's, and moves only a f
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from cachebench import hashing
-from cachebench.jit import as_index
+from cachebench.jit import as_index, leading_zeros, trailing_zeros
 from cachebench.updaters import NO_ROW, Array, CompiledUpdater, Event, Record, checked, lists, record
 
 _DIGIT_BITS, _LEVELS = 6, 11

@@ -13,9 +13,9 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 import xxhash
-from numba.core.dispatcher import Dispatcher
 
 from cachebench.arrays import Array
+from cachebench.jit import Dispatcher
 
 _ALIGNMENT = 64
 _REGISTRY_LOCK = threading.Lock()
