@@ -114,8 +114,11 @@ def perform(
     if failure:
         result.status, result.error = "failed", str(failure)
     else:
-        tally, used_prefetch_bytes = replay.simulation.tally, int(replay.simulation.machine.run["used_prefetch_bytes"])
-        result.metrics = compute_metrics(tally, used_prefetch_bytes, config.run.energy_weight)
-        result.columns = series_columns(tally, replay.logs)
+        collector, used_prefetch_bytes = (
+            replay.simulation.collector,
+            int(replay.simulation.driver.run["used_prefetch_bytes"]),
+        )
+        result.metrics = compute_metrics(collector, used_prefetch_bytes, config.run.energy_weight)
+        result.columns = series_columns(collector, replay.logs)
     result.timing = clock.report()
     return result, failure

@@ -139,14 +139,14 @@ class CacheEnv(gymnasium.Env[Any, Any], EzPickle):
         # An episode ends by truncation, because the agent cannot see the end coming. No plan follows the last request,
         # so the final step repeats the previous observation.
         truncated = not self._advance()
-        before, self._earned = self._earned, self._reward.earned(self._replay.simulation.tally)
+        before, self._earned = self._earned, self._reward.earned(self._replay.simulation.collector)
         info = {"metrics": self._replay_metrics()} if truncated else {}
         return copy.deepcopy(self._observation), self._earned - before, False, truncated, info
 
     def _replay_metrics(self) -> dict[str, Any]:
         simulation = self._replay.simulation
-        used_bytes = int(simulation.machine.run["used_prefetch_bytes"])
-        return compute_metrics(simulation.tally, used_bytes, self._config.run.energy_weight)
+        used_bytes = int(simulation.driver.run["used_prefetch_bytes"])
+        return compute_metrics(simulation.collector, used_bytes, self._config.run.energy_weight)
 
     def placer(self, act: Callable[[Any], Any], name: str = "agent") -> Component:
         """Returns an agent trained here as a component, for `placer=` in `run` and `compare`.

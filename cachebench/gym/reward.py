@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cachebench.engine.collectors import Tally
+from cachebench.engine.collectors import MetricsCollector
 from cachebench.engine.replay import Replay
 from cachebench.results.metrics import utility
 from cachebench.stages import Plan
@@ -17,8 +17,8 @@ class Utility:
     def __init__(self, energy_weight: float) -> None:
         self._energy_weight = energy_weight
 
-    def earned(self, tally: Tally) -> float:
-        return int(tally.by_path["requests"].sum()) * utility(tally, self._energy_weight)
+    def earned(self, collector: MetricsCollector) -> float:
+        return int(collector.by_path["requests"].sum()) * utility(collector, self._energy_weight)
 
 
 class Gain(Utility):
@@ -35,12 +35,16 @@ class Gain(Utility):
                 baseline.apply(placer_input, Plan())
         # The baseline may plan at other times, but the same slots have requests, so the two series line up by row.
         # The series include the warm-up and the totals do not, so the warm-up's cost is subtracted.
-        tally, names = baseline.simulation.tally, ("delay_s", "energy_j")
-        cumulative = np.column_stack([tally.series[name].cumsum() for name in names])
-        self._baseline_cost = cumulative - (cumulative[-1] - [tally.by_path[name].sum() for name in names])
+        collector, names = baseline.simulation.collector, ("delay_s", "energy_j")
+        cumulative = np.column_stack([collector.series[name].cumsum() for name in names])
+        self._baseline_cost = cumulative - (cumulative[-1] - [collector.by_path[name].sum() for name in names])
 
-    def earned(self, tally: Tally) -> float:
-        total, weight = tally.totals[0], self._energy_weight
+    def earned(self, collector: MetricsCollector) -> float:
+        total, weight = collector.totals[0], self._energy_weight
         uncached = np.array([total["uncached_delay_s"], total["uncached_energy_j"]])
-        saved = np.divide(uncached - self._baseline_cost[tally.slots - 1], uncached, np.zeros(2), where=uncached > 0)
-        return super().earned(tally) - int(tally.by_path["requests"].sum()) * float(saved @ [1 - weight, weight])
+        saved = np.divide(
+            uncached - self._baseline_cost[collector.slots - 1], uncached, np.zeros(2), where=uncached > 0
+        )
+        return super().earned(collector) - int(collector.by_path["requests"].sum()) * float(
+            saved @ [1 - weight, weight]
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from cachebench.arrays import Array, read_only
 from cachebench.hashing import bucket
-from cachebench.jit import as_index, glance, inline, kernel, prefetch
+from cachebench.jit import as_index, inline, kernel, prefetch, prefetch_once
 
 _CHUNK, _BATCH, _AHEAD = 1 << 16, 512, 48
 _MIN_BUCKETS, _HASH_RANGE = 1 << 21, 1 << 32
@@ -96,7 +96,7 @@ def _number_direct(keys: Array, numbers: Array, known: _IdTable, done: int, coun
     for i in range(len(keys)):
         if keys[i] >= np.uint64(len(known.table)):
             return i, count
-        glance(keys, i + _BATCH)
+        prefetch_once(keys, i + _BATCH)
         if i + _AHEAD < len(keys):
             prefetch(known.table, keys[i + _AHEAD])
         numbers[i], count = _get_or_assign(known, as_index(keys[i]), 0, keys[i], done + i, count)
@@ -133,7 +133,7 @@ def _number_hashed(all_keys: Array, all_numbers: Array, known: _IdTable, done: i
     for start in range(0, len(all_keys), _BATCH):
         keys, numbers, left = all_keys[start : start + _BATCH], all_numbers[start : start + _BATCH], 0
         for k in range(len(keys)):
-            glance(keys, k + _BATCH)
+            prefetch_once(keys, k + _BATCH)
             hashes[k] = bucket(keys[k], _HASH_RANGE)
             prefetch(known.table, hashes[k] & last)
         for k in range(len(keys)):

@@ -13,9 +13,9 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 import xxhash
-from numba.extending import is_jitted
 
 from cachebench.arrays import Array
+from cachebench.jit import is_jitted
 
 _ALIGNMENT = 64
 _REGISTRY_LOCK = threading.Lock()
