@@ -30,3 +30,13 @@ def coming_cells(seen: Observation, setup: Setup) -> Array:
     distance = np.where(choices >= 0, np.square(setup.edge_xy[choices] - ahead[:, None]).sum(axis=2), np.inf)
     cells: Array = choices[np.arange(len(choices)), distance.argmin(axis=1)]
     return cells
+
+
+def audiences(cell: Array, vehicle: Array) -> tuple[Array, Array]:
+    """Counts each request, or user, in the audience of its cell's edge node and again in that of its vehicle.
+
+    `vehicle` is a cache number, or -1 for none. Returns (cache, row), where `row` indexes the arguments: first every
+    row with its edge node, and then the rows that have a vehicle with that vehicle.
+    """
+    in_vehicle = np.flatnonzero(vehicle >= 0)
+    return np.concatenate((cell, vehicle[in_vehicle])), np.concatenate((np.arange(len(cell)), in_vehicle))

@@ -4,7 +4,8 @@ import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
 from cachebench.stages import Forecast, Observation, slot_of
-from cachebench_baselines.counts import Table, audiences
+from cachebench.toolkit.presence import audiences
+from cachebench_baselines.counts import Table
 from cachebench_baselines.decay import Decay
 from cachebench_baselines.settings import ClairvoyantSettings
 
@@ -18,7 +19,8 @@ class Clairvoyant(Decay):
         assert future
         end_s = (slot_of(float(future.time_s[first]), slot_s) + 1) * slot_s
         coming = slice(first, np.searchsorted(future.time_s, end_s))
-        cache, item = audiences(future.cell[coming], future.vehicle[coming], future.item[coming])
+        cache, request = audiences(future.cell[coming], future.vehicle[coming])
+        item = future.item[coming][request]
         # Even an oracle can place only the items that are known.
         self._coming = pair_keys(cache, item)[item < len(seen.items)]
         return split_keys(self._coming)[1], self._coming

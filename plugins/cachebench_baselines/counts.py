@@ -8,6 +8,7 @@ from cachebench.arrays import Array, chunks, pair_keys, record, sealed, split_ke
 from cachebench.sorting import Ranks, distinct, positions
 from cachebench.stages import Observation, Pairs, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, LatestEvents
+from cachebench.toolkit.presence import audiences
 
 # In the audience's own requests.
 OWN_HALF_LIVES = np.array([1.5, 6, 24, 96])
@@ -19,11 +20,6 @@ _OWN_WEIGHTS = (1 - 0.5 ** (1 / OWN_HALF_LIVES[:, None])) * 0.5 ** (np.arange(_E
 # Of an edge node and an item, in a forecast that has every candidate at every edge node.
 _MOST_PAIRS = 1 << 22
 ITEM_EVENT = record(other=np.int64)
-
-
-def audiences(cell: Array, vehicle: Array, item: Array) -> tuple[Array, Array]:
-    """(cache, item) for each request at its edge node, and then again in its vehicle if it has one."""
-    return np.concatenate([cell, vehicle[vehicle >= 0]]), np.concatenate([item, item[vehicle >= 0]])
 
 
 def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
@@ -83,8 +79,8 @@ class Counts:
         self.everyone.reserve(len(seen.items))
         self.everyone.add(requests.item, self.clock + 1 + np.arange(len(requests)))
         self.clock += len(requests)
-        cache, item = audiences(requests.cell, requests.vehicle, requests.item)
-        self._own.add(cache, item, np.zeros(len(item), ITEM_EVENT))
+        cache, request = audiences(requests.cell, requests.vehicle)
+        self._own.add(cache, requests.item[request], np.zeros(len(cache), ITEM_EVENT))
 
     def latest(self, at_edges: int = _EDGE_DEPTH, in_vehicles: int = _VEHICLE_DEPTH) -> tuple[Array, Array, Array]:
         """(cache, item, how many of that audience's requests have come since) for each audience's last requests."""

@@ -10,9 +10,9 @@ from cachebench.arrays import Array, sealed
 from cachebench.sorting import order_by
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture, RunningRatio
-from cachebench.toolkit.presence import coming_cells
+from cachebench.toolkit.presence import audiences, coming_cells
 from cachebench.toolkit.room import enough_candidates
-from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Table, audiences
+from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Table
 from cachebench_baselines.settings import DecaySettings
 
 NOTHING = np.zeros(0, np.int64)
@@ -82,7 +82,8 @@ class Decay(Predictor):
 
     def _learn(self, seen: Observation, table: Table) -> None:
         requests = seen.requests
-        cache, item = audiences(requests.cell, requests.vehicle, requests.item)
+        cache, request = audiences(requests.cell, requests.vehicle)
+        item = requests.item[request]
         row, shares = table.rows(cache, item), self.counts.overall(seen, item)
         shares[row >= 0] = table.shares(row[row >= 0])
         for mixture, theirs in zip(self.mixtures, np.split(shares, [len(requests)]), strict=True):

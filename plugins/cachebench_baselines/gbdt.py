@@ -9,8 +9,9 @@ import numpy as np
 from cachebench.arrays import Array, split_keys
 from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Setup
+from cachebench.toolkit.presence import audiences
 from cachebench_baselines.corequests import CoRequests
-from cachebench_baselines.counts import COMPONENTS, Table, audiences
+from cachebench_baselines.counts import COMPONENTS, Table
 from cachebench_baselines.decay import NOTHING, Decay
 from cachebench_baselines.forest import Forest
 from cachebench_baselines.settings import GbdtSettings
@@ -84,8 +85,8 @@ class Gbdt(Decay):
         if self._asked is None or self.setup.frozen:
             return
         (table, features, prior), requests = self._asked, seen.requests
-        cache, item = audiences(requests.cell, requests.vehicle, requests.item)
-        row = table.rows(cache, item)
+        cache, request = audiences(requests.cell, requests.vehicle)
+        row = table.rows(cache, requests.item[request])
         count = np.bincount(row[row >= 0], minlength=len(prior))
         expected = prior * np.bincount(cache, minlength=self.setup.caches)[table.cache]
         chance = np.where(count > 0, 1, np.clip(_SAMPLING * expected, _LEAST_CHANCE, 1) * (expected > 0))

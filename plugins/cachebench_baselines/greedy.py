@@ -9,6 +9,7 @@ import numpy as np
 from cachebench.arrays import Array, chunks, pair_keys
 from cachebench.sorting import Ranks, firsts, order_by, picked
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores
+from cachebench.toolkit.prefetch import PrefetchValue
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room, affordable
@@ -28,13 +29,13 @@ class Greedy(Placer):
         row = self._hopeful(seen, forecast, scores, room.prefetchable())
         surplus = room.surplus_of(row)
         row, surplus = row[surplus > 0], surplus[surplus > 0]
-        cache, item = scores.cache[row], scores.item[row]
-        prices = Prices(seen, self.setup, item)
-        _, energy_j, discount = prices.loading(cache)
-        saving = np.maximum(prices.miss - discount - prices.edge * (cache < self.setup.edges), 1e-12)
-        chance, slots = self._first_use(forecast, cache, item, scores.value[row] / saving)
-        earned = chance * saving - (1 + self.settings.margin) * seen.energy_price * energy_j
-        gain = earned - (scores.value[row] - surplus) * slots
+        s, cache, item, score = self.settings, scores.cache[row], scores.item[row], scores.value[row]
+        prefetch = PrefetchValue(
+            seen, self.setup, forecast, cache, item, score, horizon=s.horizon, lending=s.lending, least_saving=1e-12
+        )
+        chance, slots = prefetch.chance, prefetch.wait_slots
+        earned = prefetch.expected_saving - (1 + s.margin) * seen.energy_price * prefetch.energy_j
+        gain = earned - (score - surplus) * slots
 
         best = np.flatnonzero(gain > 0)
         best = best[order_by(-gain[best])]
@@ -67,16 +68,3 @@ class Greedy(Placer):
                 most = np.maximum(most, picked(forecast.chance, row) * dearest[column])
             kept.append(rows[part].compress(most >= least.take(column + len(items) * (cache >= self.setup.edges))))
         return np.concatenate(kept)
-
-    def _first_use(self, forecast: Forecast, cache: Array, item: Array, uses: Array) -> tuple[Array, Array]:
-        """The chance of a use within the horizon, and the expected slots until then.
-
-        `uses` is the rate that a copy's score amounts to, with what it gives to others.
-        """
-        row, horizon = forecast.rows(cache, item), self.settings.horizon
-        own = picked(forecast.requests, row)
-        rate = own + self.settings.lending * np.maximum(uses - own, 0) + 1e-12
-        chance = -np.expm1(-horizon * rate)
-        if forecast.chance is not None:
-            chance = np.maximum(chance, picked(forecast.chance, row))
-        return chance, np.minimum(chance / rate, horizon)

@@ -4,9 +4,9 @@ import numpy as np
 
 from cachebench.arrays import Array, pair_keys, record, split_keys
 from cachebench.stages import Forecast, Observation, Predictor, Setup
-from cachebench.toolkit.presence import coming_cells
+from cachebench.toolkit.presence import audiences, coming_cells
 from cachebench.toolkit.room import enough_candidates
-from cachebench_baselines.counts import audiences, pairs
+from cachebench_baselines.counts import pairs
 from cachebench_baselines.settings import IdealSettings
 
 _PAST = record(time_s=np.float64, item=np.int64, terminal=np.int64)
@@ -40,15 +40,15 @@ class Ideal(Predictor):
         liking = by_cache[setup.edges :, topic[top]] * item_hz[top]
         favourites = top[np.argsort(-liking, axis=1, kind="stable")[:, :_FAVOURITES]]
         past, repeat_hz = self._repeats(seen, middle_s)
-        vehicle = seen.terminals.cache[past["terminal"]]
-        returns = pair_keys(*audiences(cell[past["terminal"]], vehicle, past["item"]))
+        repeat_cache, request = audiences(cell[past["terminal"]], seen.terminals.cache[past["terminal"]])
+        returns = pair_keys(repeat_cache, past["item"][request])
 
         keys = pairs(
             seen, setup.edges, popular, np.concatenate([returns, pair_keys(vehicles[:, None], favourites).ravel()])
         )
         cache, item = split_keys(keys)
         rate_hz = item_hz[item] * by_cache[cache, topic[item]]
-        rate_hz += np.bincount(np.searchsorted(keys, returns), np.append(repeat_hz, repeat_hz[vehicle >= 0]), len(keys))
+        rate_hz += np.bincount(np.searchsorted(keys, returns), repeat_hz[request], len(keys))
         after_request = self._rates.repeats(ids[popular], np.zeros(len(popular))).mean() * setup.slot_s
         return Forecast(cache, item, rate_hz * setup.slot_s, np.full(setup.caches, after_request))
 

@@ -9,7 +9,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.sorting import picked
 from cachebench.stages import Forecast, Observation, Scores, Setup
-from cachebench.toolkit.prices import Prices
+from cachebench.toolkit.prefetch import PrefetchValue
 from cachebench.toolkit.room import Room
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
@@ -35,19 +35,24 @@ class Offers:
         self.cache, self.item, self.value = scores.cache[row], scores.item[row], scores.value[row]
         self.size_bytes, self.displaced = seen.items.size_bytes[self.item], self.value - surplus[row]
 
-        prices = Prices(seen, setup, self.item)
-        self.delay_s, energy_j, self.discount = prices.loading(self.cache)
-        self.miss, self.is_task, self.shared = prices.miss + 1e-9, prices.is_task, prices.shared
-        self.load = seen.energy_price * energy_j + byte_price * self.size_bytes
-        saving = np.maximum(self.miss - self.discount - prices.edge * (self.cache < setup.edges), 1e-9)
-        saving += settings.hit_reward * (self.discount == 0)
-
-        self.forecast_row = forecast.rows(self.cache, self.item)
-        self.demand = column(forecast.requests, self.forecast_row, 0)
-        rate = self.demand + _LENDING * np.maximum(self.value / saving - self.demand, 0) + 1e-12
-        self.at_once = column(forecast.chance, self.forecast_row, 0)
-        self.chance = np.maximum(-np.expm1(-settings.trusted_slots * rate), self.at_once)
-        self.earned, self._slots = self.chance * saving, np.minimum(self.chance / rate, settings.trusted_slots)
+        prefetch = PrefetchValue(
+            seen,
+            setup,
+            forecast,
+            self.cache,
+            self.item,
+            self.value,
+            horizon=settings.trusted_slots,
+            lending=_LENDING,
+            least_saving=1e-9,
+            miss_offset=1e-9,
+            hit_reward=settings.hit_reward,
+        )
+        self.is_task, self.shared = prefetch.prices.is_task, prefetch.prices.shared
+        self.miss, self.delay_s, self.discount = prefetch.miss, prefetch.delay_s, prefetch.source_saving
+        self.load = seen.energy_price * prefetch.energy_j + byte_price * self.size_bytes
+        self.forecast_row, self.demand, self.at_once = prefetch.forecast_row, prefetch.demand, prefetch.forecast_chance
+        self.chance, self.earned, self._slots = prefetch.chance, prefetch.expected_saving, prefetch.wait_slots
 
     @property
     def cost(self) -> Array:

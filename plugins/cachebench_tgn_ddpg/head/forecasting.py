@@ -6,6 +6,7 @@ from cachebench.arrays import Array, grown, pair_keys
 from cachebench.jit import allocating_kernel
 from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Setup
+from cachebench.toolkit.presence import audiences
 from cachebench.toolkit.room import enough_candidates
 from cachebench_tgn_ddpg.head import covisitation, tallies
 from cachebench_tgn_ddpg.head.hazard import Hazard
@@ -47,7 +48,8 @@ class Head:
     def forecast(self, seen: Observation, new: Array, cell: Array) -> Forecast:
         """`new` are the arrivals since the last call, and `cell` is where each terminal will be."""
         setup, requests, contents = self._setup, seen.requests, seen.contents
-        asked, order = _asked(requests.cell, requests.vehicle, requests.item)
+        cache, order = audiences(requests.cell, requests.vehicle)
+        asked = pair_keys(cache, requests.item[order])
         self._follow(seen, new, asked, order)
 
         slot, audience = seen.time_s / setup.slot_s, self._tallies.audience.copy()
@@ -117,17 +119,9 @@ class Head:
         return np.repeat(np.maximum(self._rises[0], 0) / (self._rises[1] + 1), [edges, self._setup.caches - edges])
 
 
-def _asked(cell: Array, vehicle: Array, item: Array) -> tuple[Array, Array]:
-    """The (cache, item) key of each request for its cell, and of each rider's for its vehicle, and which request."""
-    riding = np.flatnonzero(vehicle >= 0)
-    order = np.concatenate((np.arange(len(item)), riding))
-    return pair_keys(np.concatenate((cell, vehicle[riding])), item[order]), order
-
-
 def _listeners(user: Array, cell: Array, vehicle: Array, activity: Array, effort: float) -> tuple[Array, Array, Array]:
     """What `Trails.signals` takes, and each one's position among the users."""
-    riding = np.flatnonzero(vehicle >= 0)
-    cache, at = np.concatenate((cell, vehicle[riding])), np.concatenate((np.arange(len(user)), riding))
+    cache, at = audiences(cell, vehicle)
     order = np.argsort(cache, kind="stable")
     weights = activity[:, [0, _LATER, 0]].astype(np.float64)
     weights[:, 2] = np.minimum(weights[:, 2] * (effort / weights[:, 2].sum()), 1)

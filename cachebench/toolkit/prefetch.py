@@ -1,0 +1,59 @@
+"""The expected value of prefetching a copy, compared with waiting for a miss to bring it."""
+
+import numpy as np
+
+from cachebench.arrays import Array
+from cachebench.sorting import picked
+from cachebench.stages import Forecast, Observation, Setup
+from cachebench.toolkit.prices import Prices
+
+
+class PrefetchValue:
+    """What prefetching each (cache, item) copy is expected to save, in the units of `Observation.price`.
+
+    A prefetch is credited with the copy's first use only, because without it that request would have missed and brought
+    the item anyway. Requests are taken to be a Poisson process. Every array is indexed like `cache`, `item` and
+    `score`, which is the scorer's value of holding the copy for a slot.
+
+    - `horizon` is the number of slots over which the forecast is trusted.
+    - `lending` is the weight, from 0 to 1, of the uses by other cells and vehicles that the score implies.
+    - `least_saving` is a positive floor on the saving, by which the score is divided.
+    - `miss_offset` is added to the price of a miss, for a caller that divides by that price.
+    - `hit_reward` is added to the saving where the copy's source saves nothing, so that a miss becomes a hit.
+    """
+
+    def __init__(
+        self,
+        seen: Observation,
+        setup: Setup,
+        forecast: Forecast,
+        cache: Array,
+        item: Array,
+        score: Array,
+        *,
+        horizon: float,
+        lending: float,
+        least_saving: float,
+        miss_offset: float = 0.0,
+        hit_reward: float = 0.0,
+    ) -> None:
+        self.prices = prices = Prices(seen, setup, item)
+        self.delay_s, self.energy_j, self.source_saving = prices.loading(cache)
+        """The three results of `Prices.loading`."""
+        self.miss = prices.miss + miss_offset
+        saving = np.maximum(self.miss - self.source_saving - prices.edge * (cache < setup.edges), least_saving)
+        if hit_reward:
+            saving += hit_reward * (self.source_saving == 0)
+
+        self.forecast_row = row = forecast.rows(cache, item)
+        self.demand = picked(forecast.requests, row)
+        """The requests per slot that are forecast from the cache's own audience."""
+        # The score over the saving is the rate of uses by anyone, so its excess over the demand is others' uses.
+        rate = self.demand + lending * np.maximum(score / saving - self.demand, 0) + 1e-12
+        self.forecast_chance = np.zeros(len(row)) if forecast.chance is None else picked(forecast.chance, row)
+        """The predictor's own `Forecast.chance`, or 0 where it gives none."""
+        self.chance = np.maximum(-np.expm1(-horizon * rate), self.forecast_chance)
+        """The probability that the copy is used within the horizon."""
+        self.expected_saving = self.chance * saving
+        self.wait_slots = np.minimum(self.chance / rate, horizon)
+        """The expected time to the first use or to the horizon, during which the copy displaces others."""
