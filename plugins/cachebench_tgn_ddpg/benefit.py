@@ -12,65 +12,71 @@ from cachebench.arrays import Array, chunks, pair_keys, sealed
 from cachebench.sorting import Ranks, positions
 from cachebench.stages import ANY_CACHE, Forecast, Observation, Scorer, Scores
 from cachebench.toolkit.prices import Prices
-from cachebench_tgn_ddpg.reach import EdgeRows, Reach
+from cachebench_tgn_ddpg.marginal import EdgeRows, MarginalValues
 from cachebench_tgn_ddpg.settings import BenefitSettings
 
 
 class Benefit(Scorer):
-    """Demand and costs both have two layers, the hit itself and the gain, whose products add up to R."""
+    """Computes R as two terms, popularity and gain, each of which is a weighted demand times a value per request."""
 
     settings: BenefitSettings
 
     def score(self, seen: Observation, forecast: Forecast) -> Scores:
         if self.setup.caches == 1:
-            return self._alone(seen, forecast)
+            return self._single_cache(seen, forecast)
         edges, items = self.setup.edges, Ranks(forecast.item, seen.contents.item)
         rows = EdgeRows(items, edges, forecast, seen.contents)
         has = np.zeros(len(forecast), bool)
-        reach = Reach(seen, self.setup, rows, self._demand(seen, forecast, rows, has), self.settings.marginal)
+        values = MarginalValues(
+            seen, self.setup, rows, self._edge_demand(seen, forecast, rows, has), self.settings.marginal
+        )
 
         # The rows for any vehicle come first, then the edge nodes', and then each vehicle's own.
         first = len(items) * (self.setup.caches > edges)
         stop = first + len(rows)
         count = stop + np.count_nonzero(forecast.cache >= edges)
         cache, item, value = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
-        cache[:first], item[:first], value[:first] = ANY_CACHE, items.values[:first], reach.in_any_vehicle()[:first]
-        cache[first:stop], item[first:stop], value[first:stop] = rows.cache, items.values[rows.column], reach.at_edges
+        cache[:first], item[:first], value[:first] = ANY_CACHE, items.values[:first], values.in_any_vehicle()[:first]
+        cache[first:stop], item[first:stop], value[first:stop] = rows.cache, items.values[rows.column], values.at_edges
         for part in chunks(len(forecast)):
             row = part.start + np.flatnonzero(forecast.cache[part] >= edges)
             stop, out = stop + len(row), slice(stop, stop + len(row))
             cache[out], item[out] = forecast.cache.take(row), forecast.item.take(row)
-            column, wanted = items.of(item[out]), self._wanted(forecast, row)
-            hit, gain, lent = reach.in_vehicle(column, has.take(row))
-            usage = self._usage(forecast, row, reach.is_task, column)
-            value[out] = wanted[0] * hit + wanted[1] * gain * usage + lent
+            column, weighted = items.of(item[out]), self._weighted_demand(forecast, row)
+            hit, gain, to_others = values.in_vehicle(column, has.take(row))
+            usage = self._usage(forecast, row, values.is_task, column)
+            value[out] = weighted[0] * hit + weighted[1] * gain * usage + to_others
         return Scores(sealed(cache), sealed(item), sealed(value), per_request=self._per_request(forecast))
 
-    def _wanted(self, forecast: Forecast, row: Array) -> tuple[Array, Array]:
+    def _weighted_demand(self, forecast: Forecast, row: Array) -> tuple[Array, Array]:
+        """The two terms of the demand in these rows of the forecast: popularity and requests, with their weights."""
         requests = forecast.requests.take(row)
         popularity = requests if forecast.popularity is None else forecast.popularity.take(row)
         return self.settings.popularity_weight * popularity, self.settings.gain_weight * requests
 
-    def _demand(self, seen: Observation, forecast: Forecast, rows: EdgeRows, has: Array) -> Array:
-        """(layer, row): what reaches each edge node. It marks the forecast's rows that a vehicle `has`."""
-        # One more column takes what is for the row -1.
+    def _edge_demand(self, seen: Observation, forecast: Forecast, rows: EdgeRows, has: Array) -> Array:
+        """Returns (2, rows + 1): the two terms of the demand that reaches each edge node.
+
+        With `marginal`, it also sets `has` for the rows of the forecast whose vehicle holds the item.
+        """
+        # The extra column absorbs the demand of pairs that have no row, for which `find` gives -1.
         edges, demand = self.setup.edges, np.zeros((2, len(rows) + 1))
         for part in chunks(len(forecast)):
             row = part.start + np.flatnonzero(forecast.cache[part] < edges)
             at = rows.find(forecast.cache.take(row), forecast.item.take(row))
-            demand[0, at], demand[1, at] = self._wanted(forecast, row)
-        # What a vehicle answers itself never reaches its edge node.
+            demand[0, at], demand[1, at] = self._weighted_demand(forecast, row)
+        # Requests that hit in their own vehicle never reach the edge node, so they are subtracted.
         for part in chunks(len(forecast) * self.settings.marginal):
             row = part.start + np.flatnonzero(forecast.cache[part] >= edges)
             vehicle, item = forecast.cache.take(row), forecast.item.take(row)
             has[row] = held = positions(seen.contents.keys, pair_keys(vehicle, item)) >= 0
             at = rows.find(seen.terminals.cell.take(vehicle - edges), item)
-            for layer, wanted in zip(demand, self._wanted(forecast, row), strict=True):
-                np.subtract.at(layer, at, wanted * held)
+            for term, weighted in zip(demand, self._weighted_demand(forecast, row), strict=True):
+                np.subtract.at(term, at, weighted * held)
         return demand.clip(min=0, out=demand)
 
-    def _alone(self, seen: Observation, forecast: Forecast) -> Scores:
-        """The same values, far more quickly, where there is no other cache."""
+    def _single_cache(self, seen: Observation, forecast: Forecast) -> Scores:
+        """A fast path that gives the same values when there is only one cache."""
         s, prices = self.settings, Prices(seen, self.setup, forecast.item)
         popularity = forecast.requests if forecast.popularity is None else forecast.popularity
         value = s.popularity_weight * popularity + s.gain_weight * forecast.requests * (prices.miss - prices.edge)

@@ -1,8 +1,9 @@
-"""Step 3.4, the updater `popularity`: corrects the forecast with true demand, as each request comes.
+"""Step 3.4, the updater `popularity`: corrects the forecast with the true demand, as each request comes.
 
-A copy's priority is its benefit a byte: the scorer's value, plus what the requests since then have shown, with their
-true cost, use time and use count. A newcomer displaces only copies below it, from the bottom, and if that would not
-make room it displaces none. A declined item is a ghost until the next scores, so that its requests still add up.
+A copy's priority is its benefit per byte: the scorer's value, plus the benefit of the requests since the last scores,
+by their true cost, use time and use count. A new item evicts only copies of lower priority, lowest first, and evicts
+none if that would not make room. A declined item stays as a ghost until the next scores, so that its requests still add
+up.
 """
 
 import numpy as np
@@ -23,9 +24,10 @@ from cachebench.updaters import (
 )
 from cachebench_tgn_ddpg.settings import PopularitySettings
 
-# One array of these serves all the caches, because choosing one location concerns two of them.
+# All caches share one array of these, with a heap for each, because under `one_location` a vehicle may demote an edge
+# node's copy. The other fields, in element 0 only, identify the latest copy that a request left at an edge node.
 _STORE = record(heap=heaps.HEAP, request=np.int64, row=np.int64, cache=np.int64)
-_WORTHLESS = 1e-300
+_LEAST_PRIORITY = 1e-300
 _MEAN = record(total=np.float64, count=np.int64)
 
 
@@ -33,7 +35,7 @@ class Popularity(CompiledUpdater):
     settings: PopularitySettings
     row_type = record(**heaps.HEAP_LINKS, **lists.LINKS, value=np.float64, size=np.int64)
     cache_type = record(
-        doomed=lists.LIST,
+        victims=lists.LIST,
         ghosts=lists.LIST,
         use_time=_MEAN,
         use_count=_MEAN,
@@ -53,7 +55,7 @@ class Popularity(CompiledUpdater):
 
     @staticmethod
     def hit(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> None:
-        rows[row].value += _observed(cache, event)
+        rows[row].value += _observed_benefit(cache, event)
         heaps.update(stores[event.cache].heap, rows, row, rows[row].value / rows[row].size)
 
     @staticmethod
@@ -65,13 +67,17 @@ class Popularity(CompiledUpdater):
         rows[row].size = event.size
         if event.prefetch:
             return ADMIT
-        rows[row].value += _observed(cache, event)
+        rows[row].value += _observed_benefit(cache, event)
         last = stores[0]
-        rival = last.row if cache.one_location and cache.is_vehicle and last.request == event.request else NO_ROW
-        outdone = rival != NO_ROW and rows[rival].value > rows[row].value
-        if not outdone and event.size <= event.capacity and _doom(cache, rows, row, event, stores[event.cache].heap):
-            if rival and rows[rival].value < rows[row].value:
-                heaps.update(stores[last.cache].heap, rows, rival, 0.0)
+        edge_copy = last.row if cache.one_location and cache.is_vehicle and last.request == event.request else NO_ROW
+        better_at_edge = edge_copy != NO_ROW and rows[edge_copy].value > rows[row].value
+        if (
+            not better_at_edge
+            and event.size <= event.capacity
+            and _choose_victims(cache, rows, row, event, stores[event.cache].heap)
+        ):
+            if edge_copy and rows[edge_copy].value < rows[row].value:
+                heaps.update(stores[last.cache].heap, rows, edge_copy, 0.0)
             return ADMIT
         if not event.per_request:
             return DECLINE
@@ -80,7 +86,7 @@ class Popularity(CompiledUpdater):
 
     @staticmethod
     def evict(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> int:
-        return lists.pop_oldest(cache.doomed, rows) or heaps.pop_lowest(stores[event.cache].heap, rows)
+        return lists.pop_oldest(cache.victims, rows) or heaps.pop_lowest(stores[event.cache].heap, rows)
 
     @staticmethod
     def insert(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> None:
@@ -108,8 +114,8 @@ class Popularity(CompiledUpdater):
 
 
 @checked
-def _observed(cache: Record, event: Event) -> float:
-    """The benefit that one true request shows. In a vehicle it grows with the request's use, against the mean there."""
+def _observed_benefit(cache: Record, event: Event) -> float:
+    """The benefit that one request adds. In a vehicle it is scaled by the request's usage over the mean usage there."""
     if not cache.correction:
         return 0.0
     usage, mean = (event.use_count, cache.use_count) if event.is_task else (event.use_time_s, cache.use_time)
@@ -121,14 +127,17 @@ def _observed(cache: Record, event: Event) -> float:
 
 
 @checked
-def _doom(cache: Record, rows: Array, row: int, event: Event, heap: Record) -> bool:
-    """Sets aside enough copies below the newcomer to make room for it, or else none."""
+def _choose_victims(cache: Record, rows: Array, row: int, event: Event, heap: Record) -> bool:
+    """Moves enough lower-priority copies to `victims` to make room for the new item, or else moves none.
+
+    Returns whether the item then fits.
+    """
     priority, needed = rows[row].value / event.size, event.used + event.size - event.capacity
-    # Worthless copies always give way, oldest first, so before the first scores this is LRU.
-    while needed > 0 and rows[heaps.lowest(heap, rows)].key < max(priority, _WORTHLESS):
+    # Copies of zero value can always be evicted, oldest first, so before the first scores this is LRU.
+    while needed > 0 and rows[heaps.lowest(heap, rows)].key < max(priority, _LEAST_PRIORITY):
         victim = heaps.pop_lowest(heap, rows)
-        lists.append(cache.doomed, rows, victim)
+        lists.append(cache.victims, rows, victim)
         needed -= rows[victim].size
-    while needed > 0 and cache.doomed.oldest:
-        heaps.restore(heap, rows, lists.pop_oldest(cache.doomed, rows))
+    while needed > 0 and cache.victims.oldest:
+        heaps.restore(heap, rows, lists.pop_oldest(cache.victims, rows))
     return needed <= 0

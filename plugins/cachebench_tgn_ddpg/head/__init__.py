@@ -1,1 +1,4 @@
-"""Not in the patent: a small learned head that refines the TGN's forecast at every plan, with signals about users."""
+"""The head: a small network that refines the TGN's forecast at every plan. It is not in the patent.
+
+`forecasting` ties the parts together. `covisitation` and `features` compute the inputs, and `hazard` is the model.
+"""

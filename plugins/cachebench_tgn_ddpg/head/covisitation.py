@@ -1,109 +1,149 @@
-"""The latest requests, chained by user and by item, and what they suggest that each cache's audience will want."""
+"""Signals of what each cache's audience will request, from its users' own histories and from co-visitation.
+
+Co-visitation is the recommender's rule "users who requested this item also requested that one". The latest requests are
+kept in a ring buffer, the log, where each is linked to the same user's previous and next requests and to the same
+item's previous one. Requests are numbered from 1, and those up to the number `overwritten` have left the log.
+"""
 
 import numpy as np
 
 from cachebench.arrays import Array, grown, record
 from cachebench.jit import allocating_kernel, as_index, inline, kernel, prefetch
 
-_KEPT = 1 << 20
-# `before` and `after` number the same user's neighbouring requests, and `earlier` the item's previous one. 0 is none.
-_STEP = record(time_s=np.float64, before=np.int64, after=np.int64, earlier=np.int64, item=np.int64)
+_LOG_LENGTH = 1 << 20
+# The three links are request numbers, and 0 means none.
+_REQUEST = record(time_s=np.float64, user_previous=np.int64, user_next=np.int64, item_previous=np.int64, item=np.int64)
 _AFTER, _BEFORE = range(2)
 
-# The signals. A user adds in proportion to their expected requests: soon, or for the two LATER, in the long run.
-LATEST, OFTEN, OFTEN_LATER, JUST_NOW, LATELY, HAD, HAD_LATER, NEXT, SOON, AROUND, AGAIN = range(11)
-SIGNALS = AGAIN + 1
-# At full effort: how far back a user's requests are read, how many are matched, and with how many others at most.
+# The signals of a (cache, item) pair, each summed over the users in the cache's audience. A user counts in proportion
+# to their short-term request rate, or their long-term rate in FREQUENCY_LONG and REQUESTED_LONG. In the two FRESH
+# signals all users count alike.
+# From the user's own requests for the item:
+# - RECENCY and FREQUENCY count them, discounted quickly and slowly by how many requests the user has made since.
+# - FRESH_SHORT and FRESH_LONG count them, discounted by their age on scales of 4 and 32 slots.
+# - REQUESTED counts the user once if there is any.
+# From the requests just before and after earlier requests for the user's latest items:
+# - NEXT is for items that followed the user's very last item.
+# - SOON favours the last few items and what followed them, while AROUND takes many items and both sides alike.
+# - REPEAT takes the place of those three for a following item that the user has already requested.
+RECENCY, FREQUENCY, FREQUENCY_LONG, FRESH_SHORT, FRESH_LONG, REQUESTED, REQUESTED_LONG, NEXT, SOON, AROUND, REPEAT = (
+    range(11)
+)
+SIGNALS = REPEAT + 1
+# The columns of a user's weights: expected requests per plan in the short and the long term, and the effort, from 0 to
+# 1, which scales how much of the log is searched for that user.
+SHORT_RATE, LONG_RATE, EFFORT = range(3)
+# At full effort, _DEPTH of a user's requests are read, and each of the latest _CONTEXT is matched with at most _MATCHES
+# other requests for the same item.
 _DEPTH, _CONTEXT, _MATCHES = 4096, 40, 280
+# _LEAST_DEPTH more of a user's requests are read at any effort. Only the latest _OWN_DEPTH count for recency, frequency
+# and freshness. A window holds _WINDOW items on each side of a request. Co-visits need more than _LEAST_EFFORT.
 _LEAST_DEPTH, _OWN_DEPTH, _WINDOW, _LEAST_EFFORT = 12, 48, 10, 0.004
 
 
-class Trails:
+class Covisitation:
+    """The log of recent requests. Without `followers`, only the signals from users' own histories are computed."""
+
     def __init__(self, followers: bool) -> None:
         self._least_effort = _LEAST_EFFORT if followers else np.inf
-        self._steps, self._count = np.zeros(1, _STEP), 0
-        self._around = np.zeros((1, 2, _WINDOW), np.int32)
-        """For each step, its user's next items and previous ones, nearest first, until a -1."""
-        self._of_user, self._of_item = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._log, self._count = np.zeros(1, _REQUEST), 0
+        self._windows = np.zeros((1, 2, _WINDOW), np.int32)
+        """(log position, side, distance): the same user's next and previous items, nearest first, padded with -1."""
+        self._last_of_user, self._last_of_item = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._sums, self._marks = np.zeros((0, SIGNALS), np.float32), np.zeros((0, 4), np.int64)
-        self._visit = np.zeros(1, np.int64)
+        self._pass_count = np.zeros(1, np.int64)
 
     def add(self, user: Array, item: Array, time_s: Array, users: int, items: int) -> None:
-        self._steps = grown(self._steps, min(self._count + len(user) + 1, _KEPT))
-        self._around = grown(self._around, len(self._steps))
-        self._of_user, self._of_item = grown(self._of_user, users), grown(self._of_item, items)
+        """Appends requests to the log. `users` and `items` are how many of each are known."""
+        self._log = grown(self._log, min(self._count + len(user) + 1, _LOG_LENGTH))
+        self._windows = grown(self._windows, len(self._log))
+        self._last_of_user, self._last_of_item = grown(self._last_of_user, users), grown(self._last_of_item, items)
         self._sums, self._marks = grown(self._sums, items), grown(self._marks, items)
-        _chain(self._steps, self._around, self._of_user, self._of_item, self._count, user, item, time_s)
+        _append(self._log, self._windows, self._last_of_user, self._last_of_item, self._count, user, item, time_s)
         self._count += len(user)
 
     def signals(
-        self, listeners: Array, weights: Array, wanted: Array, shared: Array, extra: Array, now: tuple[float, float]
+        self, members: Array, weights: Array, wanted: Array, shared: Array, limits: Array, now: tuple[float, float]
     ) -> tuple[Array, Array, Array]:
-        """The cache, the item and the signals of each row.
+        """Chooses the (cache, item) pairs to forecast, and returns the cache, the item and the signals of each.
 
-        `listeners` are (cache, user) keys in ascending order, with the columns of `weights`: expected requests soon and
-        later, and the effort to spend, up to 1. `wanted` are ascending (cache, item) keys that need a row, and `shared`
-        is items that do in each of the first `extra[0]` caches. Such a cache also gets the `extra[1]` items with the
-        strongest signals, and any other `extra[2]`. `now` is the time and the slot's length.
+        - `members` are the (cache, user) keys of the audiences, in ascending order, and `weights` has a row for each.
+        - `wanted` are ascending (cache, item) keys that must get a row.
+        - `shared` are items that must get a row at every edge node.
+        - `limits` holds the number of edge nodes, how many more items an edge node and a vehicle get for their strong
+          signals, and the number of caches.
+        - `now` is the time and the length of a slot, in seconds.
         """
-        found: tuple[Array, Array, Array] = _signals(
-            self._steps,
-            self._around,
-            max(self._count - _KEPT, 0),
-            self._of_user,
-            self._of_item,
+        rows: tuple[Array, Array, Array] = _signals(
+            self._log,
+            self._windows,
+            max(self._count - _LOG_LENGTH, 0),
+            self._last_of_user,
+            self._last_of_item,
             self._sums,
             self._marks,
-            self._visit,
-            listeners,
+            self._pass_count,
+            members,
             weights,
             wanted,
             shared,
-            extra,
+            limits,
             self._least_effort,
             *now,
         )
-        return found
+        return rows
 
 
 @inline
-def _ring(number: int) -> int:
-    return number & (_KEPT - 1)
+def _position(number: int) -> int:
+    """Where the request with this number is in the log."""
+    return number & (_LOG_LENGTH - 1)
 
 
 @kernel
-def _chain(
-    steps: Array, around: Array, of_user: Array, of_item: Array, count: int, user: Array, item: Array, time_s: Array
+def _append(
+    log: Array,
+    windows: Array,
+    last_of_user: Array,
+    last_of_item: Array,
+    count: int,
+    user: Array,
+    item: Array,
+    time_s: Array,
 ) -> None:
+    """Writes requests to the log, which has taken `count` so far, and updates the links and the windows."""
     for k in range(len(user)):
         number = count + k + 1
-        step, lost = steps[_ring(number)], max(number - _KEPT, 0)
-        near = step.after if lost else 0
+        entry, overwritten = log[_position(number)], max(number - _LOG_LENGTH, 0)
+        # The request about to be overwritten must also leave the windows of its user's next requests.
+        near = entry.user_next if overwritten else 0
         for distance in range(_WINDOW):
             if near:
-                around[_ring(near), _BEFORE, distance], near = -1, steps[_ring(near)].after
-        step.time_s, step.item, step.after = time_s[k], item[k], 0
-        step.before, step.earlier = of_user[user[k]], of_item[item[k]]
-        of_user[user[k]] = of_item[item[k]] = number
-        near = step.before
-        if near > lost:
-            steps[_ring(near)].after = number
+                windows[_position(near), _BEFORE, distance], near = -1, log[_position(near)].user_next
+        entry.time_s, entry.item, entry.user_next = time_s[k], item[k], 0
+        entry.user_previous, entry.item_previous = last_of_user[user[k]], last_of_item[item[k]]
+        last_of_user[user[k]] = last_of_item[item[k]] = number
+        near = entry.user_previous
+        if near > overwritten:
+            log[_position(near)].user_next = number
         for distance in range(_WINDOW):
-            around[_ring(number), _AFTER, distance] = around[_ring(number), _BEFORE, distance] = -1
-            if near > lost:
-                around[_ring(number), _BEFORE, distance] = steps[_ring(near)].item
-                around[_ring(near), _AFTER, distance], near = item[k], steps[_ring(near)].before
+            windows[_position(number), _AFTER, distance] = windows[_position(number), _BEFORE, distance] = -1
+            if near > overwritten:
+                windows[_position(number), _BEFORE, distance] = log[_position(near)].item
+                windows[_position(near), _AFTER, distance], near = item[k], log[_position(near)].user_previous
 
 
-# Columns of an item's marks: the last visit in which it was given a signal, had by the user, and given a row.
-_TOUCHED, _HAD, _LISTED, _RANK = range(4)
+# The columns of an item's marks. Each cache, and each user within it, is handled in a numbered pass, so that scratch
+# arrays need no clearing. The first three hold the last pass in which the item got a signal, was found in the user's
+# history, and got an output row. _RANK is how many requests the user has made since the last one for the item.
+_TOUCHED, _REQUESTED, _LISTED, _RANK = range(4)
 
 
 @inline
-def _touch(sums: Array, marks: Array, touched: Array, visit: int, item: int) -> None:
-    """`touched[0]` counts the items that follow it."""
-    if marks[item, _TOUCHED] != visit:
-        marks[item, _TOUCHED] = visit
+def _touch(sums: Array, marks: Array, touched: Array, cache_pass: int, item: int) -> None:
+    """Zeroes an item's sums and lists it in `touched`, once for each cache. `touched[0]` is the list's length."""
+    if marks[item, _TOUCHED] != cache_pass:
+        marks[item, _TOUCHED] = cache_pass
         touched[0] += 1
         touched[touched[0]] = item
         for signal in range(SIGNALS):
@@ -111,108 +151,116 @@ def _touch(sums: Array, marks: Array, touched: Array, visit: int, item: int) -> 
 
 
 @inline
-def _own(
-    steps: Array,
-    lost: int,
+def _add_own_history(
+    log: Array,
+    overwritten: int,
     at: int,
     sums: Array,
     marks: Array,
     touched: Array,
-    visits: tuple[int, int],
+    passes: tuple[int, int],
     weight: Array,
     now_s: float,
     slot_s: float,
 ) -> None:
-    """Adds the signals from a user's own requests, of which number `at` is the last."""
-    soon, later, latest = weight[0], weight[1], 1.0
-    for rank in range(_LEAST_DEPTH + int(_DEPTH * weight[2])):
-        if at <= lost:
+    """Adds the signals from one user's own requests, walking back from the latest, whose number is `at`.
+
+    `passes` holds the numbers of the cache's pass and of the user's.
+    """
+    short_rate, long_rate, recency = weight[SHORT_RATE], weight[LONG_RATE], 1.0
+    for rank in range(_LEAST_DEPTH + int(_DEPTH * weight[EFFORT])):
+        if at <= overwritten:
             break
-        step = steps[_ring(at)]
-        item, at = as_index(step.item), step.before
-        _touch(sums, marks, touched, visits[0], item)
-        if marks[item, _HAD] != visits[1]:
-            marks[item, _HAD], marks[item, _RANK] = visits[1], rank
-            sums[item, HAD] += soon
-            sums[item, HAD_LATER] += later
+        entry = log[_position(at)]
+        item, at = as_index(entry.item), entry.user_previous
+        _touch(sums, marks, touched, passes[0], item)
+        if marks[item, _REQUESTED] != passes[1]:
+            marks[item, _REQUESTED], marks[item, _RANK] = passes[1], rank
+            sums[item, REQUESTED] += short_rate
+            sums[item, REQUESTED_LONG] += long_rate
         if rank < _OWN_DEPTH:
-            age = (now_s - step.time_s) / slot_s
-            sums[item, LATEST] += soon * latest
-            sums[item, OFTEN] += soon / (rank + 6)
-            sums[item, OFTEN_LATER] += later / (rank + 6)
-            sums[item, JUST_NOW] += 1 / (1 + age / 4) ** 2
-            sums[item, LATELY] += 1 / (1 + age / 32) ** 2
-            latest *= 0.4
+            age = (now_s - entry.time_s) / slot_s
+            sums[item, RECENCY] += short_rate * recency
+            sums[item, FREQUENCY] += short_rate / (rank + 6)
+            sums[item, FREQUENCY_LONG] += long_rate / (rank + 6)
+            sums[item, FRESH_SHORT] += 1 / (1 + age / 4) ** 2
+            sums[item, FRESH_LONG] += 1 / (1 + age / 32) ** 2
+            recency *= 0.4
 
 
 @inline
-def _following(
-    steps: Array,
-    around: Array,
-    lost: int,
+def _add_covisits(
+    log: Array,
+    windows: Array,
+    overwritten: int,
     at: int,
-    of_item: Array,
+    last_of_item: Array,
     sums: Array,
     marks: Array,
     touched: Array,
-    visits: tuple[int, int],
+    passes: tuple[int, int],
     weight: Array,
-    found: Array,
-    likeness: Array,
+    matched: Array,
+    similarity: Array,
 ) -> None:
-    """Adds what others requested around the items of a user's last requests. Those with a like past count for more."""
-    effort = np.sqrt(weight[2])
+    """Adds the co-visitation signals of one user, whose history `_add_own_history` must have marked.
+
+    Each of the user's latest requests is matched with other requests for the same item, and the items in a match's
+    window are credited. A match counts for more if it is recent, and if its window overlaps the user's history.
+    """
+    effort = np.sqrt(weight[EFFORT])
     for rank in range(max(int(_CONTEXT * effort**1.5), 1)):
-        if at <= lost:
+        if at <= overwritten:
             break
-        own = steps[_ring(at)]
-        other, matches, total = of_item[own.item], 0, 0.0
+        own = log[_position(at)]
+        other, matches, total = last_of_item[own.item], 0, 0.0
         most = max(int(_MATCHES * effort * (0.09 + 0.91 / (1 + rank))), 8)
-        while other > lost and matches < most:
+        while other > overwritten and matches < most:
             if other != at:
-                found[matches], matches = _ring(other), matches + 1
-                prefetch(around, 2 * _WINDOW * _ring(other))
-            other = steps[_ring(other)].earlier
+                matched[matches], matches = _position(other), matches + 1
+                prefetch(windows, 2 * _WINDOW * _position(other))
+            other = log[_position(other)].item_previous
         for match in range(matches):
-            shared, near = 0.0, as_index(found[match])
+            overlap, near = 0.0, as_index(matched[match])
             for side in range(2):
                 for distance in range(_WINDOW):
-                    # These loops multiply by their conditions, because no branch on them could be predicted.
-                    item = as_index(max(around[near, side, distance], 0))
-                    had = (around[near, side, distance] >= 0) & (marks[item, _HAD] == visits[1])
-                    shared += had * (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 24)
-            same = around[near, _BEFORE, 0] == around[_ring(at), _BEFORE, 0]
-            likeness[match] = (1 + shared) ** 2 * (1 + 2 * same) / (1 + match / 128)
-            total += likeness[match]
-        fading = 0.7**rank, 0.96**rank
+                    # Conditions are multiplied in, because the CPU could not predict branches on them.
+                    item = as_index(max(windows[near, side, distance], 0))
+                    requested = (windows[near, side, distance] >= 0) & (marks[item, _REQUESTED] == passes[1])
+                    overlap += requested * (1.0 if side else 0.5) / (1 + marks[item, _RANK] / 24)
+            same = windows[near, _BEFORE, 0] == windows[_position(at), _BEFORE, 0]
+            similarity[match] = (1 + overlap) ** 2 * (1 + 2 * same) / (1 + match / 128)
+            total += similarity[match]
+        decay = 0.7**rank, 0.96**rank
         for match in range(matches):
-            share, near = weight[0] * likeness[match] / (total + 8), as_index(found[match])
+            share, near = weight[SHORT_RATE] * similarity[match] / (total + 8), as_index(matched[match])
             for side in range(2):
-                next_, soon, nearby = share * (rank == 0) * (side == 0), share * fading[0], share * fading[1] / 16
+                next_, soon, nearby = share * (rank == 0) * (side == 0), share * decay[0], share * decay[1] / 16
                 soon *= 0.05 if side else 0.2
                 for distance in range(_WINDOW):
-                    if around[near, side, distance] < 0:
+                    if windows[near, side, distance] < 0:
                         break
-                    item = as_index(around[near, side, distance])
-                    _touch(sums, marks, touched, visits[0], item)
-                    again = np.float64(marks[item, _HAD] == visits[1])
-                    sums[item, AGAIN] += (next_ + soon) * (side == 0) * again
-                    sums[item, NEXT] += next_ * (1 - again)
-                    sums[item, SOON] += soon * (1 - again)
-                    sums[item, AROUND] += nearby * (1 - again)
+                    item = as_index(windows[near, side, distance])
+                    _touch(sums, marks, touched, passes[0], item)
+                    is_repeat = np.float64(marks[item, _REQUESTED] == passes[1])
+                    sums[item, REPEAT] += (next_ + soon) * (side == 0) * is_repeat
+                    sums[item, NEXT] += next_ * (1 - is_repeat)
+                    sums[item, SOON] += soon * (1 - is_repeat)
+                    sums[item, AROUND] += nearby * (1 - is_repeat)
                     next_, soon = 0.5 * next_, 0.8 * soon
-        at = own.before
+        at = own.user_previous
 
 
 @inline
 def _keep_strongest(sums: Array, touched: Array, strength: Array, most: int) -> int:
-    """Moves at most this many of the touched items to the front, and returns how many."""
+    """Moves up to `most` items with the strongest signals to the front of `touched`, and returns how many."""
     count: int = touched[0]
     if count <= most:
         return count
     for k in range(count):
-        of = sums[touched[k + 1]]
-        strength[k] = of[OFTEN] + of[OFTEN_LATER] + of[LATELY] / 64 + of[NEXT] + of[SOON] + of[AROUND]
+        row = sums[touched[k + 1]]
+        strength[k] = row[FREQUENCY] + row[FREQUENCY_LONG] + row[FRESH_LONG] / 64 + row[NEXT] + row[SOON] + row[AROUND]
+    # Bisect, on a logarithmic scale, for a threshold that at most `most` items pass.
     low, high, kept = 1e-12, 1e6, 0
     for _ in range(12):
         middle, above = np.float32(np.sqrt(low * high)), 0
@@ -228,52 +276,71 @@ def _keep_strongest(sums: Array, touched: Array, strength: Array, most: int) -> 
 
 @allocating_kernel
 def _signals(
-    steps: Array,
-    around: Array,
-    lost: int,
-    of_user: Array,
-    of_item: Array,
+    log: Array,
+    windows: Array,
+    overwritten: int,
+    last_of_user: Array,
+    last_of_item: Array,
     sums: Array,
     marks: Array,
-    visit: Array,
-    listeners: Array,
+    pass_count: Array,
+    members: Array,
     weights: Array,
     wanted: Array,
     shared: Array,
-    extra: Array,
+    limits: Array,
     least_effort: float,
     now_s: float,
     slot_s: float,
 ) -> tuple[Array, Array, Array]:
-    edges, caches = extra[0], extra[3]
-    most = len(wanted) + edges * (len(shared) + extra[1]) + (caches - edges) * extra[2]
+    """The compiled body of `Covisitation.signals`, which describes the arguments."""
+    edges, per_edge, per_vehicle, caches = limits[0], limits[1], limits[2], limits[3]
+    most = len(wanted) + edges * (len(shared) + per_edge) + (caches - edges) * per_vehicle
     caches_out, items_out = np.empty(most, np.int64), np.empty(most, np.int64)
     signals, touched = np.zeros((most, SIGNALS), np.float32), np.empty(len(sums) + 1, np.int64)
-    found, likeness = np.empty(_MATCHES, np.int64), np.empty(_MATCHES)
+    matched, similarity = np.empty(_MATCHES, np.int64), np.empty(_MATCHES)
     strength = np.empty(len(touched), np.float32)
-    rows = listener = want = 0
+    rows = member = want = 0
     for cache in range(caches):
-        visit[0] += 1
-        here, touched[0] = visit[0], 0
-        while listener < len(listeners) and listeners[listener] >> 32 == cache:
-            visit[0] += 1
-            last, weight, visits = of_user[listeners[listener] & 0xFFFFFFFF], weights[listener], (here, visit[0])
-            _own(steps, lost, last, sums, marks, touched, visits, weight, now_s, slot_s)
-            if weight[2] > least_effort:
-                _following(steps, around, lost, last, of_item, sums, marks, touched, visits, weight, found, likeness)
-            listener += 1
+        pass_count[0] += 1
+        cache_pass, touched[0] = pass_count[0], 0
+        while member < len(members) and members[member] >> 32 == cache:
+            pass_count[0] += 1
+            last, weight, passes = (
+                last_of_user[members[member] & 0xFFFFFFFF],
+                weights[member],
+                (cache_pass, pass_count[0]),
+            )
+            _add_own_history(log, overwritten, last, sums, marks, touched, passes, weight, now_s, slot_s)
+            if weight[EFFORT] > least_effort:
+                _add_covisits(
+                    log,
+                    windows,
+                    overwritten,
+                    last,
+                    last_of_item,
+                    sums,
+                    marks,
+                    touched,
+                    passes,
+                    weight,
+                    matched,
+                    similarity,
+                )
+            member += 1
 
-        first, count = want, extra[1] if cache < edges else extra[2]
+        first, count = want, per_edge if cache < edges else per_vehicle
         while want < len(wanted) and wanted[want] >> 32 == cache:
             want += 1
         suggested = _keep_strongest(sums, touched, strength, count)
         shown = len(shared) * (cache < edges)
+        # One loop lists the shared items (k < 0), then this cache's wanted items, and then the suggested ones.
         for k in range(-shown, want - first + suggested):
             asked = k < want - first
             item = shared[k] if k < 0 else wanted[first + k] & 0xFFFFFFFF if asked else touched[k - want + first + 1]
-            if marks[item, _LISTED] != here:
-                marks[item, _LISTED], caches_out[rows], items_out[rows] = here, cache, item
-                for signal in range(SIGNALS * (marks[item, _TOUCHED] == here)):
+            if marks[item, _LISTED] != cache_pass:
+                marks[item, _LISTED], caches_out[rows], items_out[rows] = cache_pass, cache, item
+                for signal in range(SIGNALS * (marks[item, _TOUCHED] == cache_pass)):
                     signals[rows, signal] = sums[item, signal]
                 rows += 1
     return caches_out[:rows], items_out[:rows], signals[:rows]

@@ -1,7 +1,8 @@
-"""A network that learns online how soon something will next be requested.
+"""A survival model, trained online, of the time until the next request for a key: a user, or a (cache, item) pair.
 
-Time counts plans, and is cut into spans. The network gives the rate of the first request in each span, and is trained
-by the likelihood of that piecewise exponential model, so a wait that has not ended yet is already a lesson.
+Time is measured in plans and cut into spans. An MLP gives the hazard rate of the first request in each span, and is
+trained on the likelihood of that piecewise exponential model. A wait that has not ended yet is a censored sample, so
+training need not wait for the request.
 """
 
 import copy
@@ -18,19 +19,27 @@ from cachebench_tgn_ddpg.networks import Adam, Mlp, restore, restored_count, see
 ENDS = np.array([1, 4, 16, 128, 1024], np.float32)
 SPANS = np.diff(ENDS, prepend=np.float32(0))
 _STARTS = ENDS - SPANS
-_LESSON = record(key=np.int64, asked=np.int64, wait=np.float32, weight=np.float32)
+# A training sample: the plan that forecast the key, the plans from then to its first request (infinite while censored),
+# and the inverse of the probability with which the sample was kept.
+_SAMPLE = record(key=np.int64, plan=np.int64, wait=np.float32, weight=np.float32)
 _BUFFER, _BATCH, _MOST_STEPS = 1 << 17, 512, 16
-# Of the rows in one plan, about this many are kept of those that were requested, and of those that were not.
+# Each plan keeps up to about _MOST_KEPT of its requested rows as samples. Of the others it keeps about _LEAST_KEPT plus
+# two for each request, up to the same limit.
 _MOST_KEPT, _LEAST_KEPT = 192, 8
 _AVERAGING, _SCALE = 0.996, 0.3
 _LOG_RATES = -25.0, 12.0
 
 
 class Hazard:
-    """The last input is the logarithm of a first guess at the rate, and the network learns the factor on it."""
+    """The model and its replay buffer. The last input is the log of a prior rate, and the MLP learns a factor on it."""
 
-    def __init__(self, name: str, setup: Setup, inputs: int, width: int, rate: float, lessons_a_step: int) -> None:
-        self._name, self._setup, self._device, self._lessons_a_step = name, setup, setup.torch_device(), lessons_a_step
+    def __init__(self, name: str, setup: Setup, inputs: int, width: int, rate: float, samples_per_step: int) -> None:
+        self._name, self._setup, self._device, self._samples_per_step = (
+            name,
+            setup,
+            setup.torch_device(),
+            samples_per_step,
+        )
         with seeded(setup.rng):
             last = nn.Linear(width // 2, len(ENDS))
             layers = nn.Linear(inputs - 1, width), nn.Linear(width, width // 2), last
@@ -39,67 +48,74 @@ class Hazard:
         self._online = Mlp(*layers).to(self._device)
         restore(self._online, name, setup)
         self._averaged = copy.deepcopy(self._online).requires_grad_(False)
-        """A running mean of the weights in training. It makes the forecasts, which would otherwise jitter."""
+        """A moving average of the trained weights. Forecasts use it, because the trained weights are noisy."""
         self._optimiser = Adam(self._online, rate, decay=0.1, most_norm=2.0)
         self._layers = self._on_host()
-        self._lessons, self._inputs = np.zeros(0, _LESSON), np.zeros((0, inputs), np.float32)
-        self._open = np.zeros(0, np.int64)
-        self._kept = self._taught = self._plan = 0
-        self._steps, self._reach = restored_count(f"{name}.steps", setup), restored_count(f"{name}.reach", setup)
+        self._samples, self._inputs = np.zeros(0, _SAMPLE), np.zeros((0, inputs), np.float32)
+        self._censored = np.zeros(0, np.int64)
+        self._kept = self._trained = self._plan = 0
+        self._steps, self._last_span = restored_count(f"{name}.steps", setup), restored_count(f"{name}.reach", setup)
         self._events = np.zeros(len(ENDS))
-        self._asked: tuple[Array, Array, Array] | None = None
+        self._last_forecast: tuple[Array, Array, Array] | None = None
 
     def weights(self) -> dict[str, Array]:
-        counts = {f"{self._name}.steps": np.array(self._steps), f"{self._name}.reach": np.array(self._reach)}
+        counts = {f"{self._name}.steps": np.array(self._steps), f"{self._name}.reach": np.array(self._last_span)}
         return weights_of(self._averaged, self._name) | counts
 
     def _on_host(self) -> list[Array]:
+        """The averaged weights as numpy arrays, transposed for the forward pass in `rates`."""
         return [np.ascontiguousarray(weights.cpu().numpy().T) for weights in self._averaged.weights]
 
     def rates(self, key: Array, inputs: Array) -> Array:
-        """(rows, spans): requests a plan. Spans too far ahead to have been learned repeat the last that has been."""
+        """Forecasts requests per plan, as (rows, spans), and keeps the inputs for the next call of `observe`.
+
+        Spans that end too far ahead to have been observed yet repeat the rate of the last span that has been.
+        """
         first, first_bias, second, second_bias, last, last_bias = self._layers
         hidden = inputs[:, :-1] @ (_SCALE * first)
-        hidden = _rectified(hidden, first_bias) @ second
-        rates: Array = _rectified(hidden, second_bias) @ last
-        _add_guess(rates, last_bias, inputs, self._reach)
+        hidden = _bias_relu(hidden, first_bias) @ second
+        rates: Array = _bias_relu(hidden, second_bias) @ last
+        _add_prior(rates, last_bias, inputs, self._last_span)
         np.exp(rates, out=rates)
-        self._asked = key, inputs, rates
+        self._last_forecast = key, inputs, rates
         return rates
 
     def observe(self, key: Array, when: Array) -> None:
-        """Takes the keys requested since the last call of `rates`, in order, and when: from 0 then to 1 now."""
-        if self._asked is None:
+        """Learns from the keys that were requested since the last call of `rates`, in order of time.
+
+        `when` is each request's time, from 0 at that call to 1 now.
+        """
+        if self._last_forecast is None:
             return
-        asked, inputs, rates = self._asked
-        room = min(self._kept + len(asked), _BUFFER)
-        self._lessons, self._inputs = grown(self._lessons, room), grown(self._inputs, room)
+        forecast_keys, inputs, rates = self._last_forecast
+        room = min(self._kept + len(forecast_keys), _BUFFER)
+        self._samples, self._inputs = grown(self._samples, room), grown(self._inputs, room)
         order, size = np.argsort(key, kind="stable"), np.sqrt(rates[:, 0] + rates[:, 2])
         chance = size * (min(_LEAST_KEPT + 2 * len(key), _MOST_KEPT) / size.sum())
-        sampled = asked, inputs, chance, self._setup.rng.random(len(asked))
-        self._open, self._kept = _record(
-            self._lessons, self._inputs, self._open, self._kept, self._plan, *sampled, key[order], when[order]
+        sampled = forecast_keys, inputs, chance, self._setup.rng.random(len(forecast_keys))
+        self._censored, self._kept = _store_samples(
+            self._samples, self._inputs, self._censored, self._kept, self._plan, *sampled, key[order], when[order]
         )
         self._plan += 1
         self._learn()
 
     def _learn(self) -> None:
-        # A new network has the most to learn.
-        steps = (self._kept - self._taught) * (4 if self._steps < 400 else 1) // self._lessons_a_step
+        # A new network has the most to learn, so it takes four times as many steps.
+        steps = (self._kept - self._trained) * (4 if self._steps < 400 else 1) // self._samples_per_step
         if steps < 2:
             return
-        self._taught, stored = self._kept, min(self._kept, _BUFFER)
+        self._trained, stored = self._kept, min(self._kept, _BUFFER)
         for _ in range(min(steps, _MOST_STEPS)):
             loss = self._step(self._setup.rng.integers(stored, size=_BATCH))
-        oldest = self._plan - self._lessons["asked"][(self._kept - stored) % _BUFFER]
-        self._reach = max(self._reach, int(np.searchsorted(ENDS[1:], oldest)))
+        oldest = self._plan - self._samples["plan"][(self._kept - stored) % _BUFFER]
+        self._last_span = max(self._last_span, int(np.searchsorted(ENDS[1:], oldest)))
         self._layers = self._on_host()
         self._setup.log(f"{self._name}_loss", loss.item())
 
     def _step(self, row: Array) -> torch.Tensor:
         self._steps += 1
-        exposed, ended = _outcomes(self._lessons, row, self._plan)
-        # Each span counts alike, though the long ones see far more first requests.
+        exposed, ended = _exposures(self._samples, row, self._plan)
+        # Each span's loss is divided by its usual number of events, or the long spans would dominate.
         self._events += (ended.sum(axis=0) - self._events) * (0.02 if self._events.any() else 1)
         scale = (1 / (self._events + 1)).astype(np.float32)
         inputs, exposure, events = (
@@ -114,7 +130,7 @@ class Hazard:
 
 
 @kernel
-def _rectified(hidden: Array, bias: Array) -> Array:
+def _bias_relu(hidden: Array, bias: Array) -> Array:
     for row in range(len(hidden)):
         for k in range(len(bias)):
             hidden[row, k] = max(hidden[row, k] + bias[k], np.float32(0))
@@ -122,10 +138,11 @@ def _rectified(hidden: Array, bias: Array) -> Array:
 
 
 @kernel
-def _add_guess(output: Array, bias: Array, inputs: Array, reach: int) -> None:
+def _add_prior(output: Array, bias: Array, inputs: Array, last_span: int) -> None:
+    """Turns the MLP's output into clipped log rates, in place, by adding the last bias and the log prior."""
     for row in range(len(output)):
         for k in range(len(bias)):
-            log_rate = output[row, k] + bias[k] + inputs[row, -1] if k <= reach else output[row, reach]
+            log_rate = output[row, k] + bias[k] + inputs[row, -1] if k <= last_span else output[row, last_span]
             output[row, k] = min(max(log_rate, _LOG_RATES[0]), _LOG_RATES[1])
 
 
@@ -135,65 +152,67 @@ def _hashed(key: int) -> int:
 
 
 @inline
-def _first(wanted: int, key: Array, when: Array, maybe: Array) -> float:
-    at = np.searchsorted(key, wanted) if maybe[_hashed(wanted)] else len(key)
+def _first_request(wanted: int, key: Array, when: Array, key_filter: Array) -> float:
+    """The time of the first request for `wanted` among the sorted `key`, or infinity if there is none."""
+    at = np.searchsorted(key, wanted) if key_filter[_hashed(wanted)] else len(key)
     return float(when[at]) if at < len(key) and key[at] == wanted else np.inf
 
 
 @allocating_kernel
-def _record(
-    lessons: Array,
+def _store_samples(
+    samples: Array,
     kept_inputs: Array,
-    waiting: Array,
+    censored: Array,
     kept: int,
     plan: int,
-    asked: Array,
+    forecast_keys: Array,
     inputs: Array,
     chances: Array,
-    dice: Array,
+    uniform: Array,
     key: Array,
     when: Array,
 ) -> tuple[Array, int]:
-    """Ends the waits that these requests end, and keeps a weighted sample of the rows last asked about.
+    """Ends the waits of the censored samples whose key was requested, and samples the rows of the last forecast.
 
-    `key` ascends, and `chances` are those of keeping a row that was not requested.
-    `waiting` numbers the lessons whose wait goes on. It is returned anew, with the count of lessons.
+    `key` and `when` are the new requests, sorted by key. `chances` are the probabilities of keeping each row if it was
+    not requested, and `uniform` has a random number for each row. `censored` holds the numbers of the samples that are
+    still waiting, and `kept` counts all samples so far. Returns the new values of those two.
     """
-    # Nearly every key has had no request, which this filter tells without a search.
-    maybe = np.zeros(1 << 14, np.bool_)
+    # Nearly every key has had no request. A Bloom filter with one hash shows that without a binary search.
+    key_filter = np.zeros(1 << 14, np.bool_)
     for one in key:
-        maybe[_hashed(one)] = True
+        key_filter[_hashed(one)] = True
 
-    still, count = np.empty(len(waiting) + len(asked), np.int64), 0
-    for number in waiting:
-        lesson = lessons[number % _BUFFER]
-        if number >= kept - _BUFFER and plan - lesson.asked < ENDS[-1]:
-            lesson.wait = plan - lesson.asked + _first(lesson.key, key, when, maybe)
-            still[count] = number
-            count += lesson.wait == np.inf
+    still_censored, count = np.empty(len(censored) + len(forecast_keys), np.int64), 0
+    for number in censored:
+        sample = samples[number % _BUFFER]
+        if number >= kept - _BUFFER and plan - sample.plan < ENDS[-1]:
+            sample.wait = plan - sample.plan + _first_request(sample.key, key, when, key_filter)
+            still_censored[count] = number
+            count += sample.wait == np.inf
 
-    for row in range(len(asked)):
-        wait = _first(asked[row], key, when, maybe)
+    for row in range(len(forecast_keys)):
+        wait = _first_request(forecast_keys[row], key, when, key_filter)
         chance = min(_MOST_KEPT / len(key) if wait < np.inf else chances[row], 1.0)
-        if dice[row] < chance:
+        if uniform[row] < chance:
             for k in range(inputs.shape[1]):
                 kept_inputs[kept % _BUFFER, k] = inputs[row, k]
-            lesson = lessons[kept % _BUFFER]
-            lesson.key, lesson.asked, lesson.wait, lesson.weight = asked[row], plan, wait, 1 / chance
-            still[count] = kept
+            sample = samples[kept % _BUFFER]
+            sample.key, sample.plan, sample.wait, sample.weight = forecast_keys[row], plan, wait, 1 / chance
+            still_censored[count] = kept
             count += wait == np.inf
             kept += 1
-    return still[:count], kept
+    return still_censored[:count], kept
 
 
 @allocating_kernel
-def _outcomes(lessons: Array, rows: Array, plan: int) -> tuple[Array, Array]:
-    """(rows, spans), weighted: how long each waited in each span, and whether the request came in it."""
+def _exposures(samples: Array, rows: Array, plan: int) -> tuple[Array, Array]:
+    """Returns two weighted (rows, spans) arrays: each sample's time at risk, and whether its request came then."""
     exposed, ended = np.zeros((len(rows), len(ENDS)), np.float32), np.zeros((len(rows), len(ENDS)), np.float32)
     for at, row in enumerate(rows):
-        lesson = lessons[row]
-        waited = min(lesson.wait, plan - lesson.asked)
+        sample = samples[row]
+        waited = min(sample.wait, plan - sample.plan)
         for k in range(len(ENDS)):
-            exposed[at, k] = lesson.weight * min(max(waited - _STARTS[k], 0), SPANS[k])
-            ended[at, k] = lesson.weight * (_STARTS[k] < lesson.wait <= ENDS[k])
+            exposed[at, k] = sample.weight * min(max(waited - _STARTS[k], 0), SPANS[k])
+            ended[at, k] = sample.weight * (_STARTS[k] < sample.wait <= ENDS[k])
     return exposed, ended

@@ -15,22 +15,22 @@ from cachebench_tgn_ddpg.head.hazard import Hazard
 NONE = np.zeros(0, np.int64)
 
 
-def signals(requests, listeners, followers=True):
-    """By item, for one cache whose listeners, a dict by user, expect that many requests."""
+def signals(requests, members, followers=True):
+    """The signals by item, for one cache. `members` maps each user in its audience to their expected requests."""
     user, item = np.array(requests).T.copy()
-    found = covisitation.Trails(followers)
+    found = covisitation.Covisitation(followers)
     found.add(user, item, np.arange(len(user), dtype=float), user.max() + 1, item.max() + 1)
-    weights = np.array([[expected, expected / 10, 1.0] for expected in listeners.values()])
-    keys = pair_keys(np.zeros(len(listeners), int), np.array(list(listeners)))
+    weights = np.array([[expected, expected / 10, 1.0] for expected in members.values()])
+    keys = pair_keys(np.zeros(len(members), int), np.array(list(members)))
     _, item, values = found.signals(keys, weights, NONE, NONE, np.array([1, 100, 0, 1]), (float(len(user)), 1.0))
     return dict(zip(item.tolist(), values, strict=True))
 
 
 def test_what_a_user_has_counts_once_and_by_their_activity():
     found = signals([(0, 5), (1, 5), (0, 6), (0, 5), (2, 7)], {0: 2.0, 1: 0.5}, followers=False)
-    assert {item: values[covisitation.HAD] for item, values in found.items()} == {5: 2.5, 6: 2.0}
-    assert found[5][covisitation.LATEST] == pytest.approx(2 * (1 + 0.4**2) + 0.5)
-    assert found[6][covisitation.HAD_LATER] == pytest.approx(0.2)
+    assert {item: values[covisitation.REQUESTED] for item, values in found.items()} == {5: 2.5, 6: 2.0}
+    assert found[5][covisitation.RECENCY] == pytest.approx(2 * (1 + 0.4**2) + 0.5)
+    assert found[6][covisitation.REQUESTED_LONG] == pytest.approx(0.2)
 
 
 def test_followers_are_what_others_went_on_to_less_what_the_user_has():
@@ -41,7 +41,7 @@ def test_followers_are_what_others_went_on_to_less_what_the_user_has():
         found[2][covisitation.NEXT] == pytest.approx(4 * found[4][covisitation.NEXT])
         and found[4][covisitation.NEXT] > 0
     )
-    assert found[3][covisitation.NEXT] == 0 < found[3][covisitation.AGAIN]
+    assert found[3][covisitation.NEXT] == 0 < found[3][covisitation.REPEAT]
 
 
 @pytest.mark.usefixtures("one_thread")
