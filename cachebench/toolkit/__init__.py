@@ -1,1 +1,4 @@
-"""Pieces for slot stages to build on: prices, the cost of making room, and histories. They see only observations."""
+"""Optional pieces for slot stages: prices, the value of a prefetch, the cost of making room, audiences and histories.
+
+They work from observations alone.
+"""

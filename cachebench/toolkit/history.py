@@ -1,4 +1,4 @@
-"""Memories of past requests whose cost follows the new requests, not the number of items.
+"""Summaries of past requests, whose update cost depends on the number of new requests and not on the number of items.
 
 Sums decay with a clock that counts requests, not seconds, so one set of half-lives suits any request rate.
 """
@@ -12,7 +12,10 @@ HALF_LIVES = np.array([32.0, 256, 2048, 16384, 131072])
 
 
 class DecayedSums:
-    """For each index, a sum at each half-life. Only the rows that are touched do any work."""
+    """Exponentially decayed sums for each index, one per half-life. Decay is applied lazily, when a row is used.
+
+    `stamp` is the clock at each index's last update.
+    """
 
     def __init__(self, half_lives: Array = HALF_LIVES) -> None:
         self._rates = -np.log(2) / half_lives
@@ -22,7 +25,10 @@ class DecayedSums:
         self._sums, self.stamp = grown(self._sums, count), grown(self.stamp, count)
 
     def add(self, index: Array, clock: Array, values: Array | float = 1.0) -> None:
-        """`clock` ascends, and `values` broadcasts to (len(index), half-lives)."""
+        """Adds `values` to each index at its `clock`, which ascends.
+
+        `values` broadcasts to (len(index), half-lives).
+        """
         values = np.array(np.broadcast_to(values, (len(index), len(self._rates))), np.float64, order="C")
         _add(self._sums, self.stamp, self._rates, index.astype(np.int64), clock, values)
 
@@ -31,7 +37,7 @@ class DecayedSums:
         return sums
 
     def totals(self, clock: int) -> Array:
-        """What the sums over all indices come to, if each request has added 1."""
+        """The total over all indices at each half-life, if each request has added 1."""
         totals: Array = np.expm1(self._rates * max(clock, 1)) / np.expm1(self._rates)
         return totals
 
@@ -61,7 +67,7 @@ class LatestEvents:
         self._count[owner] = 0
 
     def of(self, owner: Array, most: int | None = None) -> tuple[Array, Array]:
-        """(position in `owner`, event) for each event. An owner's events are together, newest first."""
+        """Returns (position in `owner`, event) for each event. An owner's events are together, newest first."""
         position, flat = _newest(
             self._count, owner.astype(np.int64), self._depth, min(most or self._depth, self._depth)
         )
@@ -90,7 +96,7 @@ def _append(store: Array, count: Array, owner: Array, other: Array, events: Arra
 
 
 class RunningRatio:
-    """The ratio of two sums that each keep 90% from one update to the next."""
+    """The ratio of two sums that both decay by 10% at each update."""
 
     def __init__(self) -> None:
         self._sums = np.zeros(2)
@@ -101,14 +107,17 @@ class RunningRatio:
 
 
 class Mixture:
-    """Weights for several estimates of one distribution, which follow online EM. None of them ever dies out."""
+    """Mixture weights for several estimates of one distribution, learned by online expectation-maximisation (EM).
+
+    Each weight is kept above about `least`, so that an estimate can recover when the workload changes.
+    """
 
     def __init__(self, components: int, step: float = 0.05, least: float = 0.01) -> None:
         self.weights = np.full(components, 1 / components)
         self._step, self._least = step, least
 
     def update(self, chances: Array) -> None:
-        """(outcomes, components): the chance that each estimate gave to what then happened."""
+        """Takes one EM step. `chances` is (outcomes, components): the probability that each gave to each outcome."""
         if len(chances):
             evidence = chances * self.weights + 1e-12
             self.weights += self._step * ((evidence / evidence.sum(axis=1, keepdims=True)).mean(axis=0) - self.weights)

@@ -1,4 +1,4 @@
-"""Which cell everyone is in, or is heading for."""
+"""Where users and vehicles are or are heading, and so which caches their requests can reach."""
 
 import numpy as np
 
@@ -7,17 +7,18 @@ from cachebench.stages import Observation, Setup
 
 
 def cells_of_caches(seen: Observation, setup: Setup) -> Array:
+    """The cell of each cache: an edge node's own, or the one that a vehicle is in now."""
     return np.concatenate([np.arange(setup.edges), seen.terminals.cell[: setup.caches - setup.edges]])
 
 
 def occupied(seen: Observation) -> Array:
-    """The rows of the terminals in which there is someone, or all of them if there is nobody."""
+    """The rows of `seen.terminals` that are in use, or all rows if none is."""
     someone = seen.terminals.id >= 0
     return np.flatnonzero(someone) if someone.any() else np.arange(len(someone))
 
 
 def chance_of_meeting(seen: Observation, setup: Setup) -> float:
-    """That a given vehicle is within a requester's range."""
+    """The probability that a given vehicle is within a requester's radio range."""
     terminals = occupied(seen)
     return float(seen.terminals.peers[terminals].mean() / max((terminals < setup.caches - setup.edges).sum(), 1))
 

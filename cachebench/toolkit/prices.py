@@ -1,4 +1,4 @@
-"""What one request for each item would cost by each path, at today's typical rates and prices."""
+"""The price of one request for each item by each path, at the current mean link rates."""
 
 import numpy as np
 
@@ -16,7 +16,13 @@ def typical_rates(seen: Observation) -> tuple[float, float]:
 
 
 class Prices:
-    """Each array is indexed like `item`."""
+    """The prices of serving each item, in the units of `Observation.price`. Each array is indexed like `item`.
+
+    - `edge` is a hit at the requester's own edge node, `neighbour` at a neighbouring one, and `nearby` in a nearby
+      vehicle.
+    - `miss` is a download from the cloud or, for a task, the cheaper of computing it locally and offloading it.
+    - `radio`, `wire` and `backhaul` are not prices, but the (delay, energy) of sending the item over each link.
+    """
 
     def __init__(self, seen: Observation, setup: Setup, item: Array) -> None:
         self._seen, self._setup, self._item = seen, setup, item
@@ -25,7 +31,7 @@ class Prices:
         down_bps, up_bps = typical_rates(seen)
         self.is_task = cycles > 0
         self.shared = setup.shares(self.is_task)
-        """Whether nearby vehicles and neighbouring edge nodes supply it."""
+        """Whether nearby vehicles and neighbouring edge nodes may supply each item."""
         self.radio, self.wire = costs.from_edge(c, size_bytes, down_bps), costs.over_wire(c, size_bytes)
         self.backhaul = costs.over_backhaul(c, size_bytes)
 
@@ -40,20 +46,20 @@ class Prices:
         self.nearby = seen.price(costs.from_terminal(c, size_bytes, setup.v2v_bps))
 
     def loading(self, cache: Array) -> tuple[Array, Array, Array]:
-        """The delay and energy of prefetching each item to `cache`, whose last axis is indexed like `item`.
+        """Returns the delay and energy of prefetching each item to `cache`, whose last axis is indexed like `item`.
 
-        Third is the price that the prefetch's source already saves a request: 0 if that is the cloud. The figures
-        mean nothing for a result that fails `Observation.can_prefetch`.
+        The third result is the price that the prefetch's source already saves a request, which is 0 for the cloud. The
+        figures are meaningless for a task's result that fails `Observation.can_prefetch`.
         """
         contents, cell = self._seen.contents, cells_of_caches(self._seen, self._setup)[cache]
         at_edge = positions(contents.keys, pair_keys(cell, self._item)) >= 0
-        next_door = np.zeros_like(at_edge)
+        at_neighbour = np.zeros_like(at_edge)
         for neighbour in self._setup.neighbours.T:
-            next_door |= positions(contents.keys, pair_keys(neighbour[cell], self._item)) >= 0
-        next_door &= self.shared
+            at_neighbour |= positions(contents.keys, pair_keys(neighbour[cell], self._item)) >= 0
+        at_neighbour &= self.shared
         delay, energy = (
-            np.where(at_edge, 0, np.where(next_door, wire, backhaul)) + radio * (cache >= self._setup.edges)
+            np.where(at_edge, 0, np.where(at_neighbour, wire, backhaul)) + radio * (cache >= self._setup.edges)
             for wire, backhaul, radio in zip(self.wire, self.backhaul, self.radio, strict=True)
         )
-        cheapest = np.where(at_edge, self.edge, np.where(next_door, self.neighbour, self.miss))
+        cheapest = np.where(at_edge, self.edge, np.where(at_neighbour, self.neighbour, self.miss))
         return delay, energy, self.miss - cheapest

@@ -1,4 +1,4 @@
-"""What it costs to make room in a cache, and which copies would be worth more than that."""
+"""The cost of making room in a cache, and which new copies would be worth more than that."""
 
 from itertools import pairwise
 
@@ -10,12 +10,13 @@ from cachebench.stages import ANY_CACHE, Observation, Scores
 
 
 class Room:
-    """The value of what a cache would have to give up, lowest a byte first, to take in more."""
+    """The value of the copies that a cache would evict to take in more bytes, if the lowest score per byte goes first."""
 
     def __init__(self, seen: Observation, scores: Scores, capacity_bytes: Array) -> None:
         self._seen, self._scores, self._capacity = seen, scores, capacity_bytes.astype(float)
         contents, caches = seen.contents, np.arange(len(capacity_bytes) + 1)
-        # With free space as a worthless copy, the caches lie end to end along one line of bytes.
+        # `_bytes` and `_value` are cumulative sums over all copies, cache by cache and in eviction order, so that
+        # `np.interp` gives the value of any range of bytes. Free space counts as a copy of zero value.
         self._bytes, self._value = (np.zeros(len(contents) + len(caches)) for _ in range(2))
         first, free_bytes = _first_copies(seen), capacity_bytes - seen.used_bytes
         cuts = [0, *np.flatnonzero(np.diff(first[:-1] // CHUNK)) + 1, len(capacity_bytes)]
@@ -34,11 +35,12 @@ class Room:
         self._start_value = np.interp(self._start, self._bytes, self._value)
 
     def displaced(self, cache: Array, size_bytes: Array) -> Array:
+        """The value that each new copy would evict on its own, or infinity if it is larger than its cache."""
         value = np.interp(self._start[cache] + size_bytes, self._bytes, self._value) - self._start_value[cache]
         return np.where(size_bytes <= self._capacity[cache], np.maximum(value, 0), np.inf)
 
     def displaced_in_turn(self, cache: Array, size_bytes: Array) -> Array:
-        """By each of these copies, once those before it in the same cache have taken their room."""
+        """The value that each new copy would evict, after the earlier ones in the same cache have taken their room."""
         order = np.argsort(cache, kind="stable")
         running = size_bytes[order].cumsum() - size_bytes[order]
         before = np.empty_like(running)
@@ -51,7 +53,7 @@ class Room:
     def prefetchable(self) -> Array:
         """The rows of the scores whose copy is not held, and could be ordered now."""
         seen, scores = self._seen, self._scores
-        # One more stands for the row -1, and for ANY_CACHE.
+        # The extra element of `wanted` absorbs the row -1, and that of `reachable` stands for ANY_CACHE.
         wanted, reachable = np.ones(len(scores) + 1, bool), np.ones(len(self._capacity) + 1, bool)
         for part in chunks(len(seen.contents)):
             wanted[scores.rows_at(positions(scores.keys, seen.contents.keys[part]))] = False
@@ -61,13 +63,13 @@ class Room:
         return rows.compress(seen.can_prefetch(scores.cache[rows], scores.item[rows]))
 
     def surplus_of(self, rows: Array) -> Array:
-        """For these rows of the scores, the value less what it would displace."""
+        """The value of each of these rows of the scores, minus the value that its copy would evict."""
         scores, size_bytes = self._scores, self._seen.items.size_bytes
         surplus: Array = scores.value[rows] - self.displaced(scores.cache[rows], size_bytes[scores.item[rows]])
         return surplus
 
     def surplus(self) -> Array:
-        """For each row of the scores, that, or 0 if it cannot be prefetched. One more 0 follows, for the row -1."""
+        """`surplus_of` for every row of the scores, or 0 if it cannot be prefetched. An extra 0 is for the row -1."""
         rows, surplus = self.prefetchable(), np.zeros(len(self._scores) + 1)
         surplus[rows] = self.surplus_of(rows)
         return surplus
@@ -79,7 +81,7 @@ def _first_copies(seen: Observation) -> Array:
 
 
 def enough_candidates(seen: Observation, least: int) -> int:
-    """How many of the most popular items to forecast, so that the fullest cache has as many again to pick from."""
+    """How many of the most popular items to forecast: `least`, or twice what the fullest cache holds if that is more."""
     return max(least, 2 * int(np.diff(_first_copies(seen)).max()))
 
 

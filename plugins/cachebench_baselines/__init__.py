@@ -1,4 +1,4 @@
-"""Yardsticks for proactive policies: simple predictors, a greedy placer, and two oracles."""
+"""Baselines for proactive policies: simple predictors, a greedy placer, and two oracles."""
 
 from cachebench import Component, hookimpl
 from cachebench_baselines import settings

@@ -8,7 +8,7 @@ from cachebench.stages import Observation
 from cachebench.toolkit.history import LatestEvents
 from cachebench_baselines.counts import ITEM_EVENT
 
-# An item is followed by its user's next two requests, and remembers this many followers.
+# An item's followers are the same user's next _SPAN requests. The latest _DEPTH followers of each item are kept.
 _SPAN, _DEPTH = 2, 48
 
 
@@ -32,7 +32,10 @@ class CoRequests:
         self._last[users] = item[np.searchsorted(user[order], users, "right")[:, None] + np.arange(-_SPAN, 0)]
 
     def follow(self, cache: Array, item: Array, weight: Array) -> tuple[Array, Array]:
-        """For caches' recent items: the keys of (cache, follower), which may repeat, and the evidence for each."""
+        """Returns the (cache, follower) keys of these recent items, which may repeat, and the evidence for each.
+
+        Each recent item's `weight` is divided among its followers.
+        """
         position, events = self._followers.of(item)
         evidence = weight / (np.bincount(position, minlength=len(item)) + _SPAN)
         return pair_keys(cache[position], events["other"]), evidence[position]

@@ -10,22 +10,23 @@ from cachebench.stages import Observation, Pairs, Setup
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, LatestEvents
 from cachebench.toolkit.presence import audiences
 
-# In the audience's own requests.
+# The half-lives of a cache's own counts, measured in requests by that cache's audience.
 OWN_HALF_LIVES = np.array([1.5, 6, 24, 96])
 COMPONENTS = len(HALF_LIVES) + len(OWN_HALF_LIVES) + 1
 OVERALL, EVEN = slice(len(HALF_LIVES)), -1
 _EDGE_DEPTH, _VEHICLE_DEPTH = 256, 32
 # What a request adds to each of the audience's own shares, by how many of its requests have come since.
 _OWN_WEIGHTS = (1 - 0.5 ** (1 / OWN_HALF_LIVES[:, None])) * 0.5 ** (np.arange(_EDGE_DEPTH) / OWN_HALF_LIVES[:, None])
-# Of an edge node and an item, in a forecast that has every candidate at every edge node.
+# Up to this many (edge node, item) pairs, every candidate is forecast at every edge node.
 _MOST_PAIRS = 1 << 22
 ITEM_EVENT = record(other=np.int64)
 
 
 def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
-    """Sorted keys: each edge node with these items and all cached ones, each vehicle with its own, and `more` keys.
+    """Returns the sorted keys of the (cache, item) pairs to forecast.
 
-    Where that would be too many, an edge node has its own copies and the first of `item`.
+    Every edge node gets `item` and all cached items, every vehicle gets what it holds, and the keys in `more` are
+    added. If that would be too many, an edge node gets only its own copies and the first items of `item`.
     """
     shared = Ranks(item, seen.contents.item).values
     if edges > 1 and edges * len(shared) > _MOST_PAIRS:
@@ -36,9 +37,11 @@ def pairs(seen: Observation, edges: int, item: Array, more: Array) -> Array:
 
 @dataclass(frozen=True)
 class Table(Pairs):
-    """Ascending (cache, item) rows, with their COMPONENTS. Nearly all have only their item's, which are stored once.
+    """Ascending (cache, item) rows, each with COMPONENTS estimates of the item's share of the cache's requests.
 
-    The components are the shares of all requests at each half-life, then of the audience's own, and then an even one.
+    The components are its share of all requests at each half-life, its share of the audience's own requests at each of
+    OWN_HALF_LIVES, and a uniform share. Most rows have no own requests, so their components are stored once for each
+    item, in `of_items`. The others are in `of_own_rows`.
     """
 
     cache: Array
@@ -46,18 +49,20 @@ class Table(Pairs):
     items: Ranks
     of_items: Array
     own_row: Array
-    """Ascending: the rows whose audience has lately requested the item."""
+    """The rows whose audience has lately requested the item, in ascending order."""
     of_own_rows: Array
 
     def shares(self, row: Array | None = None) -> Array:
-        """(rows, COMPONENTS), of these rows or of all."""
+        """The components of these rows, or of all rows, as (rows, COMPONENTS)."""
         row = np.arange(len(self)) if row is None else row
         shares, own = self.of_items.take(self.items.of(self.item[row]), 0), positions(self.own_row, row)
         shares[own >= 0] = self.of_own_rows[own[own >= 0]]
         return shares
 
     def mixed(self, weights: Array, edges: int) -> Array:
-        """Each row's components, with the first row of `weights` at edge nodes and the second in vehicles."""
+        """Each row's weighted sum of components, by the first row of `weights` at edge nodes and the second in
+        vehicles.
+        """
         split, mixed, by_item = np.searchsorted(self.cache, edges), np.empty(len(self)), weights @ self.of_items.T
         for values, item, out in zip(by_item, np.split(self.item, [split]), np.split(mixed, [split]), strict=True):
             for part in chunks(len(item)):
@@ -83,7 +88,7 @@ class Counts:
         self._own.add(cache, requests.item[request], np.zeros(len(cache), ITEM_EVENT))
 
     def latest(self, at_edges: int = _EDGE_DEPTH, in_vehicles: int = _VEHICLE_DEPTH) -> tuple[Array, Array, Array]:
-        """(cache, item, how many of that audience's requests have come since) for each audience's last requests."""
+        """Returns each audience's last requests as (cache, item, how many requests that audience has made since)."""
         edges, caches = self._setup.edges, np.arange(self._setup.caches)
         first, second = self._own.of(caches[:edges], at_edges), self._own.of(caches[edges:], in_vehicles)
         cache = np.concatenate([first[0], edges + second[0]])
@@ -107,7 +112,7 @@ class Counts:
         return np.concatenate([1 / self.everyone.totals(self.clock), _OWN_WEIGHTS[:, 0], [0]])
 
     def overall(self, seen: Observation, item: Array) -> Array:
-        """Shares as for an audience that has never requested these items."""
+        """The components of these items for an audience that has never requested them."""
         self.everyone.reserve(len(seen.items))
         shares = np.zeros((len(item), COMPONENTS))
         shares[:, OVERALL] = self.everyone.read(item, self.clock) / self.everyone.totals(self.clock)

@@ -16,8 +16,8 @@ from cachebench_baselines.counts import COMPONENTS, OVERALL, Counts, Table
 from cachebench_baselines.settings import DecaySettings
 
 NOTHING = np.zeros(0, np.int64)
-# A plan rescores every cached copy, so plans wait for one request for this many copies.
-_COPIES_A_REQUEST = 256
+# A plan rescores every cached copy, so plans wait for one request per this many copies.
+_COPIES_PER_REQUEST = 256
 
 
 class _Rates:
@@ -43,7 +43,10 @@ class _Rates:
 
 
 class Decay(Predictor):
-    """Subclasses add candidates in `wanted`, and change the result in `refine`."""
+    """The base of most baseline predictors.
+
+    Subclasses add candidates in `wanted`, and change the result in `refine`.
+    """
 
     settings: DecaySettings
     tunable: tuple[str, ...] = ("candidates", "min_requests", "adaptation")
@@ -66,7 +69,7 @@ class Decay(Predictor):
         edges = self.setup.edges
         if self._table is not None and not self.setup.frozen:
             self._learn(seen, self._table)
-        self._table = None  # Before the next is built.
+        self._table = None  # Frees the memory before the next table is built.
         self.counts.add(seen)
         item, keys = self.wanted(seen)
         table = self._table = self.counts.table(seen, np.concatenate([self._popular, seen.requests.item, item]), keys)
@@ -76,7 +79,7 @@ class Decay(Predictor):
         item = table.item[: np.searchsorted(table.cache, 1)]
         overall = table.of_items[table.items.of(item), OVERALL] @ weights[0, OVERALL]
         self._popular = item[order_by(-overall)[: enough_candidates(seen, self.settings.candidates)]]
-        self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_A_REQUEST)
+        self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_PER_REQUEST)
         after_request = rate * np.where(np.arange(len(rate)) < edges, *(weights @ self.counts.share_of_one()))
         return self.refine(seen, table, share, rate, after_request)
 
@@ -86,14 +89,14 @@ class Decay(Predictor):
         item = requests.item[request]
         row, shares = table.rows(cache, item), self.counts.overall(seen, item)
         shares[row >= 0] = table.shares(row[row >= 0])
-        for mixture, theirs in zip(self.mixtures, np.split(shares, [len(requests)]), strict=True):
-            mixture.update(theirs)
+        for mixture, part in zip(self.mixtures, np.split(shares, [len(requests)]), strict=True):
+            mixture.update(part)
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
-        """More items for every edge node, and more keys of (cache, item) pairs."""
+        """Returns further items to forecast at every edge node, and further keys of (cache, item) pairs."""
         return NOTHING, NOTHING
 
     def refine(self, seen: Observation, table: Table, share: Array, rate: Array, after_request: Array) -> Forecast:
-        """`share` is each row's part of its cache's `rate`. It is overwritten."""
+        """Builds the forecast. `share` is each row's part of its cache's request `rate`, and is overwritten."""
         share *= rate.take(table.cache)
         return Forecast(table.cache, table.item, sealed(share), after_request)

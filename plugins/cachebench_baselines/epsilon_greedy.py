@@ -1,4 +1,4 @@
-"""`epsilon_greedy`: goes by decayed popularity, but with chance epsilon gives an item's standing to a random one."""
+"""`epsilon_greedy`: decayed popularity, with a share epsilon of each cache's estimates shuffled among their items."""
 
 import numpy as np
 
@@ -14,11 +14,11 @@ class EpsilonGreedy(Decay):
     tunable = (*Decay.tunable, "epsilon")
 
     def wanted(self, seen: Observation) -> tuple[Array, Array]:
-        """Any known item can be explored, not only the candidates."""
+        """Adds random items, so that any known item can be explored and not only the candidates."""
         return self.setup.rng.integers(len(seen.items), size=self.settings.candidates // 4), NOTHING
 
     def refine(self, seen: Observation, table: Table, share: Array, rate: Array, after_request: Array) -> Forecast:
         rng = self.setup.rng
-        dealt = np.flatnonzero(rng.random(len(share)) < self.settings.epsilon)
-        share[dealt] = share[dealt[np.lexsort((rng.random(len(dealt)), table.cache[dealt]))]]
+        shuffled = np.flatnonzero(rng.random(len(share)) < self.settings.epsilon)
+        share[shuffled] = share[shuffled[np.lexsort((rng.random(len(shuffled)), table.cache[shuffled]))]]
         return super().refine(seen, table, share, rate, after_request)

@@ -24,14 +24,17 @@ class Forest(NamedTuple):
 
     @classmethod
     def fitted(cls, x: Array, y: Array, weight: Array, **settings: Any) -> Self:
-        """The trees of a `HistGradientBoostingRegressor` with a Poisson loss, these settings and positive weights.
+        """Fits a `HistGradientBoostingRegressor` with a Poisson loss, these settings and positive weights.
 
-        It is given the bins, since it would sort each feature once a bin, which takes far longer than the boosting.
+        The features are binned here, because scikit-learn would sort each feature once per bin, which takes far longer
+        than the boosting.
         """
         edges = [_bin_edges(column, weight) for column in x.T]
         bins = np.column_stack([np.searchsorted(one, column) for one, column in zip(edges, x.T, strict=True)])
         model = HistGradientBoostingRegressor(loss="poisson", early_stopping=False, **settings).fit(bins, y, weight)
-        # It has no public view of its trees.
+        # `_predictors` and `_baseline_prediction` are private, but scikit-learn has no public view of these trees, and
+        # saved weights must hold them as arrays. `GradientBoostingRegressor` exposes its trees, but has no Poisson
+        # loss.
         trees = [tree.nodes for (tree,) in model._predictors]
         counts, nodes = [len(tree) for tree in trees], np.concatenate(trees)
         root = np.cumsum([0, *counts[:-1]])
@@ -52,7 +55,7 @@ class Forest(NamedTuple):
         return {f"trees.{name}": array for name, array in self._asdict().items()}
 
     def predict(self, x: Array) -> Array:
-        """`x` is (rows, features), and is read quickest if each column is contiguous."""
+        """Predicts for `x`, which is (rows, features) and is read fastest if each column is contiguous."""
         sums = np.full(len(x), self.baseline[0])
         _add_leaves(self, np.ascontiguousarray(x.T, np.float64), sums, np.empty(_BLOCK, np.int64))
         factor: Array = np.exp(sums)
@@ -71,7 +74,11 @@ def _bin_edges(values: Array, weight: Array) -> Array:
 
 @kernel
 def _add_leaves(forest: Forest, columns: Array, sums: Array, at: Array) -> None:
-    """Each node in turn sends on the rows that are `at` it. That is more steps than a descent, but none is a branch."""
+    """Adds each tree's leaf value to each row's sum.
+
+    For a block of rows, each node in turn moves the rows that are `at` it to a child. That takes more steps than a
+    descent for each row, but has no unpredictable branches.
+    """
     for first in range(0, len(sums), _BLOCK):
         some = sums[first : first + _BLOCK]
         for tree, root in enumerate(forest.root):

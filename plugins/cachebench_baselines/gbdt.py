@@ -17,7 +17,7 @@ from cachebench_baselines.forest import Forest
 from cachebench_baselines.settings import GbdtSettings
 
 _FIRST_FIT_REQUESTS = 500
-# Co-requests follow this many of an edge node's, and of a vehicle's, last requests.
+# Co-requests are looked up for this many of an edge node's last requests, and of a vehicle's.
 _CONTEXT = 16, 3
 # Nearly all pairs get no request. They are sampled at this many times their expected count, and weighted back.
 _SAMPLING, _LEAST_CHANCE = 4, 0.002
@@ -32,7 +32,7 @@ class Gbdt(Decay):
         super().__init__(settings, setup)
         self._corequests = CoRequests()
         self._model: Forest | None = None
-        self._asked: tuple[Table, Array, Array] | None = None
+        self._last_inputs: tuple[Table, Array, Array] | None = None
         self._samples: list[Array] = []
         self._next_fit, self._known = _FIRST_FIT_REQUESTS, 0
         if "samples" in setup.weights:
@@ -40,7 +40,7 @@ class Gbdt(Decay):
             self._samples = [] if setup.frozen else [setup.weights["samples"]]
 
     def weights(self) -> dict[str, Array]:
-        """The trees, fitted once more, and their examples, without which the next fit would forget this episode."""
+        """The weights include the trees, fitted once more, and their samples, so that later fits keep this episode."""
         if not (self._samples and self._fit() and self._model):
             return super().weights()
         return super().weights() | self._model.weights() | {"samples": self._samples[0].astype(np.float32)}
@@ -62,9 +62,10 @@ class Gbdt(Decay):
         # The floor leaves something to multiply for an item that nobody has requested yet.
         prior = share + 0.02 / len(seen.items)
         features = self._features(seen, table, prior)
-        self._asked = table, features, prior
+        self._last_inputs = table, features, prior
         if self._model is not None:
-            # An item that nobody will want in the next slot may be wanted after it, and is not free to fetch again.
+            # The trees get only the weight `trust`: an item with no demand in the next slot may be wanted after it, and
+            # fetching it again has a cost.
             share = share + self.settings.trust * (prior * self._model.predict(features) - share)
         return super().refine(seen, table, share, rate, after_request)
 
@@ -82,9 +83,9 @@ class Gbdt(Decay):
         return features.T
 
     def _collect(self, seen: Observation) -> None:
-        if self._asked is None or self.setup.frozen:
+        if self._last_inputs is None or self.setup.frozen:
             return
-        (table, features, prior), requests = self._asked, seen.requests
+        (table, features, prior), requests = self._last_inputs, seen.requests
         cache, request = audiences(requests.cell, requests.vehicle)
         row = table.rows(cache, requests.item[request])
         count = np.bincount(row[row >= 0], minlength=len(prior))

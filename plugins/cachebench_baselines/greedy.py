@@ -26,7 +26,7 @@ class Greedy(Placer):
         if seen.allowance_bytes <= 0:
             return Plan()
         room = Room(seen, scores, self.setup.capacity_bytes)
-        row = self._hopeful(seen, forecast, scores, room.prefetchable())
+        row = self._prefilter(seen, forecast, scores, room.prefetchable())
         surplus = room.surplus_of(row)
         row, surplus = row[surplus > 0], surplus[surplus > 0]
         s, cache, item, score = self.settings, scores.cache[row], scores.item[row], scores.value[row]
@@ -39,32 +39,33 @@ class Greedy(Placer):
 
         best = np.flatnonzero(gain > 0)
         best = best[order_by(-gain[best])]
-        # Scores take the other copies as fixed. So an item gets one new copy, or one a cell where its use is sure.
+        # Each score assumes that the other copies stay fixed. So an item gets one new copy, or one per cell where its
+        # use is almost sure.
         place = np.where(chance[best] > _SURE, cells_of_caches(seen, self.setup)[cache[best]], -1)
         best = best[firsts(pair_keys(place, item[best]))]
         size_bytes = seen.items.size_bytes[item]
         best = best[order_by(-gain[best] / size_bytes[best])]
 
-        # Each copy displaces better ones than the copies before it in the same cache did.
+        # Later copies in the same cache must evict more valuable items, so the gains are checked again.
         displaced = room.displaced_in_turn(cache[best], size_bytes[best])
         best = best[earned[best] > displaced * slots[best]]
         best = best[affordable(cache[best], size_bytes[best], seen.allowance_bytes, self.setup.capacity_bytes)]
         return Plan(prefetch=Copies(cache[best], item[best]))
 
-    def _hopeful(self, seen: Observation, forecast: Forecast, scores: Scores, rows: Array) -> Array:
-        """Leaves out, quickly, the many rows that could not repay the cheapest loading with the dearest use."""
+    def _prefilter(self, seen: Observation, forecast: Forecast, scores: Scores, rows: Array) -> Array:
+        """Cheaply drops the many rows whose highest possible saving is below their lowest possible loading cost."""
         if len(rows) < _MANY:
             return rows
         s, items = self.settings, Ranks(scores.item[rows])
         prices, kept = Prices(seen, self.setup, items.values), []
-        dearest = np.maximum(np.maximum(prices.miss, prices.neighbour), 1e-12)
+        highest_price = np.maximum(np.maximum(prices.miss, prices.neighbour), 1e-12)
         least_j = np.stack([np.minimum(prices.wire[1], prices.backhaul[1]), prices.radio[1]])
         least = (1 - _ROUNDING) * (1 + s.margin) * seen.energy_price * least_j
         for part in chunks(len(rows)):
             cache, item, value = (column[rows[part]] for column in (scores.cache, scores.item, scores.value))
             row, column = forecast.rows(cache, item), items.of(item)
-            most = s.horizon * ((picked(forecast.requests, row) + 1e-12) * dearest[column] + s.lending * value)
+            most = s.horizon * ((picked(forecast.requests, row) + 1e-12) * highest_price[column] + s.lending * value)
             if forecast.chance is not None:
-                most = np.maximum(most, picked(forecast.chance, row) * dearest[column])
+                most = np.maximum(most, picked(forecast.chance, row) * highest_price[column])
             kept.append(rows[part].compress(most >= least.take(column + len(items) * (cache >= self.setup.edges))))
         return np.concatenate(kept)

@@ -53,7 +53,7 @@ class Ideal(Predictor):
         return Forecast(cache, item, rate_hz * setup.slot_s, np.full(setup.caches, after_request))
 
     def _audiences(self, seen: Observation, audience: Array, cell: Array) -> Array:
-        """(caches, topics): each cache's share of a topic's requests. Users yet to appear could be anywhere."""
+        """Each cache's share of each topic's requests, as (caches, topics). Users not yet seen are spread evenly."""
         terminals, edges = len(cell), self.setup.edges
         by_terminal = np.zeros((terminals, len(audience)))
         np.add.at(by_terminal, seen.users.terminal, audience[:, self._user_ids[: len(seen.users)]].T)
@@ -63,7 +63,7 @@ class Ideal(Predictor):
         return np.vstack([by_cell, by_terminal[: self.setup.caches - edges]])
 
     def _repeats(self, seen: Observation, time_s: float) -> tuple[Array, Array]:
-        """The past requests that may still bring their user back, and at what rate."""
+        """The past requests that their users may still repeat, and the rate at which they do."""
         new = np.zeros(len(seen.requests), _PAST)
         new["time_s"], new["item"] = seen.requests.time_s, seen.requests.item
         new["terminal"] = seen.users.terminal[seen.requests.user]

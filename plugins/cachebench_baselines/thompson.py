@@ -1,6 +1,6 @@
 """`thompson`: each cache acts on a draw from the posterior of each item's request rate.
 
-The posterior is a Gamma around `decay`'s estimate, as sharp as the item's decayed count allows. Unlike the bandit of
+The posterior is a Gamma around `decay`'s estimate, and narrows as the item's decayed count grows. Unlike the bandit of
 the caching papers, it sees requests for items that it does not hold, as every policy here does.
 """
 

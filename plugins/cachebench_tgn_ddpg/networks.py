@@ -46,8 +46,8 @@ class Mlp(nn.Sequential):
 class Adam:
     """AdamW's steps, without the bookkeeping of `torch.optim`, which for a small network takes longer than they do."""
 
-    def __init__(self, network: nn.Module, rate: float, decay: float = 0, most_norm: float | None = None) -> None:
-        self.weights, self._most_norm = list(network.parameters()), most_norm
+    def __init__(self, network: nn.Module, rate: float, decay: float = 0, max_norm: float | None = None) -> None:
+        self.weights, self._max_norm = list(network.parameters()), max_norm
         self._state = [(one, torch.zeros_like(one), torch.zeros_like(one), one.new_zeros(())) for one in self.weights]
         self._settings: dict[str, Any] = {"lr": rate, "weight_decay": decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
 
@@ -61,9 +61,9 @@ class Adam:
             (one.contiguous(), *state) for one, state in zip(gradients, self._state, strict=True) if one is not None
         ]
         slopes, weights, means, squares, counts = map(list, zip(*used, strict=True))
-        if self._most_norm:
+        if self._max_norm:
             norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(slopes)))
-            slopes = list(torch._foreach_mul(slopes, (self._most_norm / (norm + 1e-6)).clamp(max=1.0)))
+            slopes = list(torch._foreach_mul(slopes, (self._max_norm / (norm + 1e-6)).clamp(max=1.0)))
         adamw(weights, slopes, means, squares, [], counts, fused=True, amsgrad=False, maximize=False, **self._settings)
 
 

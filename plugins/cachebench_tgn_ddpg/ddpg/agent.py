@@ -18,9 +18,9 @@ from cachebench_tgn_ddpg.settings import DdpgSettings
 
 _TEMPERATURE = 0.5
 _MOST_ROUNDS = 16
-# By this many updates the noise has halved.
-_YOUNG_UPDATES = 500
-# Holds the actor back from where tanh has no gradient, so that it can still change its mind.
+# The exploration noise has halved after this many updates.
+_NOISE_HALVING_UPDATES = 500
+# The weight of a penalty that keeps the actor's output out of the range where tanh has no gradient.
 _SATURATION_PENALTY = 1e-4
 
 
@@ -31,14 +31,16 @@ class Transitions(NamedTuple):
     reward: Array
     next_state: Array
     next_feasible: Array
-    """All false where the episode has ended."""
+    """Which options are feasible in the next state. All are false where the episode has ended."""
 
 
-def ending(state: Array, feasible: Array, action: Array, reward: Array) -> Transitions:
+def final_transitions(state: Array, feasible: Array, action: Array, reward: Array) -> Transitions:
+    """Transitions that end their episodes, so that they have no next state."""
     return Transitions(state, feasible, action, reward, np.zeros_like(state), np.zeros_like(feasible))
 
 
 def chosen(action: Array, feasible: Array) -> Array:
+    """The feasible option with the highest score in each row."""
     option: Array = np.where(feasible, action, -np.inf).argmax(axis=1)
     return option
 
@@ -48,14 +50,14 @@ def _network(inputs: int, width: int, outputs: int) -> Mlp:
 
 
 def q_value(values: Tensor, action: Tensor, feasible: Tensor) -> Tensor:
-    """Q(s, a), from the critic's value for each option in s."""
+    """Q(s, a), from the critic's value for each option in s, with a straight-through softmax for the gradient."""
     soft = (action / _TEMPERATURE - 1e4 * (1 - feasible)).softmax(dim=1)
     hard = nn.functional.one_hot(soft.argmax(dim=1), soft.shape[1])
     return (values * (hard + soft - soft.detach())).sum(dim=1)
 
 
 class ReplayBuffer:
-    """First in, first out."""
+    """The latest `capacity` transitions, each flattened to one row."""
 
     def __init__(self, capacity: int, features: int, options: int) -> None:
         self._capacity, self._added = capacity, 0
@@ -72,7 +74,7 @@ class ReplayBuffer:
         self._added += len(rows)
 
     def take(self, age: Array) -> Array:
-        """Age 0 is the newest."""
+        """The rows of these ages, where age 0 is the newest."""
         rows: Array = self._rows.take((self._added - 1 - age) % self._capacity, 0)
         return rows
 
@@ -102,19 +104,22 @@ class Agent:
             arrays |= weights_of(network, part)
         return arrays
 
-    def act(self, state: Array, usual: Array | int = 0) -> Array:
-        """A continuous action for each row. Each row number has its own Ornstein-Uhlenbeck process.
+    def act(self, state: Array, default: Array | int = 0) -> Array:
+        """Returns a continuous action for each row. Each row number has its own Ornstein-Uhlenbeck noise process.
 
-        A new actor's choices are arbitrary and real requests pay for them, so at first it mostly takes the `usual` one.
+        An untrained actor's choices are arbitrary, and real requests pay for them. So for its first
+        `apprentice_updates` the agent mostly takes the `default` option.
         """
         s, rng, shape = self._settings, self._setup.rng, (len(state), self._noise.shape[1])
         if s.train and self._updates < s.apprentice_updates:
-            cautious = np.where(np.arange(shape[1]) == np.reshape(usual, (-1, 1)), 1, -1)
+            default_action = np.where(np.arange(shape[1]) == np.reshape(default, (-1, 1)), 1, -1)
             explores = rng.random((len(state), 1)) < s.apprentice_exploration
-            return np.where(explores, rng.uniform(-1, 1, shape), cautious).astype(np.float32)
+            return np.where(explores, rng.uniform(-1, 1, shape), default_action).astype(np.float32)
         self._noise = grown(self._noise, len(state))
         noise = self._noise[: len(state)]
-        noise += s.noise / (1 + self._updates / _YOUNG_UPDATES) * rng.normal(size=shape) - s.noise_reversion * noise
+        noise += (
+            s.noise / (1 + self._updates / _NOISE_HALVING_UPDATES) * rng.normal(size=shape) - s.noise_reversion * noise
+        )
         with torch.no_grad():
             action = self.actor(torch.as_tensor(state, dtype=torch.float32, device=self._device)).tanh()
         noisy: Array = (action.cpu().numpy() + noise).astype(np.float32)
@@ -125,7 +130,7 @@ class Agent:
         self._remembered += len(transitions.reward)
 
     def learn(self) -> None:
-        """A set number of iterations for every few new transitions: 4 at first, and more as the agent matures."""
+        """Runs `updates` gradient steps for every few new transitions: every 4 at first, and more as training goes on."""
         s = self._settings
         rounds = (self._remembered - self._learned) // min(4 + self._updates // 25, 2 * s.batch)
         if not s.train or not rounds:

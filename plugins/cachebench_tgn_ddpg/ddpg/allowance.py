@@ -1,12 +1,16 @@
-"""Not in the patent: a price on the allowance, which rises while it is spent faster than it is earned."""
+"""A price on the prefetch allowance, which rises while it is spent faster than it is earned.
+
+It is not in the patent.
+"""
 
 import math
 
 from cachebench.stages import Observation
 
-# The price's logarithm moves by this much for each request's worth of allowance that is spent too much, or too little.
+# The price's logarithm moves by _RESPONSE for each mean request's worth of allowance that is spent above or below the
+# target, and by at most _MOST_MOVE in a plan.
 _RESPONSE, _MOST_MOVE = 0.002, 0.3
-# With nothing saved it aims to spend 70% of the income, and with this many requests' worth, 170%.
+# The target is 70% of the newly earned allowance when none is saved, and rises to 170% with this many requests' worth.
 _SAVINGS_REQUESTS = 1500
 _LEAST, _MOST = 1e-5, 10.0
 
@@ -15,8 +19,8 @@ class AllowancePrice:
     def __init__(self, budget: float) -> None:
         self._budget, self._price, self._requests, self._bytes = budget, 0.003, 0, 1.0
 
-    def of_a_byte(self, seen: Observation, spent_bytes: float) -> float:
-        """`spent_bytes` is what the last plan ordered."""
+    def per_byte(self, seen: Observation, spent_bytes: float) -> float:
+        """Updates the price and returns it for one byte. `spent_bytes` is what the last plan prefetched."""
         requested_bytes = float(seen.requests.size_bytes.sum())
         self._requests += len(seen.requests)
         self._bytes += requested_bytes

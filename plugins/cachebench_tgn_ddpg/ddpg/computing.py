@@ -1,6 +1,6 @@
 """Step 3.3.2: for a task that misses, one agent chooses where to compute it and another whether to keep the result.
 
-The agents answer in advance for every cell of a grid over a task's features, so a task never seen before is covered.
+The agents answer in advance for every bin of a grid over a task's features, so a task never seen before is covered.
 """
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.network import costs
 from cachebench.stages import Observation, Served, Setup, TaskRule
-from cachebench_tgn_ddpg.ddpg.agent import Agent, chosen, ending
-from cachebench_tgn_ddpg.ddpg.ledger import Ledger
+from cachebench_tgn_ddpg.ddpg.agent import Agent, chosen, final_transitions
+from cachebench_tgn_ddpg.ddpg.rewards import DelayedRewards
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
 CUTS = {
@@ -22,9 +22,10 @@ CUTS = {
 _SHAPE = tuple(len(cuts) + 1 for cuts in CUTS.values())
 _BINS = np.indices(_SHAPE).reshape(len(_SHAPE), -1).T
 STATES = 4 * _BINS / (np.array(_SHAPE) - 1) - 2
-# Locally, and offloaded. A way that is over four times slower is ruled out: one such task can block a CPU for minutes.
-_WAYS = np.column_stack([_BINS[:, 0] < _SHAPE[0] - 1, _BINS[:, 0] > 0])
-# A few tasks cost a hundred times the usual, and would drown the rest.
+# Whether local computing and offloading are feasible in each bin. One that is over four times slower than the other is
+# ruled out, because a single such task can block a CPU for minutes.
+_FEASIBLE = np.column_stack([_BINS[:, 0] < _SHAPE[0] - 1, _BINS[:, 0] > 0])
+# Rewards are clipped, because a few tasks cost a hundred times the usual and would dominate the training.
 _REWARD_LIMIT = 2.0
 
 
@@ -36,7 +37,7 @@ class Computing:
         )
         self._keeper = Agent("keep", settings, setup, len(CUTS), 2) if settings.keep else None
         self.agents = [agent for agent in (self._offloader, self._keeper) if agent]
-        self._ledger = Ledger(settings, setup, len(CUTS), 2)
+        self._rewards = DelayedRewards(settings, setup, len(CUTS), 2)
         self._either = np.ones((len(STATES), 2), bool)
         self._offloading = self._keeping = np.zeros((len(STATES), 2))
 
@@ -47,22 +48,22 @@ class Computing:
         offload, keep = _BINS[:, 0] > np.searchsorted(CUTS["speedup"], 1), np.ones(len(STATES), bool)
         if self._offloader:
             reward = self._offloading_rewards(seen, task)
-            self._offloader.remember(ending(state, _WAYS[index], self._offloading[index], reward))
+            self._offloader.remember(final_transitions(state, _FEASIBLE[index], self._offloading[index], reward))
             self._offloader.learn()
             self._offloading = self._offloader.act(STATES, offload)
-            offload = chosen(self._offloading, _WAYS) == 1
+            offload = chosen(self._offloading, _FEASIBLE) == 1
             if len(task):
                 self._setup.log("offload_reward", reward.mean())
         if self._keeper:
             uncached = seen.price((seen.requests.uncached_delay_s[task], seen.requests.uncached_energy_j[task]))
-            self._ledger.open(
+            self._rewards.open(
                 seen.requests.decision[task],
                 state=state,
                 feasible=either,
                 action=self._keeping[index],
                 scale=uncached + 1e-9,
             )
-            if closed := self._ledger.settle(seen):
+            if closed := self._rewards.collect(seen):
                 self._keeper.remember(closed._replace(reward=closed.reward.clip(-_REWARD_LIMIT, _REWARD_LIMIT)))
             self._keeper.learn()
             self._keeping = self._keeper.act(STATES, keep)
@@ -70,22 +71,25 @@ class Computing:
         return TaskRule(CUTS, offload.reshape(_SHAPE), keep.reshape(_SHAPE))
 
     def _offloading_rewards(self, seen: Observation, task: Array) -> Array:
-        """Minus what a task cost, itself and those that queued behind it, relative to its quicker way."""
+        """Each task's reward: 1 minus its cost over the cost of the quicker of local computing and offloading.
+
+        The cost includes the delay imposed on the tasks that queued behind it, and a penalty for a missed deadline.
+        """
         requests = seen.requests
         item, start_s, delay_s, cell = (
             column[task] for column in (requests.item, requests.time_s, requests.delay_s, requests.cell)
         )
         offloaded = requests.served[task] == Served.OFFLOADED
-        held_up = np.zeros(len(task))
+        queued_behind = np.zeros(len(task))
         for one in np.unique(cell[offloaded]):
-            theirs = np.flatnonzero(offloaded & (cell == one))
-            held_up[theirs] = (
-                np.searchsorted(start_s[theirs], (start_s + delay_s)[theirs], "right") - 1 - np.arange(len(theirs))
+            in_cell = np.flatnonzero(offloaded & (cell == one))
+            queued_behind[in_cell] = (
+                np.searchsorted(start_s[in_cell], (start_s + delay_s)[in_cell], "right") - 1 - np.arange(len(in_cell))
             )
-        imposed_s = held_up * costs.on_edge_cpu(self._setup.costs, seen.items.cycles[item])[0]
+        imposed_s = queued_behind * costs.on_edge_cpu(self._setup.costs, seen.items.cycles[item])[0]
         cost = seen.price((delay_s + imposed_s, requests.energy_j[task]))
         cost += self._settings.deadline_penalty * (delay_s > requests.deadline_s[task])
         quicker_s = np.minimum(requests.local_s[task], requests.offload_s[task])
-        usual = seen.price((quicker_s, requests.uncached_energy_j[task])) + 1e-9
-        reward: Array = np.maximum(1 - cost / usual, -_REWARD_LIMIT)
+        baseline = seen.price((quicker_s, requests.uncached_energy_j[task])) + 1e-9
+        reward: Array = np.maximum(1 - cost / baseline, -_REWARD_LIMIT)
         return reward

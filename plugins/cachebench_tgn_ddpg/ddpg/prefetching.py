@@ -6,11 +6,11 @@ from cachebench.arrays import Array
 from cachebench.sorting import firsts, picked, positions
 from cachebench.stages import Copies, Forecast, Observation, Scores, Setup
 from cachebench.toolkit.room import affordable
-from cachebench_tgn_ddpg.ddpg.agent import Agent, Transitions, chosen, ending
+from cachebench_tgn_ddpg.ddpg.agent import Agent, Transitions, chosen, final_transitions
 from cachebench_tgn_ddpg.ddpg.allowance import AllowancePrice
+from cachebench_tgn_ddpg.ddpg.candidate_copies import CandidateCopies
 from cachebench_tgn_ddpg.ddpg.candidates import FEATURES, PLACES, Candidates, find_candidates
-from cachebench_tgn_ddpg.ddpg.ledger import Ledger
-from cachebench_tgn_ddpg.ddpg.offers import Offers
+from cachebench_tgn_ddpg.ddpg.rewards import DelayedRewards
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
 WAIT, OPTIONS = 0, 1 + len(PLACES)
@@ -19,60 +19,66 @@ _REWARD_LIMIT = 4
 
 
 class Prefetching:
-    """A candidate's episode goes on from plan to plan while the agent waits, and ends with the reward of its copy."""
+    """The prefetching agent. A candidate's episode lasts while the agent waits, and ends with its copy's reward."""
 
     def __init__(self, settings: DdpgSettings, setup: Setup) -> None:
         self._settings, self._setup = settings, setup
         self.agent = Agent("prefetch", settings, setup, FEATURES, OPTIONS)
-        self._ledger = Ledger(settings, setup, FEATURES, OPTIONS)
+        self._rewards = DelayedRewards(settings, setup, FEATURES, OPTIONS)
         self._price, self._spent_bytes = AllowancePrice(setup.prefetch_budget), 0.0
         self._waiting: tuple[Array, ...] | None = None
 
     def decide(self, seen: Observation, forecast: Forecast, scores: Scores) -> Copies:
         s, setup = self._settings, self._setup
-        byte_price = self._price.of_a_byte(seen, self._spent_bytes) if s.allowance_price else 0
-        offers, waiting = Offers(seen, forecast, scores, setup, s, byte_price), self._waiting
+        byte_price = self._price.per_byte(seen, self._spent_bytes) if s.allowance_price else 0
+        copies, waiting = CandidateCopies(seen, forecast, scores, setup, s, byte_price), self._waiting
         self._spent_bytes, self._waiting = 0, None
-        if not len(offers.row):
+        if not len(copies.row):
             self._learn(seen, waiting, np.zeros(0, np.int64), np.zeros((0, FEATURES)), np.zeros((0, OPTIONS), bool))
             return Copies()
-        found = find_candidates(seen, forecast, offers, setup, s)
+        found = find_candidates(seen, forecast, copies, setup, s)
         feasible = np.ones((len(found.key), OPTIONS), bool)
-        feasible[:, 1:] = found.offer >= 0
+        feasible[:, 1:] = found.copy >= 0
         self._learn(seen, waiting, found.key, found.state, feasible)
 
         action = self.agent.act(found.state, WAIT)
         option = chosen(action, feasible)
         waits, row = np.flatnonzero(option == WAIT), np.flatnonzero(option)
         if s.train:
-            # Nearly all wait. Remembering them all would flush the lessons about copies from the buffer.
+            # Nearly all candidates wait. Storing them all would push the prefetches out of the replay buffer.
             waits = setup.rng.permutation(waits)[: max(_LEAST_WAITS, len(row))]
             self._waiting = found.key[waits], found.state[waits], feasible[waits], action[waits]
         if not len(row):
             return Copies()
-        offer = found.offer[row, option[row] - 1]
+        copy = found.copy[row, option[row] - 1]
         if setup.edges > 2:
             # Two cells may have picked the same neighbour.
-            once = np.sort(firsts(offer))
-            row, offer = row[once], offer[once]
-        taken = affordable(offers.cache[offer], offers.size_bytes[offer], seen.allowance_bytes, setup.capacity_bytes)
-        row, offer = row[taken], offer[taken]
-        self._spent_bytes = float(offers.size_bytes[offer].sum())
+            once = np.sort(firsts(copy))
+            row, copy = row[once], copy[once]
+        taken = affordable(copies.cache[copy], copies.size_bytes[copy], seen.allowance_bytes, setup.capacity_bytes)
+        row, copy = row[taken], copy[taken]
+        self._spent_bytes = float(copies.size_bytes[copy].sum())
         if s.train:
-            self._ledger.open(
+            self._rewards.open(
                 seen.next_decision + np.arange(len(row)),
                 state=found.state[row],
                 feasible=feasible[row],
                 action=action[row],
-                discount=offers.discount[offer],
-                **self._opening(found, offers, row, option[row] - 1),
+                discount=copies.discount[copy],
+                **self._initial_rewards(found, copies, row, option[row] - 1),
             )
-        return Copies(offers.cache[offer], offers.item[offer])
+        return Copies(copies.cache[copy], copies.item[copy])
 
-    def _opening(self, found: Candidates, offers: Offers, row: Array, place: Array) -> dict[str, Array]:
-        """One outcome says little about a long shot, so the smaller the stake, the more its reward is the forecast."""
-        offer = found.offer[row, place]
-        reward, scale = -offers.load[offer], offers.miss[offer]
+    def _initial_rewards(
+        self, found: Candidates, copies: CandidateCopies, row: Array, place: Array
+    ) -> dict[str, Array]:
+        """The part of each reward that is known at once, and the scale by which the final reward is divided.
+
+        One outcome says little about a copy that is unlikely to be used. So with `shaping`, the smaller the stake is
+        beside the price of a miss, the more of the reward is the expected gain.
+        """
+        copy = found.copy[row, place]
+        reward, scale = -copies.load[copy], copies.miss[copy]
         if self._settings.shaping:
             gain, stake = found.gain[row, place], found.stake[row]
             scale = np.maximum(scale, stake)
@@ -82,17 +88,20 @@ class Prefetching:
     def _learn(
         self, seen: Observation, waiting: tuple[Array, ...] | None, key: Array, state: Array, feasible: Array
     ) -> None:
-        closed = self._ledger.settle(seen)
+        """Stores the completed prefetches and the last plan's waits as transitions, and trains the agent."""
+        closed = self._rewards.collect(seen)
         if closed:
             self.agent.remember(closed._replace(reward=closed.reward.clip(-_REWARD_LIMIT, _REWARD_LIMIT)))
             self._setup.log("prefetch_reward", closed.reward.mean())
         if waiting:
-            earlier, was, could, action = waiting
+            old_key, old_state, old_feasible, action = waiting
             if len(key):
                 order = np.argsort(key)
-                row = picked(order, positions(key[order], earlier), -1)
+                row = picked(order, positions(key[order], old_key), -1)
                 goes_on = feasible[row] & (row >= 0)[:, None]
-                self.agent.remember(Transitions(was, could, action, np.zeros(len(row)), state[row], goes_on))
+                self.agent.remember(
+                    Transitions(old_state, old_feasible, action, np.zeros(len(row)), state[row], goes_on)
+                )
             else:
-                self.agent.remember(ending(was, could, action, np.zeros(len(earlier))))
+                self.agent.remember(final_transitions(old_state, old_feasible, action, np.zeros(len(old_key))))
         self.agent.learn()

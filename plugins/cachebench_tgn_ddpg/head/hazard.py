@@ -49,7 +49,7 @@ class Hazard:
         restore(self._online, name, setup)
         self._averaged = copy.deepcopy(self._online).requires_grad_(False)
         """A moving average of the trained weights. Forecasts use it, because the trained weights are noisy."""
-        self._optimiser = Adam(self._online, rate, decay=0.1, most_norm=2.0)
+        self._optimiser = Adam(self._online, rate, decay=0.1, max_norm=2.0)
         self._layers = self._on_host()
         self._samples, self._inputs = np.zeros(0, _SAMPLE), np.zeros((0, inputs), np.float32)
         self._censored = np.zeros(0, np.int64)

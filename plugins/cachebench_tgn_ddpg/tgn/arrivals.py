@@ -1,4 +1,4 @@
-"""Requests and items in the form that the TGN and the head both take."""
+"""Converts each observation's requests and items to the records and feature vectors that the TGN and the head take."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Arrivals:
             setup.note("The items have no features, so there are no virtual edges, and users are grouped by item.")
         self._semantics = np.zeros((0, first.items.features.shape[1] or _STAND_IN_FEATURES), np.float32)
         self.semantics = self._semantics
-        """A unit vector for each known item: its features, or else random ones."""
+        """A unit vector for each known item: its features, or a random vector if the workload has none."""
         self._usage_sums, self._clock = np.zeros((2, len(USAGE))), 0
 
     def read(self, seen: Observation) -> Array:

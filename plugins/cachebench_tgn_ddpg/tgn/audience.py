@@ -1,4 +1,4 @@
-"""Who will make the next requests: each recent user's share of them, and each one's taste."""
+"""The recent users, with each one's expected share of the next requests and each one's taste."""
 
 import numpy as np
 
@@ -6,12 +6,15 @@ from cachebench.arrays import Array, grown, unit
 from cachebench.sorting import distinct, positions
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 
-# The weight of a batch in the running estimates, and of a user's earlier requests against a new one.
+# The weight of one batch in `unknown_share`, and the factor by which a user's taste decays at each of their requests.
 _STEP, _TASTE_MEMORY = 0.05, 0.98
 
 
 class Audience:
-    """Shares are a mixture of decayed activity at several half-lives, whose weights follow online EM."""
+    """The `most` users who requested last.
+
+    Their shares are a learned mixture of decayed counts at several half-lives.
+    """
 
     def __init__(self, most: int, features: int) -> None:
         self.most = most
@@ -22,16 +25,16 @@ class Audience:
         self.users = np.zeros(0, np.int64)
         """The most recent requesters, in ascending order."""
         self.share = np.zeros(0)
-        self.strangers = 0.5
-        """The share of everyone else."""
+        self.unknown_share = 0.5
+        """The share of the requests that come from users outside `users`."""
 
     def position(self, user: Array) -> Array:
-        """In `users`, or -1."""
+        """Each user's position in `users`, or -1."""
         return positions(self.users, user)
 
     def add(self, user: Array, clock: Array, item_features: Array) -> None:
         position = self.position(user)
-        self.strangers += _STEP * ((position < 0).mean() - self.strangers)
+        self.unknown_share += _STEP * ((position < 0).mean() - self.unknown_share)
         self._mixture.update(self._shares[position[position >= 0]])
 
         self._activity.reserve(user.max() + 1)
@@ -45,7 +48,7 @@ class Audience:
         self.users = np.sort(users[np.argsort(self._activity.stamp[users])[-self.most :]])
         activity = self._activity.read(self.users, clock[-1])
         self._shares = activity / activity.sum(axis=0)
-        self.share = (1 - self.strangers) * self._shares @ self._mixture.weights
+        self.share = (1 - self.unknown_share) * self._shares @ self._mixture.weights
 
     def profiles(self, attributes: Array) -> Array:
         """Unit vectors of taste and static attributes, in which taste counts twice as much."""

@@ -1,45 +1,45 @@
-"""Turns the network's answer about groups into shares of demand for cells and vehicles."""
+"""Turns the network's prediction for user groups into shares of demand for cells and vehicles."""
 
 import numpy as np
 
 from cachebench.arrays import Array, pair_keys, split_keys
 from cachebench.sorting import distinct, positions
 from cachebench_tgn_ddpg.tgn.audience import Audience
-from cachebench_tgn_ddpg.tgn.learner import Answer, Question
+from cachebench_tgn_ddpg.tgn.learner import Prediction, Query
 
 # A vehicle's forecast covers what it holds, and this many of its riders' group's favourites.
 _FAVOURITES = 3
 
 
 class Demand:
-    """Every share is of all the requests in the next slot. `group` is that of each user in the audience."""
+    """Demand as shares of all the requests in the next slot. The argument `group` has each audience user's group."""
 
     def __init__(
-        self, question: Question, answer: Answer, audience: Audience, group: Array, slots: int, cells: int
+        self, query: Query, prediction: Prediction, audience: Audience, group: Array, per_cell: int, cells: int
     ) -> None:
-        self.item, self.group, self._share = question.item, question.group, audience.share
-        self.choice = answer.choice
-        """(groups, candidates + 1). The last column, for the column -1, is 0."""
+        self.item, self.group, self._share = query.item, query.group, audience.share
+        self.choice = prediction.choice
+        """(groups, candidates + 1): each group's request probabilities. The last column is 0, for other items."""
         self.choice[:, -1] = 0
-        self.decoded = np.exp(np.vstack([answer.decoded, np.zeros(3, np.float32)]))
+        self.decoded = np.exp(np.vstack([prediction.decoded, np.zeros(3, np.float32)]))
         """(candidates + 1, 3): use time and use count over their means, and request count over popularity."""
-        self._row = np.searchsorted(question.group, group)
+        self._row = np.searchsorted(query.group, group)
 
-        of_group = np.bincount(self._row, audience.share, len(question.group))
-        of_group[question.group % slots == 0] += audience.strangers / cells
-        in_cell = question.group // slots == np.arange(cells)[:, None]
+        of_group = np.bincount(self._row, audience.share, len(query.group))
+        of_group[query.group % per_cell == 0] += audience.unknown_share / cells
+        in_cell = query.group // per_cell == np.arange(cells)[:, None]
         self.of_cell = in_cell @ of_group
         self.by_cell = (in_cell * of_group).astype(np.float32) @ self.choice[:, :-1]
-        """(cells, candidates)"""
+        """(cells, candidates): each pair's share."""
         self.overall = np.append(self.by_cell.sum(axis=0), np.float32(0)) * self.decoded[:, 2]
-        """(candidates + 1,): by the decoder's count."""
+        """(candidates + 1,): each item's share over all cells, corrected by the decoder's request count."""
 
     def column(self, item: Array) -> Array:
-        """Among the candidates, or -1."""
+        """Each item's position among the candidates, or -1."""
         return positions(self.item, item)
 
     def favourites(self, cache: Array, row: Array) -> Array:
-        """Keys of each of these caches with the favourite items of the group in that row."""
+        """The (cache, item) keys that pair each cache with the likeliest items of the group in its `row` of `choice`."""
         count = min(_FAVOURITES, len(self.item))
         columns = np.argpartition(-self.choice[:, :-1], count - 1, axis=1)[row, :count]
         return pair_keys(cache[:, None], self.item[columns]).ravel()

@@ -18,12 +18,12 @@ from cachebench_tgn_ddpg.tgn.graph import Edges, RequestGraph
 from cachebench_tgn_ddpg.tgn.history import USAGE
 
 _TIME_WIDTH, _HEADS = 8, 2
-# The few usage features would otherwise be lost among the many of the other node.
+# Usage features are scaled up, or these few would be swamped by the many features of the other node.
 _USAGE_GAIN = 4
 
 
 class Events(NamedTuple):
-    """(nodes, events). The padding has no weight."""
+    """Each node's events, as tensors of (nodes, events). The padding has a weight of 0."""
 
     other: Tensor
     age: Tensor
@@ -45,13 +45,13 @@ class Subgraph(NamedTuple):
 
 
 class Memory:
-    """A vector for each node of the graph."""
+    """The TGN's memory: a state vector for each node of the graph."""
 
     def __init__(self, graph: RequestGraph, width: int, device: torch.device) -> None:
         self._graph, self._device, self._vectors = graph, device, torch.zeros(graph.groups, width, device=device)
 
     def subgraph(self, touched: Array, embedded: Array, now_s: float) -> Subgraph:
-        """To write the latest requests, which touched some nodes, to memory and then embed others."""
+        """Gathers what is needed to update the memory of the `touched` nodes, and then to embed the `embedded` ones."""
         messages, neighbours = self._graph.messages(touched, now_s), self._graph.neighbours(embedded, now_s)
         nodes = Ranks(np.concatenate([touched, embedded, messages.other, neighbours.other]))
         if nodes.values[-1] >= len(self._vectors):
@@ -85,7 +85,10 @@ class Memory:
 def _pad(
     into: Array, other: Array, features: Array, weight: Array, others: Array, ages: Array, usage: Array, weights: Array
 ) -> None:
-    """A node's edges are together. `features` has all the ages, and then each kind of usage likewise."""
+    """Copies a list of edges, in which each node's are together, to the four padded arrays of `Events`.
+
+    `features` is flat: all the ages come first, and then all the values of each kind of usage.
+    """
     column = 0
     for k in range(len(into)):
         node, column = as_index(into[k]), column + 1 if k and into[k] == into[k - 1] else 0
@@ -97,27 +100,29 @@ def _pad(
 class Encoder(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        heard = width + _TIME_WIDTH + len(USAGE)
+        event_width = width + _TIME_WIDTH + len(USAGE)
         self.time = TimeEncoder(_TIME_WIDTH)
-        self.remember = nn.GRUCell(width + heard, width)
+        self.remember = nn.GRUCell(width + event_width, width)
         # The keys' and the values' projections are folded into these two, so they cost nothing for each event.
-        self.query, self.merge = nn.Linear(width, _HEADS * heard), nn.Linear(width + _HEADS * heard, width)
+        self.query, self.merge = nn.Linear(width, _HEADS * event_width), nn.Linear(width + _HEADS * event_width, width)
 
-    def forward(self, part: Subgraph, described: Tensor) -> tuple[Tensor, Tensor]:
-        """The touched nodes' new memory, and the embeddings. `described` is each node's features, as wide as that."""
-        before, own = part.memory + described, part.memory.index_select(0, part.touched)
-        message = (part.messages.weight[:, None] @ self._heard(before, part.messages))[:, 0]
+    def forward(self, part: Subgraph, node_features: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the touched nodes' new memory, and the embeddings. `node_features` is as wide as the memory."""
+        before, own = part.memory + node_features, part.memory.index_select(0, part.touched)
+        message = (part.messages.weight[:, None] @ self._event_inputs(before, part.messages))[:, 0]
         updated = self.remember(torch.cat([before.index_select(0, part.touched), message], dim=1), own)
 
         state = before.index_add(0, part.touched, updated - own)
-        own, heard = state.index_select(0, part.embedded), self._heard(state, part.neighbours)
+        own, event_inputs = state.index_select(0, part.embedded), self._event_inputs(state, part.neighbours)
         real, query = part.neighbours.weight[:, None], self.query(own).view(len(own), _HEADS, -1)
-        scores = torch.baddbmm(1e4 * (real - 1), query, heard.transpose(1, 2), alpha=heard.shape[2] ** -0.5)
-        attended = (scores.softmax(dim=2) * real) @ heard
+        scores = torch.baddbmm(
+            1e4 * (real - 1), query, event_inputs.transpose(1, 2), alpha=event_inputs.shape[2] ** -0.5
+        )
+        attended = (scores.softmax(dim=2) * real) @ event_inputs
         return updated, self.merge(torch.cat([own, attended.flatten(1)], dim=1)).tanh()
 
-    def _heard(self, state: Tensor, events: Events) -> Tensor:
-        """(nodes, events, width): the other node, the time code and the usage."""
+    def _event_inputs(self, state: Tensor, events: Events) -> Tensor:
+        """Returns (nodes, events, width): for each event the other node's state, the time encoding and the usage."""
         shape = events.other.shape
         others = state.index_select(0, events.other.flatten()).view(*shape, state.shape[1])
         time_code = self.time(events.age).view(*shape, _TIME_WIDTH)

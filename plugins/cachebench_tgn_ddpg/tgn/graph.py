@@ -16,7 +16,7 @@ OLD_EDGE_REQUESTS = 32
 
 @dataclass(frozen=True)
 class Edges:
-    """Edges into some list of nodes. `into` is a position in that list, and the rest is indexed alike."""
+    """Edges into a list of nodes. Each array has a row for each edge, and `into` is a position in that list."""
 
     into: Array
     other: Array
@@ -27,7 +27,7 @@ class Edges:
 def freshness_weights(owner: Array, age_slots: Array, settings: TgnSettings) -> Array:
     """How much each event counts in its node's memory update. A node's events are together, newest first."""
     newest = starts(owner)
-    # Relative to the newest event, so that a node whose events are all old does not underflow to no weight.
+    # Ages are taken relative to the newest event, or a node with only old events would underflow to no weight.
     relative = np.exp((age_slots[newest][owner] - age_slots) / settings.freshness_slots)
     weight: Array = relative if settings.freshness_weights else np.ones(len(owner))
     if settings.freshness_gate:
@@ -38,14 +38,14 @@ def freshness_weights(owner: Array, age_slots: Array, settings: TgnSettings) -> 
 
 
 def event_features(events: Array, now_s: float, slot_s: float) -> Array:
-    """The logarithm of the age in slots, then the usage."""
+    """Each event's features: log(1 + age in slots), and then the usage."""
     features = np.empty((1 + len(USAGE), len(events)), np.float32)
     features[0], features[1:] = np.log1p((now_s - events["time_s"]) / slot_s), events["usage"].T
     return features.T
 
 
 class RequestGraph:
-    """Nodes are numbered groups first, then items."""
+    """The latest edges of each node, and the virtual edges between similar items. Groups are numbered before items."""
 
     def __init__(self, settings: TgnSettings, groups: int, slot_s: float) -> None:
         self._settings, self.groups, self._slot_s = settings, groups, slot_s
@@ -63,7 +63,7 @@ class RequestGraph:
         self._similar, self._similarity = grown(self._similar, items, -1), grown(self._similarity, items)
 
     def add_requests(self, group: Array, item: Array, events: Array) -> Array:
-        """Returns the nodes that they touch."""
+        """Adds an edge for each request, and returns the nodes that the requests touch."""
         node = self.groups + item
         self._of_groups.add(group, node, events)
         self._of_nodes.add(group, node, events)
@@ -92,7 +92,7 @@ class RequestGraph:
         return Edges(into, events["other"], event_features(events, now_s, self._slot_s))
 
     def messages(self, node: Array, now_s: float) -> Edges:
-        """Those of them that are fresh enough to update the nodes' memory."""
+        """The latest edges of these nodes that are fresh enough to update their memory, with their weights."""
         into, events = self._of_nodes.of(node)
         weight = freshness_weights(into, (now_s - events["time_s"]) / self._slot_s, self._settings)
         fresh = np.flatnonzero(weight)
@@ -100,7 +100,10 @@ class RequestGraph:
         return Edges(into, events["other"], event_features(events, now_s, self._slot_s), weight)
 
     def old_edges(self, group: Array, item: Array, now_s: float) -> Edges:
-        """Pairs of these groups and items that are neighbours, as positions, with their newest event and count."""
+        """The pairs in which the group has lately requested the item, as positions in `group` and `item`.
+
+        The features are those of the pair's newest event, and then the logarithm of its number of events.
+        """
         into, events = self._of_groups.of(group)
         other = positions(item, events["other"] - self.groups)
         listed = np.flatnonzero(other >= 0)
@@ -110,7 +113,7 @@ class RequestGraph:
         return Edges(into[newest], other[newest], features)
 
     def virtual_edges(self, item: Array) -> Edges:
-        """Among these items, as positions, with their similarity."""
+        """The virtual edges among these items, as positions in `item`, with their similarity as the feature."""
         other = positions(item, self._similar[item])
         into, rank = np.nonzero(other >= 0)
         return Edges(into, other[into, rank], self._similarity[item[into], rank])

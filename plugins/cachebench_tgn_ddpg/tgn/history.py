@@ -1,17 +1,18 @@
-"""What is remembered about each item besides its learned memory."""
+"""The statistics that are kept for each item besides its learned memory."""
 
 import numpy as np
 
 from cachebench.arrays import Array, grown, record
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums
 
-# Use time and use count as logarithms of their ratio to the mean so far, and the rating; all 0 where there is none.
+# A request's usage: log(1 + use time), log(1 + use count) and twice the rating, each minus its mean so far. A value
+# that the workload lacks is 0.
 USAGE = ("use_time", "use_count", "rating")
 EVENT = record(other=np.int64, time_s=np.float64, clock=np.int64, usage=(np.float32, len(USAGE)))
 
 
 class ItemHistory:
-    """The claimed item memory: past request counts, use times and use counts."""
+    """The patent's item memory: past request counts, use times and use counts."""
 
     FEATURES = len(HALF_LIVES) + len(USAGE) + 4
 
@@ -25,7 +26,7 @@ class ItemHistory:
         self._usage.reserve(items)
         self._known_at = grown(self._known_at, items, -1)
 
-    def enrol(self, item: Array, clock: int) -> None:
+    def mark_known(self, item: Array, clock: int) -> None:
         self._known_at[item[self._known_at[item] < 0]] = clock
 
     def add(self, item: Array, events: Array) -> None:
@@ -47,5 +48,5 @@ class ItemHistory:
 
     @staticmethod
     def mean_usage(features: Array) -> Array:
-        """What the decoder would give, from decayed means instead: use time, use count, and no change to the count."""
+        """A stand-in for the decoder's output: the decayed mean use time and use count, and no change to the count."""
         return np.pad(features[:, len(HALF_LIVES) :][:, :2], ((0, 0), (0, 1))).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Trains the network online: it predicts, sees the next requests, takes a step, and only then remembers them."""
+"""Trains the network online: it predicts, sees the next requests, takes a step, and only then writes them to memory."""
 
 from dataclasses import dataclass
 
@@ -18,8 +18,11 @@ from cachebench_tgn_ddpg.tgn.network import Batch, Links, Output, TemporalGraphN
 
 
 @dataclass(frozen=True)
-class Question:
-    """What the network is asked about. `group` and `item` ascend, and the other arrays are indexed like one of them."""
+class Query:
+    """The groups and candidate items to predict for, both in ascending order, with their features.
+
+    `centres` is indexed like `group`, and the other arrays like `item`.
+    """
 
     group: Array
     centres: Array
@@ -30,7 +33,9 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Prediction:
+    """The `choice` and `decoded` of `network.Output`, as numpy arrays."""
+
     choice: Array
     decoded: Array
 
@@ -41,9 +46,9 @@ class Learner:
         with seeded(setup.rng):
             self.network = TemporalGraphNetwork(settings, *features).to(self._device)
         restore(self.network, "tgn", setup)
-        self._optimiser = Adam(self.network, settings.learning_rate, most_norm=1.0)
+        self._optimiser = Adam(self.network, settings.learning_rate, max_norm=1.0)
         self._memory = Memory(graph, settings.width, self._device)
-        self._asked: tuple[Question, Output] | None = None
+        self._last: tuple[Query, Output] | None = None
 
     def weights(self) -> dict[str, Array]:
         return weights_of(self.network, "tgn")
@@ -54,36 +59,39 @@ class Learner:
     def _links(self, edges: Edges) -> Links:
         return Links(*map(self._tensor, (edges.into, edges.other, edges.features)))
 
-    def predict(self, question: Question, touched: Array, reset: Array, now_s: float) -> Answer:
-        """First writes the latest requests, which touched these nodes, to memory. `reset` are new groups."""
+    def predict(self, query: Query, touched: Array, reset: Array, now_s: float) -> Prediction:
+        """Updates the memory of the nodes that the latest requests `touched`, and then predicts.
+
+        `reset` are newly opened groups, whose memory is cleared first.
+        """
         graph, tensor = self._graph, self._tensor
         self._memory.forget(reset)
         batch = Batch(
-            part=self._memory.subgraph(touched, np.concatenate([question.group, graph.groups + question.item]), now_s),
-            centres=tensor(question.centres),
-            semantics=tensor(question.semantics),
-            history=tensor(question.history),
-            shares=tensor(question.shares),
-            old_edges=self._links(graph.old_edges(question.group, question.item, now_s)),
-            virtual_edges=self._links(graph.virtual_edges(question.item)),
+            part=self._memory.subgraph(touched, np.concatenate([query.group, graph.groups + query.item]), now_s),
+            centres=tensor(query.centres),
+            semantics=tensor(query.semantics),
+            history=tensor(query.history),
+            shares=tensor(query.shares),
+            old_edges=self._links(graph.old_edges(query.group, query.item, now_s)),
+            virtual_edges=self._links(graph.virtual_edges(query.item)),
         )
         with torch.set_grad_enabled(self._settings.train):
             output: Output = self.network(batch)
         self._memory.write(batch.part, output.memory)
-        self._asked = question, output
+        self._last = query, output
         choice, decoded = (part.detach().cpu().numpy().copy() for part in output[1:])
-        return Answer(choice, decoded if self._settings.decoder else ItemHistory.mean_usage(question.history))
+        return Prediction(choice, decoded if self._settings.decoder else ItemHistory.mean_usage(query.history))
 
     def learn(self, group: Array, item: Array, usage: Array, popularity: Array) -> None:
         """Compares the last prediction with the requests that followed it.
 
         `popularity` is the share that was forecast for each candidate.
         """
-        assert self._asked
-        (question, output), tensor = self._asked, self._tensor
-        candidates = len(question.item)
-        column = positions(question.item, item) % (candidates + 1)
-        chance = output.choice[tensor(np.searchsorted(question.group, group)), tensor(column)]
+        assert self._last
+        (query, output), tensor = self._last, self._tensor
+        candidates = len(query.item)
+        column = positions(query.item, item) % (candidates + 1)
+        chance = output.choice[tensor(np.searchsorted(query.group, group)), tensor(column)]
         loss = link_loss = -(chance + 1e-12).log().mean()
         self._setup.log("link_loss", link_loss.item())
 

@@ -26,7 +26,7 @@ class Links(NamedTuple):
 @dataclass(frozen=True)
 class Batch:
     part: Subgraph
-    """It embeds the groups, then the candidate items."""
+    """The subgraph, whose embedded nodes are the groups and then the candidate items."""
     centres: Tensor
     """(groups, item features + user attributes)"""
     semantics: Tensor
@@ -40,7 +40,7 @@ class Batch:
 
 class Output(NamedTuple):
     memory: Tensor
-    """Of the touched nodes."""
+    """The new memory of the touched nodes."""
     choice: Tensor
     """(groups, items + 1): the chance that a group's next request is for each item, or last, for any other."""
     decoded: Tensor
@@ -48,7 +48,7 @@ class Output(NamedTuple):
 
 
 def _mlp(inputs: int, width: int, outputs: int) -> Mlp:
-    """It starts out returning zeros."""
+    """An MLP with one hidden layer, whose output is zero until it is trained."""
     last = nn.Linear(width, outputs)
     nn.init.zeros_(last.weight)
     nn.init.zeros_(last.bias)
@@ -77,26 +77,26 @@ class TemporalGraphNetwork(nn.Module):
         of_nodes = torch.zeros_like(batch.part.memory).index_copy(0, batch.part.embedded, torch.cat(features))
         updated, embedding = self.encoder(batch.part, of_nodes)
         groups, items = embedding.split([len(batch.centres), len(batch.semantics)])
-        described = torch.cat([items, batch.history], dim=1)
-        return Output(updated, self._choice(batch, groups, items, described), self.decode(described))
+        item_inputs = torch.cat([items, batch.history], dim=1)
+        return Output(updated, self._choice(batch, groups, items, item_inputs), self.decode(item_inputs))
 
-    def _choice(self, batch: Batch, groups: Tensor, items: Tensor, described: Tensor) -> Tensor:
-        own_appeal = self.appeal(described)[:, 0]
+    def _choice(self, batch: Batch, groups: Tensor, items: Tensor, item_inputs: Tensor) -> Tensor:
+        item_logit = self.appeal(item_inputs)[:, 0]
         if self.prior:
             shares = nn.functional.pad(batch.shares, (0, 1), value=0.1 / len(items))
-            own_appeal = own_appeal + (shares @ (4 * self.mixture).softmax(0) + 1e-12).log()
+            item_logit = item_logit + (shares @ (4 * self.mixture).softmax(0) + 1e-12).log()
         else:
-            own_appeal = 4 * own_appeal - math.log(len(items))
+            item_logit = 4 * item_logit - math.log(len(items))
         taste = batch.centres[:, : batch.semantics.shape[1]] * (1 + 2 * self.affinity(groups))
 
-        # A new edge is reached through the items that resemble this one.
+        # A new edge, which joins a group to an item that it has not lately requested, is scored through similar items.
         into, other, similarity = batch.virtual_edges
         attention = softmax(similarity, into, num_nodes=len(items))
-        resembling = scatter(attention[:, None] * items.index_select(0, other), into, dim_size=len(items))
-        logits = self.new_group(groups) @ self.new_item(torch.cat([items, resembling], dim=1)).T
+        similar = scatter(attention[:, None] * items.index_select(0, other), into, dim_size=len(items))
+        logits = self.new_group(groups) @ self.new_item(torch.cat([items, similar], dim=1)).T
         if self.split_edges:
             group, item, features = batch.old_edges
             hidden = self.old_group(groups).index_select(0, group) + self.old_item(items).index_select(0, item)
             logits = logits.index_put((group, item), self.old_output((hidden + self.old_edge(features)).relu())[:, 0])
-        logits = torch.addmm(logits + own_appeal, taste, batch.semantics.T)
+        logits = torch.addmm(logits + item_logit, taste, batch.semantics.T)
         return torch.cat([logits, self.elsewhere(groups) - 1], dim=1).softmax(dim=1)

@@ -15,8 +15,8 @@ from cachebench_tgn_ddpg.tgn.arrivals import Arrivals
 from cachebench_tgn_ddpg.tgn.demand import Demand
 from cachebench_tgn_ddpg.tgn.stream import Stream
 
-# A plan rescores every cached copy, so it waits for one request for this many copies, beyond the first few.
-_COPIES_A_REQUEST, _FREE_COPIES = 20, 128
+# A plan rescores every cached copy, so it waits for one request per _COPIES_PER_REQUEST copies beyond _FREE_COPIES.
+_COPIES_PER_REQUEST, _FREE_COPIES = 20, 128
 
 
 class Tgn(Predictor):
@@ -51,10 +51,10 @@ class Tgn(Predictor):
         before, new = stream.demand, arrivals.read(seen)
         self._waiting.append(new)
         self._waiting_requests += len(new)
-        # With the head to follow each request, the TGN can wait for a good part of a batch.
+        # The head reacts to each request, so with it the TGN can wait for up to half a batch.
         if not head or self._waiting_requests >= min(s.batch // 2, stream.clock // 8):
             self._step(seen, stream, cell)
-        self.min_requests = max(s.min_requests, (len(seen.contents.item) - _FREE_COPIES) // _COPIES_A_REQUEST)
+        self.min_requests = max(s.min_requests, (len(seen.contents.item) - _FREE_COPIES) // _COPIES_PER_REQUEST)
         forecast = head.forecast(seen, new, cell) if head else self._forecast(seen, stream, before)
         assert stream.demand
         use_time, use_count, correction = stream.demand.decoded[stream.demand.column(forecast.item)].T
@@ -72,24 +72,25 @@ class Tgn(Predictor):
         stream.step(seen, last, cell, seen.time_s, seen.contents.item)
 
     def _forecast(self, seen: Observation, stream: Stream, before: Demand | None) -> Forecast:
-        """From the TGN alone."""
+        """The forecast from the TGN alone, for `head=false`."""
         demand, requests, contents, edges = stream.demand, seen.requests, seen.contents, self.setup.edges
         assert demand
         rate = self._per_slot.update(len(requests), requests.busy_slots(self.setup.slot_s))
         vehicle = seen.terminals.cache[seen.users.terminal[stream.audience.users]]
         held = pair_keys(contents.cache, contents.item)[contents.cache >= edges]
-        asked = pair_keys(requests.vehicle, requests.item)[requests.vehicle >= 0]
-        keys, shares = demand.by_vehicle(vehicle, self.setup.caches, np.concatenate([held, asked]))
+        requested = pair_keys(requests.vehicle, requests.item)[requests.vehicle >= 0]
+        keys, shares = demand.by_vehicle(vehicle, self.setup.caches, np.concatenate([held, requested]))
 
-        # What one request does for an unexpected item is read off the forecasts of those that have just had one.
+        # `after_request` is estimated from the forecasts of pairs that were just requested: at edge nodes those whose
+        # item was not a candidate before, and in vehicles all of them.
         column = demand.column(requests.item)
         new = (column >= 0) & (before.column(requests.item) < 0 if before else True)
         cell = requests.cell[new]
         in_cell = self._new_in_cell.update(demand.by_cell[cell, column[new]].sum(), demand.of_cell[cell].sum())
-        in_vehicle = self._new_in_vehicle.update(picked(shares, positions(keys, asked)).sum(), len(asked))
+        in_vehicle = self._new_in_vehicle.update(picked(shares, positions(keys, requested)).sum(), len(requested))
         after_request = np.concatenate([in_cell * demand.of_cell, np.full(self.setup.caches - edges, in_vehicle)])
 
-        vehicle, theirs = split_keys(keys)
+        vehicle, vehicle_item = split_keys(keys)
         cache = np.concatenate([np.repeat(np.arange(edges), len(demand.item)), vehicle])
-        item = np.concatenate([np.tile(demand.item, edges), theirs])
+        item = np.concatenate([np.tile(demand.item, edges), vehicle_item])
         return Forecast(cache, item, rate * np.concatenate([demand.by_cell.ravel(), shares]), rate * after_request)

@@ -14,7 +14,7 @@ from cachebench_tgn_ddpg.tgn.demand import Demand
 from cachebench_tgn_ddpg.tgn.graph import RequestGraph
 from cachebench_tgn_ddpg.tgn.groups import UserGroups
 from cachebench_tgn_ddpg.tgn.history import ItemHistory
-from cachebench_tgn_ddpg.tgn.learner import Learner, Question
+from cachebench_tgn_ddpg.tgn.learner import Learner, Query
 
 _RELINK_STEPS = 16
 _LEAST_AUDIENCE = 256
@@ -32,8 +32,8 @@ class Stream:
             Learner(settings, setup, self._graph, (features, profile)) if settings.network else DecayedCounts()
         )
         self._history = ItemHistory()
-        self._enrolled = self.clock = self._turn = 0
-        self._group = self._pool = np.zeros(0, np.int64)
+        self._published = self.clock = self._turn = 0
+        self._group = self._popular = np.zeros(0, np.int64)
         self.demand: Demand | None = None
 
     def step(self, seen: Observation, batch: Array, cell: Array, now_s: float, cached: Array) -> None:
@@ -45,7 +45,9 @@ class Stream:
         if self.demand:
             popularity = self.demand.by_cell.sum(axis=0)
             self.learner.learn(self.group_of(user, batch["cell"]), item, events["usage"], popularity)
-            self._pool = self.demand.item[order_by(-popularity)[: enough_candidates(seen, self._settings.candidates)]]
+            self._popular = self.demand.item[
+                order_by(-popularity)[: enough_candidates(seen, self._settings.candidates)]
+            ]
 
         self.audience.add(user, events["clock"].copy(), self._arrivals.semantics[item])
         users, profiles = self.audience.users, self.audience.profiles(seen.users.features)
@@ -54,30 +56,30 @@ class Stream:
         touched = self._graph.add_requests(self.group_of(user, batch["cell"]), item, events)
         self._history.add(item, events)
 
-        question = self._question(self._candidates(seen, distinct(item, cached), now_s))
-        answer = self.learner.predict(question, touched, opened, now_s)
-        self.demand = Demand(question, answer, self.audience, self._group, self._groups.slots, self._setup.edges)
+        query = self._query(self._candidates(seen, distinct(item, cached), now_s))
+        prediction = self.learner.predict(query, touched, opened, now_s)
+        self.demand = Demand(query, prediction, self.audience, self._group, self._groups.per_cell, self._setup.edges)
 
     def group_of(self, user: Array, cell: Array) -> Array:
-        """As of the last step. Anyone who was not in the audience then is among the strangers in this cell."""
+        """Each user's group as of the last step. A user outside the audience is in `cell`'s group for unknown users."""
         position = self.audience.position(user)
-        return np.where(position >= 0, self._group[position], cell * self._groups.slots)
+        return np.where(position >= 0, self._group[position], cell * self._groups.per_cell)
 
     def _candidates(self, seen: Observation, wanted: Array, now_s: float) -> Array:
-        """The most popular so far, the just published, and those wanted."""
-        published = np.arange(self._enrolled, np.searchsorted(seen.items.known_s, now_s))
-        self._enrolled += len(published)
-        item = distinct(self._pool, published, wanted)
+        """The items to predict for: the most popular so far, the newly published, and `wanted`."""
+        published = np.arange(self._published, np.searchsorted(seen.items.known_s, now_s))
+        self._published += len(published)
+        item = distinct(self._popular, published, wanted)
         new = item[self.demand.column(item) < 0] if self.demand else item
-        self._history.enrol(new, self.clock if self.demand else 0)
+        self._history.mark_known(new, self.clock if self.demand else 0)
         if self._settings.virtual_edges and self._arrivals.has_features:
-            # The popular items change, so each candidate is also linked afresh in its turn.
+            # The popular items change, so each candidate's virtual edges are renewed every _RELINK_STEPS steps.
             self._turn = (self._turn + 1) % _RELINK_STEPS
             due = distinct(new, item[item % _RELINK_STEPS == self._turn])
-            self._graph.add_virtual_edges(due, self._pool if self.demand else item, self._arrivals.semantics)
+            self._graph.add_virtual_edges(due, self._popular if self.demand else item, self._arrivals.semantics)
         return item
 
-    def _question(self, item: Array) -> Question:
-        group = distinct(self._group, np.arange(self._setup.edges) * self._groups.slots)
+    def _query(self, item: Array) -> Query:
+        group = distinct(self._group, np.arange(self._setup.edges) * self._groups.per_cell)
         shares, history = self._history.describe(item, self.clock)
-        return Question(group, self._groups.centres[group], item, self._arrivals.semantics[item], history, shares)
+        return Query(group, self._groups.centres[group], item, self._arrivals.semantics[item], history, shares)

@@ -9,7 +9,7 @@ import torch
 import cachebench
 from cachebench.stages.weights import Weights
 from cachebench.workload.trace import Trace
-from cachebench_tgn_ddpg.ddpg.agent import Agent, ReplayBuffer, Transitions, chosen, ending
+from cachebench_tgn_ddpg.ddpg.agent import Agent, ReplayBuffer, Transitions, chosen, final_transitions
 from cachebench_tgn_ddpg.ddpg.allowance import AllowancePrice
 from tests.plugins.tgn_ddpg.support import Probe, at_edge, settings_of
 
@@ -30,7 +30,7 @@ def test_it_learns_to_take_the_best_feasible_option(seed):
             worth, feasible = rng.normal(size=(200, 3)), rng.random((200, 3)) < [1, 0.8, 0.8]
             action = learner.act(worth)
             option = chosen(action, feasible)
-            learner.remember(ending(worth, feasible, action, worth[np.arange(200), option]))
+            learner.remember(final_transitions(worth, feasible, action, worth[np.arange(200), option]))
             learner.learn()
         return (option == chosen(worth, feasible)).mean()
 
@@ -55,7 +55,7 @@ def test_it_waits_for_a_larger_reward_only_through_its_targets(gamma, waits):
 def test_targets_follow_softly():
     learner = agent(1, 2, updates=1, actor_target_rate=0.25, critic_target_rate=0.5)
     before = [network[0].bias.detach().clone() for network in (learner.actor, learner.critic)]
-    learner.remember(ending(np.ones((4, 1)), np.ones((4, 2)), np.eye(4, 2), np.ones(4)))
+    learner.remember(final_transitions(np.ones((4, 1)), np.ones((4, 2)), np.eye(4, 2), np.ones(4)))
     learner.learn()
     pairs = (learner.actor, learner.target_actor, 0.25), (learner.critic, learner.target_critic, 0.5)
     for old, (online, target, rate) in zip(before, pairs, strict=True):
@@ -74,7 +74,7 @@ def test_noise_is_an_ornstein_uhlenbeck_process():
 def test_the_buffer_forgets_its_oldest():
     buffer = ReplayBuffer(5, 1, 1)
     for rewards in ([0, 1, 2], [3, 4, 5, 6]):
-        buffer.add(ending(*np.zeros((3, len(rewards), 1)), np.array(rewards)))
+        buffer.add(final_transitions(*np.zeros((3, len(rewards), 1)), np.array(rewards)))
     assert (len(buffer), buffer.take(np.arange(5))[:, 3].tolist()) == (5, [6, 5, 4, 3, 2])
 
 
@@ -84,7 +84,7 @@ def test_the_allowance_price_settles_where_spending_meets_the_budget():
     rng, pricing, allowance, spent, prices = np.random.default_rng(0), AllowancePrice(0.2), 0, 0, []
     for _ in range(3000):
         allowance += 2 - spent
-        prices.append(pricing.of_a_byte(SimpleNamespace(requests=ten_requests, allowance_bytes=allowance), spent))
+        prices.append(pricing.per_byte(SimpleNamespace(requests=ten_requests, allowance_bytes=allowance), spent))
         spent = min((rng.random(10) > prices[-1]).sum(), int(allowance))
     assert np.mean(prices[-500:]) == pytest.approx(0.8, abs=0.03)
 

@@ -32,7 +32,7 @@ def test_arrivals_join_a_group_that_fits_or_open_one(new_groups):
     users, profiles = np.arange(5), tastes([0, 1, 0, 2, 2])
     before, _ = groups.assign(users, profiles, np.array([0, 0, 1, 1, 1]), clock=10)
     after, opened = groups.assign(users, profiles, np.zeros(5, int), clock=11)
-    assert (after // groups.slots == 0).all()
+    assert (after // groups.per_cell == 0).all()
     assert after[:3].tolist() == [before[0], before[1], before[0]]
     if new_groups:
         assert after[3] == after[4] not in before and opened.tolist() == [after[3]]

@@ -1,7 +1,7 @@
-"""What each copy that could be prefetched is expected to earn and to cost, in the units of `Observation.price`.
+"""The copies that could be prefetched, with the expected saving and cost of each in the units of `Observation.price`.
 
-A copy earns only its first use, because that request's miss would have brought it anyway. It costs its loading, its
-bytes of the allowance, and the value of what it displaces until that use.
+`PrefetchValue` gives the saving. The cost is the energy of loading the copy, the price of its bytes of the allowance,
+and the value of what it displaces until its first use.
 """
 
 import numpy as np
@@ -13,12 +13,12 @@ from cachebench.toolkit.prefetch import PrefetchValue
 from cachebench.toolkit.room import Room
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
-# How far a copy's expected use by other cells and vehicles is counted on.
+# The weight of a copy's expected use by other cells and vehicles, where its own audience's use has the weight 1.
 _LENDING = 0.5
 
 
-class Offers:
-    """The copies that outscore what they would displace. `row` is in the scores, and all arrays are indexed alike."""
+class CandidateCopies:
+    """The copies that outscore what they would displace. `row` is each one's row in the scores."""
 
     def __init__(
         self,
@@ -51,7 +51,11 @@ class Offers:
         self.is_task, self.shared = prefetch.prices.is_task, prefetch.prices.shared
         self.miss, self.delay_s, self.discount = prefetch.miss, prefetch.delay_s, prefetch.source_saving
         self.load = seen.energy_price * prefetch.energy_j + byte_price * self.size_bytes
-        self.forecast_row, self.demand, self.at_once = prefetch.forecast_row, prefetch.demand, prefetch.forecast_chance
+        self.forecast_row, self.demand, self.forecast_chance = (
+            prefetch.forecast_row,
+            prefetch.demand,
+            prefetch.forecast_chance,
+        )
         self.chance, self.earned, self._slots = prefetch.chance, prefetch.expected_saving, prefetch.wait_slots
 
     @property
@@ -59,12 +63,12 @@ class Offers:
         cost: Array = self.load + self.displaced * self._slots
         return cost
 
-    def queue(self, offer: Array) -> None:
-        """If these are taken in turn, each displaces better copies than those before it in the same cache did."""
-        displaced = self._room.displaced_in_turn(self.cache[offer], self.size_bytes[offer])
-        self.displaced[offer] = np.minimum(displaced, 100 * self.value[offer])
+    def displace_in_turn(self, copy: Array) -> None:
+        """Revises `displaced` for taking these copies in order: later ones in a cache must evict more valuable items."""
+        displaced = self._room.displaced_in_turn(self.cache[copy], self.size_bytes[copy])
+        self.displaced[copy] = np.minimum(displaced, 100 * self.value[copy])
 
 
 def column(values: Array | None, row: Array, missing: float) -> Array:
-    """Of a forecast, which may lack the column or the row."""
+    """These rows of a forecast's column, with `missing` where the forecast lacks the column or the row."""
     return np.full(row.shape, float(missing)) if values is None else picked(values, row, missing)
