@@ -10,7 +10,7 @@ from cachebench.stages import ANY_CACHE, Observation, Scores
 
 
 class Room:
-    """The value of the copies that a cache would evict to take in more bytes, if the lowest score per byte goes first."""
+    """The value that a cache would lose to take in more bytes, if it evicts the lowest score per byte first."""
 
     def __init__(self, seen: Observation, scores: Scores, capacity_bytes: Array) -> None:
         self._seen, self._scores, self._capacity = seen, scores, capacity_bytes.astype(float)
@@ -81,7 +81,7 @@ def _first_copies(seen: Observation) -> Array:
 
 
 def enough_candidates(seen: Observation, least: int) -> int:
-    """How many of the most popular items to forecast: `least`, or twice what the fullest cache holds if that is more."""
+    """How many popular items to forecast: `least`, or twice what the fullest cache holds if that is more."""
     return max(least, 2 * int(np.diff(_first_copies(seen)).max()))
 
 

@@ -1,3 +1,3 @@
 horizon: 2   # slots over which a forecast is trusted
-margin: 1.0  # a copy must repay its loading and this share more
-lending: 0.5  # how far a copy's expected use by other cells and vehicles is counted on
+margin: 1.0  # a copy's expected saving must exceed its loading cost by this share
+lending: 0.5  # the weight of a copy's expected use by other cells and vehicles; its own audience's is 1

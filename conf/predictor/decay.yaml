@@ -1,3 +1,3 @@
 candidates: 1000  # the most popular items that are forecast, or twice what the fullest cache holds
-min_requests: 16  # between plans
+min_requests: 16  # the fewest new requests between two plans
 adaptation: 0.15  # the weight of each plan's requests in the mixture of half-lives

@@ -2,10 +2,10 @@
 network: true            # false: decayed counts take the place of the whole graph network
 groups: true             # false: everyone in a cell is one group
 handover: true           # users due from a neighbouring cell join its groups ahead of time
-new_groups: true         # those who fit no group open new ones
+new_groups: true         # users who fit no group open new ones
 virtual_edges: true
 freshness_gate: true     # stale events do not update a node's memory
-freshness_weights: true  # fresher ones weigh more
+freshness_weights: true  # fresher events weigh more in that update
 split_edges: true        # false: one head for old and new edges
 decoder: true            # false: use time and use count are forecast as their decayed means
 train: true
@@ -15,11 +15,11 @@ prior: true              # the TGN's popularity starts from decayed request shar
 head: true               # a small network refines the forecast at every plan, from the next three signals too
 repeats: true            # what each user has already requested
 followers: true          # what others requested around each user's latest items
-taste: true              # how much an item resembles each user's latest
+taste: true              # how much an item resembles each user's latest items
 
-group_count: 8           # from K-means in each cell; new groups may double it
+group_count: 8           # the groups that K-means forms in each cell; new groups may double this
 join_similarity: 0.5
-regroup_requests: 2000   # between runs of K-means
+regroup_requests: 2000   # requests between two runs of K-means
 semantic_similarity: 0.8
 virtual_degree: 5
 freshness_slots: 5       # freshness is exp(-age / this)
@@ -28,7 +28,7 @@ neighbours: 5            # a node's latest events, for its memory and for attent
 width: 32
 candidates: 600          # the most popular items that are forecast, or twice what the fullest cache holds
 batch: 256               # requests in a training step
-min_requests: 1          # between plans; large caches raise it
+min_requests: 1          # the fewest new requests between two plans; large caches raise it
 steadiness: 0.85         # the share of the head's forecast that looks over four plans ahead; less if prefetching is cheap
 learning_rate: 0.003
 head_width: 64

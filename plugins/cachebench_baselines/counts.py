@@ -60,9 +60,7 @@ class Table(Pairs):
         return shares
 
     def mixed(self, weights: Array, edges: int) -> Array:
-        """Each row's weighted sum of components, by the first row of `weights` at edge nodes and the second in
-        vehicles.
-        """
+        """Each row's weighted sum of components. `weights` has one row for edge nodes and one for vehicles."""
         split, mixed, by_item = np.searchsorted(self.cache, edges), np.empty(len(self)), weights @ self.of_items.T
         for values, item, out in zip(by_item, np.split(self.item, [split]), np.split(mixed, [split]), strict=True):
             for part in chunks(len(item)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from cachebench.updaters import ADMIT, Array, CompiledUpdater, Event, Record, as_ghost, checked, lists, record
 
-# A ghost that `evict` is done with waits in FORGOTTEN until `expire` can hand it back.
+# A ghost that `evict` has discarded waits in FORGOTTEN until `expire` returns it to the engine.
 T1, T2, B1, B2, FORGOTTEN = range(5)
 
 

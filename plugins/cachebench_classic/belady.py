@@ -16,87 +16,90 @@ from cachebench.updaters import ADMIT, NO_ROW, Array, CompiledUpdater, Event, Re
 from cachebench_classic import bit_tree
 
 NEVER = 2**32 - 1
-# A cache's table has four parts, which read its cells in their own ways.
-# 1. A cell for each use, in order: the place of the item's `following` use, and the row that is `waiting` for this one.
-# 2. A bit tree in `word`, of the places that have been waited for.
-# 3. Each `item` that the audience ever requests, by number, with a `following` use that may have passed.
-# 4. The number of each use's `request`, unless the audience makes them all.
-CELL = np.dtype(
+# A use is a request by the cache's audience, and its position is its rank among those requests. A cache's table has
+# four parts. Each reads its own fields of the 8-byte entries, so the fields overlap.
+# 1. For each use, in order: the position of the same item's `next_use`, and the resident `row` whose next use this is.
+# 2. A bit tree, in `word`, of the positions that are or were some resident's next use.
+# 3. Each `item` that the audience ever requests, in ascending order, with a `next_use` that may already have passed.
+# 4. The number of each use's `request` in the trace, unless the audience makes all the requests.
+TABLE_ENTRY = np.dtype(
     {
-        "names": ["following", "waiting", "item", "word", "request"],
+        "names": ["next_use", "row", "item", "word", "request"],
         "formats": [np.uint32, np.int32, np.int32, np.int64, np.int64],
         "offsets": [0, 4, 4, 0, 0],
     },
     align=True,
 )
+# How many uses ahead the CPU is told to prefetch.
 _AHEAD = 24
 
 
 @checked
-def _request_of(cache: Record, table: Array, place: int) -> int:
-    return place if cache.everyone else table[cache.items_stop + place].request
+def _request_of(cache: Record, table: Array, position: int) -> int:
+    return position if cache.all_requests else table[cache.items_stop + position].request
 
 
 @checked
-def _wait(cache: Record, rows: Array, row: int, table: Array) -> None:
-    place = rows[row].place
-    if place == NEVER:
-        lists.append(cache.finished, rows, row)
+def _schedule(cache: Record, rows: Array, row: int, table: Array) -> None:
+    """Registers a resident under the position of its next use."""
+    position = rows[row].position
+    if position == NEVER:
+        lists.append(cache.never_again, rows, row)
     else:
-        table[place].waiting = row
-        bit_tree.add(cache.tree, table, place)
+        table[position].row = row
+        bit_tree.add(cache.tree, table, position)
 
 
 @checked
-def stop_waiting(cache: Record, rows: Array, row: int, table: Array) -> int:
-    place = rows[row].place
-    if place == NEVER:
-        lists.unlink(cache.finished, rows, row)
+def unschedule(cache: Record, rows: Array, row: int, table: Array) -> int:
+    position = rows[row].position
+    if position == NEVER:
+        lists.unlink(cache.never_again, rows, row)
     else:
-        table[place].waiting = NO_ROW
-        bit_tree.discard(cache.tree, table, place)
+        table[position].row = NO_ROW
+        bit_tree.discard(cache.tree, table, position)
     return row
 
 
 @checked
 def furthest(cache: Record, table: Array) -> int:
-    """A place that has passed stays in the tree, but is never its highest."""
-    return as_index(cache.finished.oldest or table[bit_tree.highest(cache.tree, table)].waiting)
+    """The resident whose next use is furthest away. Past positions stay in the tree, but are never its highest."""
+    return as_index(cache.never_again.oldest or table[bit_tree.highest(cache.tree, table)].row)
 
 
 @checked
 def _catch_up(cache: Record, rows: Array, table: Array, request: int) -> None:
-    """Passes each use up to this request, and makes its item wait for the following one.
+    """Advances through the uses up to this request, and schedules each use's resident for its next use.
 
-    Hits cannot be relied on for this, because the cache never hears of a use that is answered elsewhere.
+    Hits cannot be relied on for this, because the cache is not told of a use that is served elsewhere.
     """
     while cache.passed < cache.uses and _request_of(cache, table, cache.passed) <= request:
-        place = as_index(cache.passed)
-        claim(table, min(table[min(place + _AHEAD, cache.uses - 1)].following, cache.uses))
-        cache.passed, row = place + 1, as_index(table[place].waiting)
+        position = as_index(cache.passed)
+        claim(table, min(table[min(position + _AHEAD, cache.uses - 1)].next_use, cache.uses))
+        cache.passed, row = position + 1, as_index(table[position].row)
         if row:
-            rows[row].place = table[place].following
-            _wait(cache, rows, row, table)
+            rows[row].position = table[position].next_use
+            _schedule(cache, rows, row, table)
 
 
 @checked
-def _next_use(cache: Record, table: Array, event: Event) -> int:
+def _find_next_use(cache: Record, table: Array, event: Event) -> int:
     if not event.prefetch and cache.passed and _request_of(cache, table, cache.passed - 1) == event.request:
-        return as_index(table[as_index(cache.passed - 1)].following)
+        return as_index(table[as_index(cache.passed - 1)].next_use)
     low, high = cache.items_start, cache.items_stop
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if table[middle].item < event.item else (low, middle)
     if low == cache.items_stop or table[low].item != event.item:
         return NEVER
-    while table[low].following < cache.passed:
-        table[low].following = table[table[low].following].following
-    return as_index(table[low].following)
+    while table[low].next_use < cache.passed:
+        table[low].next_use = table[table[low].next_use].next_use
+    return as_index(table[low].next_use)
 
 
 @kernel
-def _deal(audience: Array, free: Array, requests: Array) -> None:
-    """Adds each request to its cache's part of `requests`, at the place that `free` holds."""
+def _group_by_cache(audience: Array, free: Array, requests: Array) -> None:
+    """Adds each request's number to its cache's part of `requests`. `free` holds each part's next position."""
     for request in range(len(audience)):
         if audience[request] >= 0:
             requests[free[audience[request]]] = request
@@ -104,45 +107,45 @@ def _deal(audience: Array, free: Array, requests: Array) -> None:
 
 
 @kernel
-def _link(item: Array, soonest: Array, table: Array) -> None:
-    """Leaves each item's first use in `soonest`, which held NEVER."""
-    for place in range(len(item) - 1, -1, -1):
-        place = as_index(place)
-        prefetch(soonest, item[max(place - _AHEAD, 0)])
-        table[place].following, soonest[as_index(item[place])] = soonest[as_index(item[place])], place
+def _link(item: Array, first_use: Array, table: Array) -> None:
+    """Links each use to the item's next, and writes each item's first to `first_use`, which must hold NEVER."""
+    for position in range(len(item) - 1, -1, -1):
+        position = as_index(position)
+        prefetch(first_use, item[max(position - _AHEAD, 0)])
+        table[position].next_use, first_use[as_index(item[position])] = first_use[as_index(item[position])], position
 
 
 class Belady(CompiledUpdater):
-    row_type = record(place=np.int64, **lists.LINKS)
+    row_type = record(position=np.int64, **lists.LINKS)
     cache_type = record(
         tree=bit_tree.TREE,
-        finished=lists.LIST,  # the rows that will never be used again
+        never_again=lists.LIST,  # the rows that will never be used again
         passed=np.int64,
         uses=np.int64,
         items_start=np.int64,
         items_stop=np.int64,
-        everyone=np.bool_,
+        all_requests=np.bool_,
     )
-    table_type = CELL
+    table_type = TABLE_ENTRY
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
         assert setup.future
-        self._item, self._soonest = setup.future.item, np.full(len(setup.future.item_ids), NEVER, np.uint32)
+        self._item, self._first_use = setup.future.item, np.full(len(setup.future.item_ids), NEVER, np.uint32)
         self._requests = None if setup.caches == 1 else _by_cache(setup.future.cell, setup.future.vehicle, setup.caches)
 
     def start(self, cache: Record, number: int) -> Array:
         requests = np.zeros(0, np.uint32) if self._requests is None else self._requests[number]
         item = self._item if self._requests is None else read_only(self._item[requests])
-        items = np.arange(len(self._soonest)) if self._requests is None else np.unique(item)
-        cache.everyone, cache.uses = self._requests is None, len(item)
+        items = np.arange(len(self._first_use)) if self._requests is None else np.unique(item)
+        cache.all_requests, cache.uses = self._requests is None, len(item)
         cache.items_start = bit_tree.lay_out(cache.tree, len(item), start=len(item))
         cache.items_stop = cache.items_start + len(items)
-        table = np.zeros(cache.items_stop + len(requests), CELL)
-        _link(item, self._soonest, table)
+        table = np.zeros(cache.items_stop + len(requests), TABLE_ENTRY)
+        _link(item, self._first_use, table)
         listed = table[cache.items_start : cache.items_stop]
-        listed["item"], listed["following"] = items, self._soonest[items]
-        self._soonest[items] = NEVER
+        listed["item"], listed["next_use"] = items, self._first_use[items]
+        self._first_use[items] = NEVER
         table["request"][cache.items_stop :] = requests
         return table
 
@@ -154,27 +157,27 @@ class Belady(CompiledUpdater):
     def miss(cache: Record, rows: Array, row: int, event: Event, table: Array) -> int:
         # For a prefetch, `event.request` is still the number of the last request served.
         _catch_up(cache, rows, table, event.request)
-        rows[row].place = _next_use(cache, table, event)
+        rows[row].position = _find_next_use(cache, table, event)
         return ADMIT
 
     @staticmethod
     def evict(cache: Record, rows: Array, row: int, event: Event, table: Array) -> int:
-        return stop_waiting(cache, rows, furthest(cache, table), table)
+        return unschedule(cache, rows, furthest(cache, table), table)
 
     @staticmethod
     def insert(cache: Record, rows: Array, row: int, event: Event, table: Array) -> None:
-        _wait(cache, rows, row, table)
+        _schedule(cache, rows, row, table)
 
     @staticmethod
     def remove(cache: Record, rows: Array, row: int, event: Event, table: Array) -> None:
-        stop_waiting(cache, rows, row, table)
+        unschedule(cache, rows, row, table)
 
 
 def _by_cache(cell: Array, vehicle: Array, caches: int) -> list[Array]:
-    """The numbers of each audience's requests."""
+    """The numbers of the requests that each cache's audience makes."""
     counts = (np.bincount(cell + 1, minlength=caches + 1) + np.bincount(vehicle + 1, minlength=caches + 1))[1:]
     ends = np.cumsum(counts)
     requests, free = np.empty(ends[-1], np.uint32), ends - counts
     for audience in (cell, vehicle):
-        _deal(audience, free, requests)
+        _group_by_cache(audience, free, requests)
     return np.split(requests, ends[:-1])

@@ -4,11 +4,11 @@ No policy has more hits with one cache, equal sizes and no prefetching. Otherwis
 """
 
 from cachebench.updaters import Array, Event, Record
-from cachebench_classic.belady import Belady, furthest, stop_waiting
+from cachebench_classic.belady import Belady, furthest, unschedule
 
 
 class BeladyBypass(Belady):
     @staticmethod
     def evict(cache: Record, rows: Array, row: int, event: Event, table: Array) -> int:
         victim = furthest(cache, table)
-        return row if rows[row].place > rows[victim].place else stop_waiting(cache, rows, victim, table)
+        return row if rows[row].position > rows[victim].position else unschedule(cache, rows, victim, table)

@@ -15,7 +15,7 @@ _SCALE = 1e6
 
 @checked
 def count_request(cache: Record, entry: Record, cost: float) -> float:
-    """Returns the item's new priority."""
+    """Adds a request's cost to the item's total, and returns the item's new priority."""
     entry.total_cost += cost
     return float(cache.floor + entry.total_cost * _SCALE / entry.size)
 

@@ -1,4 +1,4 @@
-"""S3-FIFO: a small queue weeds out items that are not asked for again, before they can enter the main queue.
+"""S3-FIFO: a small queue filters out items that are not requested again, before they can enter the main queue.
 
 Its victims stay as ghosts, which go straight to the main queue if they return. From Yang, Zhang, Qiu, Yue and Vinayak,
 "FIFO Queues Are All You Need for Cache Eviction", SOSP 2023. We behave as libCacheSim does, except that an item as
@@ -15,7 +15,7 @@ _MOST_HITS = 3
 
 @checked
 def _evict_small(cache: Record, rows: Array) -> int:
-    """Returns NO_ROW if every item there earns a place in the main queue."""
+    """Evicts from the small queue, or returns NO_ROW if all its items are promoted to the main queue."""
     while cache.queues[SMALL].oldest:
         row = cache.queues[SMALL].oldest
         if rows[row].hits >= cache.promotion_hits:

@@ -1,7 +1,7 @@
 """SIEVE: a hand sweeps from old to new, spares each item that was hit since it last passed, and evicts the first other.
 
-Survivors keep their place, so new items that nobody asks for again leave quickly. From Zhang, Yang, Yue, Vigfusson and
-Rashmi, "SIEVE is Simpler than LRU: an Efficient PlacerInput-Key Eviction Algorithm for Web Caches", NSDI 2024.
+Survivors keep their place, so new items that are not requested again leave quickly. From Zhang, Yang, Yue, Vigfusson
+and Rashmi, "SIEVE is Simpler than LRU: an Efficient Turn-Key Eviction Algorithm for Web Caches", NSDI 2024.
 """
 
 import numpy as np

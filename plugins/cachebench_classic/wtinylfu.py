@@ -1,4 +1,4 @@
-"""W-TinyLFU: new items pass through a small LRU window, then must outdo the main cache's victim in recent requests.
+"""W-TinyLFU: new items pass through a small LRU window, then must beat the main cache's victim in recent requests.
 
 The main cache is a segmented LRU, and counts are halved periodically. From Einziger, Friedman and Manes, "TinyLFU: A
 Highly Efficient Cache Admission Policy", arXiv:1512.00727. Departures:
@@ -6,7 +6,7 @@ Highly Efficient Cache Admission Policy", arXiv:1512.00727. Departures:
 - Counts are exact and kept in ghosts, since a sketch must be sized in advance and a capacity in bytes does not say how
   many items it will hold. So there is no doorkeeper, which only saves the sketch's space.
 - The window always takes the newcomer, however large, so that small caches work.
-- Where an item needs the room of several, it must outdo their counts together.
+- Where an item needs the room of several, it must beat their counts together.
 - A victim that wins goes to the back of probation, or one high count would bar every newcomer until the next halving.
 """
 
@@ -14,15 +14,15 @@ import numpy as np
 
 from cachebench.updaters import ADMIT, Array, CompiledUpdater, Event, Record, as_ghost, checked, lists, record
 
-# A ghost whose count has faded to nothing waits in FORGOTTEN until `expire` can hand it back.
+# A ghost whose count has fallen to 0 waits in FORGOTTEN until `expire` returns it to the engine.
 WINDOW, PROBATION, PROTECTED, GHOSTS, FORGOTTEN = range(5)
-# Bounds the work of one contest, which a huge item could otherwise spread over the whole cache.
+# This bounds the work of one admission test, in which a huge item could otherwise be compared with the whole cache.
 _MOST_VICTIMS_WEIGHED = 32
 
 
 @checked
 def _halve_counts(cache: Record, rows: Array) -> None:
-    """There are about as many rows as requests in a sample at most, so this takes amortised constant time."""
+    """Halves every count. There are at most about as many rows as requests in a sample, so this is amortised O(1)."""
     for segment in range(FORGOTTEN):
         following = cache.queues[segment].oldest
         while following:
@@ -42,8 +42,8 @@ def _count_request(cache: Record, rows: Array, row: int) -> None:
 
 
 @checked
-def _outdoes_victims(queues: Array, rows: Array, candidate: int, needed: int) -> bool:
-    """Whether its count is above the sum over the items that would leave the main cache to free `needed`."""
+def _beats_victims(queues: Array, rows: Array, candidate: int, needed: int) -> bool:
+    """Whether the candidate's count exceeds the total count of the main cache's victims that would free `needed`."""
     lead, victim = rows[candidate].count, queues[PROBATION].oldest or queues[PROTECTED].oldest
     for _ in range(_MOST_VICTIMS_WEIGHED):
         if needed <= 0 or lead <= 0:
@@ -62,11 +62,11 @@ def _choose_victim(cache: Record, rows: Array, main_quota: int) -> int:
     while room >= 0:
         candidate: int = queues[WINDOW].oldest
         size = rows[candidate].size
-        if size > room and (size > main_quota or not _outdoes_victims(queues, rows, candidate, size - room)):
+        if size > room and (size > main_quota or not _beats_victims(queues, rows, candidate, size - room)):
             if cache.renew_winner:
                 lists.move_oldest(queues, rows, PROBATION, PROBATION)
             return candidate
-        # All whom it has beaten must stand ahead of it.
+        # Its victims must be ahead of the candidate in probation, so that they are evicted first.
         while queues[PROBATION].size < size - room:
             lists.move_oldest(queues, rows, PROTECTED, PROBATION)
         lists.move(queues, rows, candidate, PROBATION)
@@ -114,7 +114,7 @@ class WTinyLfu(CompiledUpdater):
 
     @staticmethod
     def insert(cache: Record, rows: Array, row: int, event: Event) -> None:
-        # The cache has room for all of these, so they need no contest.
+        # The cache has room for the items that leave the window here, so they need no admission test.
         while cache.queues[WINDOW].size > max(cache.window_quota - event.size, 0):
             lists.move_oldest(cache.queues, rows, WINDOW, PROBATION)
         cache.residents += 1

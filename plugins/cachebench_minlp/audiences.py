@@ -1,7 +1,7 @@
 """The audiences a of R(g, a, m), and how many of their requests a decision made now can affect.
 
-A miss brings an item by, and the updater may then admit it for nothing. So a copy loaded, or kept, spares a leg of the
-path only for the first request that would have travelled it.
+After a miss, the updater may admit the item at no extra cost. So loading or keeping a copy saves a link of the path
+only for the first request that would have used that link.
 """
 
 import numpy as np
@@ -13,7 +13,10 @@ from cachebench.toolkit.presence import cells_of_caches
 
 
 class Audiences:
-    """A row for each item and audience: a vehicle's riders, or the rest of a cell. `item` is sorted."""
+    """The demand, with a row for each item and audience: a vehicle's riders, or the rest of a cell.
+
+    `item` must be sorted.
+    """
 
     def __init__(self, seen: Observation, setup: Setup, forecast: Forecast, item: Array, horizon: float) -> None:
         column = positions(item, forecast.item)
@@ -26,17 +29,18 @@ class Audiences:
         riding = np.bincount(place, rate * self.rides, np.prod(shape))
         rate = np.where(self.rides, rate, np.maximum(rate - riding[place], 0))
         self.by_cell = np.bincount(place, rate, np.prod(shape)).reshape(shape)
-        """(edges, items): requests a slot."""
+        """(edges, items): requests per slot."""
         around = self.by_cell + np.vstack([self.by_cell, np.zeros(len(item))])[setup.neighbours].sum(axis=1)
-        # For each row, the chance that it makes the first request of its own, of its cell, and of the cells around.
+        # For each row, the probability that it makes the first request within the horizon: of its own audience, of its
+        # cell, and of its cell and the neighbouring ones.
         self.own, self.in_cell, self.in_region = (
             rate * self.slots_waited(pool) for pool in (rate, self.by_cell.flat[place], around.flat[place])
         )
         if forecast.chance is not None:
-            # A cell's chance may be all its riders', so it says nothing of the rest where they have rows.
+            # A cell's `chance` may be due to its riders alone, so it is not used where they have rows of their own.
             chance = forecast.chance[rows] * (self.rides | (riding[place] == 0))
-            surer = np.maximum(chance / np.maximum(self.own, 1e-300), 1)
-            self.own, self.in_cell, self.in_region = (surer * part for part in (self.own, self.in_cell, self.in_region))
+            scale = np.maximum(chance / np.maximum(self.own, 1e-300), 1)
+            self.own, self.in_cell, self.in_region = (scale * part for part in (self.own, self.in_cell, self.in_region))
 
     def slots_waited(self, rate: Array) -> Array:
         """The mean time to the first request of a Poisson process, or to the horizon."""

@@ -1,4 +1,4 @@
-"""P5's part of the problem: the copies y(g, m), and what each audience gains by hitting them, R(g, a, m)."""
+"""The patent's problem P5, for downloads: the copies y(g, m), and each audience's gain from a hit, R(g, a, m)."""
 
 from typing import NamedTuple
 
@@ -22,9 +22,9 @@ class Uses(NamedTuple):
 
 
 def considered_copies(seen: Observation, setup: Setup, scores: Scores, most: int) -> Copies:
-    """Those held, and then the new ones that outscore by most what they would displace.
+    """The copies already held, and then the `most` new ones whose score most exceeds what they would displace.
 
-    The updater would soon evict any that does not.
+    A new copy that does not exceed it is left out, because the updater would soon evict it.
     """
     surplus = Room(seen, scores, setup.capacity_bytes).surplus()
     rows = np.flatnonzero(surplus > 0)
@@ -34,7 +34,7 @@ def considered_copies(seen: Observation, setup: Setup, scores: Scores, most: int
 
 
 class Caching:
-    """`item` is sorted and has all of the copies' items, and `prices` is indexed like it."""
+    """Builds the options and uses of the copies. `item` is sorted and has all their items, and indexes `prices`."""
 
     def __init__(
         self, seen: Observation, setup: Setup, settings: MinlpSettings, copies: Copies, item: Array, prices: Prices
@@ -45,9 +45,9 @@ class Caching:
         self._deadline_s = seen.items.deadline_s[item] if settings.deadlines else np.full(len(item), np.inf)
         self._edge_copy = np.full((setup.edges + 1, len(item)), -1)
         self._edge_copy[copies.cache[self._at_edge], self._column[self._at_edge]] = np.flatnonzero(self._at_edge)
-        # Who passes whom is not known slots ahead, so the other vehicles count by the chance of meeting one.
+        # Encounters are not known slots ahead, so other vehicles' copies count by the probability of meeting one.
         self._meeting = prices.shared * chance_of_meeting(seen, setup)
-        self._on_the_road = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
+        self._vehicle_copies = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
 
     def options(self) -> Array:
         seen, copies, new = self._seen, self._copies, ~self._held
@@ -60,40 +60,50 @@ class Caching:
         return options
 
     def uses(self, audiences: Audiences, miss: Array) -> list[Uses]:
-        """`miss` is the price of one for each row of the audiences."""
+        """The benefit of each copy to each audience that can reach it. `miss` is each audience's price of a miss."""
         a, prices, column = audiences, self._prices, audiences.column
         own_copy = np.full(len(column), -1)
         own_copy[a.rides] = self._copies.rows(a.cache[a.rides], self._item[column[a.rides]])
-        others = self._on_the_road[column] - np.append(self._held, False)[own_copy]
-        alone, miss = np.exp(-self._meeting[column] * others), miss + self._settings.popularity_weight
+        others = self._vehicle_copies[column] - np.append(self._held, False)[own_copy]
+        no_peer, miss = np.exp(-self._meeting[column] * others), miss + self._settings.popularity_weight
         by_wire = np.where(prices.shared[column], prices.neighbour[column], miss)
-        next_door = a.in_region * alone * (miss - by_wire)
-        at_edge = next_door + a.in_cell * (alone * by_wire + (1 - alone) * prices.nearby[column] - prices.edge[column])
+        at_neighbour = a.in_region * no_peer * (miss - by_wire)
+        at_edge = at_neighbour + a.in_cell * (
+            no_peer * by_wire + (1 - no_peer) * prices.nearby[column] - prices.edge[column]
+        )
 
         radio_s, rows, deadline_s = prices.radio[0][column], np.arange(len(column)), self._deadline_s[column]
-        ways = [
+        sources = [
             (own_copy, at_edge + a.own * prices.edge[column], True),
             (self._edge_copy[a.cell, column], at_edge, radio_s <= deadline_s),
             *(
-                (self._edge_copy[neighbour[a.cell], column], next_door, radio_s + prices.wire[0][column] <= deadline_s)
+                (
+                    self._edge_copy[neighbour[a.cell], column],
+                    at_neighbour,
+                    radio_s + prices.wire[0][column] <= deadline_s,
+                )
                 for neighbour in self._setup.neighbours.T
             ),
         ]
-        uses = [self._lending(a, len(rows))]
-        for copy, benefit, in_time in ways:
-            # A copy already held answers however late, so a new one must not be credited with what it does.
+        uses = [self._peer_uses(a, len(rows))]
+        for copy, benefit, in_time in sources:
+            # A held copy serves a request even after its deadline, so it keeps its use. Otherwise a new copy would be
+            # credited with requests that the held one serves.
             can = (copy >= 0) & (benefit > 0) & (in_time | np.append(self._held, False)[copy])
             uses.append(Uses(rows[can], copy[can], benefit[can]))
         return uses
 
-    def _lending(self, audiences: Audiences, first_demand: int) -> Uses:
-        """A vehicle also serves passers-by whose edge node has no copy. An item's new copies compete for them."""
+    def _peer_uses(self, audiences: Audiences, first_demand: int) -> Uses:
+        """The benefit of vehicles' copies to nearby terminals whose edge node has no copy.
+
+        An item's new copies share one demand, so that only one of them is credited.
+        """
         prices, copy = self._prices, np.flatnonzero(~self._at_edge)
         column, held = self._column[copy], self._held[copy]
         has = np.append(self._held, False)[self._edge_copy]
         by_wire = np.where(has[self._setup.neighbours].any(axis=1), prices.neighbour, prices.miss)
         rate = audiences.by_cell * ~has[:-1]
-        met = self._meeting[column] * np.exp(-self._meeting[column] * (self._on_the_road[column] - held))
+        met = self._meeting[column] * np.exp(-self._meeting[column] * (self._vehicle_copies[column] - held))
         saving = met * (rate * (by_wire - prices.nearby)).sum(axis=0)[column]
         benefit = saving * audiences.slots_waited(met * rate.sum(axis=0)[column])
         demand = first_demand + np.where(held, len(self._item) + copy, column)

@@ -1,4 +1,4 @@
-"""P6's part of the problem: which tasks are offloaded, each to a share f of its edge CPU, and which are not.
+"""The patent's problem P6, for tasks: which are offloaded, each to a share f of its edge CPU, and which are not.
 
 Most tasks that miss were in no forecast. They queue for whatever is not reserved, so each cell has one more option,
 which is always open and stands for all of them.
@@ -20,7 +20,7 @@ _LEAST_SHARE, _MOST_LOAD, _MEMORY = 1e-3, 0.9, 0.9
 
 
 class CommonLoad:
-    """How much of each edge CPU the unlisted tasks have been taking."""
+    """The running share of each edge CPU that is taken by tasks with no reserved share."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._busy_s, self._elapsed_s = setup, np.zeros(setup.edges), 0.0
@@ -36,7 +36,7 @@ class CommonLoad:
 
 
 def considered_tasks(seen: Observation, setup: Setup, forecast: Forecast, most: int) -> Copies:
-    """In each cell, those with the most cycles expected, of the tasks whose result no edge node can supply."""
+    """Each cell's `most` tasks with the most expected cycles, among those whose result no edge node can supply."""
     cycles = forecast.requests * seen.items.cycles[forecast.item]
     rows = np.flatnonzero((cycles > 0) & (forecast.cache < setup.edges) & setup.policy_offloads)
     sources = seen.result_sources[forecast.cache[rows]]
@@ -47,7 +47,10 @@ def considered_tasks(seen: Observation, setup: Setup, forecast: Forecast, most: 
 
 
 class Computing:
-    """Its options are the tasks, and then the cells' common queues. The CPUs are the resources after the caches."""
+    """Builds the options of the tasks, followed by one for each cell's common queue.
+
+    The edge CPUs are numbered as resources after the caches.
+    """
 
     def __init__(
         self, seen: Observation, setup: Setup, settings: MinlpSettings, tasks: Copies, audiences: Audiences, item: Array
@@ -62,7 +65,7 @@ class Computing:
         cycles, input_bytes, size_bytes = (of[tasks.item] for of in (items.cycles, items.input_bytes, items.size_bytes))
         delay_s, energy_j = costs.offloaded(c, input_bytes, cycles, size_bytes, up_bps, down_bps)
         self._cpu_s, self._local = costs.on_edge_cpu(c, cycles)[0], seen.price(costs.on_local_cpu(c, cycles))
-        self._but_for_cpu_time = delay_s - self._cpu_s, energy_j
+        self._cost_without_cpu_time = delay_s - self._cpu_s, energy_j
 
     def miss(self, prices: Prices) -> Array:
         """For each row of the audiences, the price of a request that neither hits nor has a share."""
@@ -76,7 +79,9 @@ class Computing:
         options = np.zeros(len(tasks) + setup.edges, OPTION)
         offloads, queues = options[: len(tasks)], options[len(tasks) :]
         options["resource"] = setup.caches + np.append(tasks.cache, np.arange(setup.edges))
-        left_s = seen.items.deadline_s[tasks.item] - self._but_for_cpu_time[0] if self._settings.deadlines else np.inf
+        left_s = (
+            seen.items.deadline_s[tasks.item] - self._cost_without_cpu_time[0] if self._settings.deadlines else np.inf
+        )
         offloads["weight"] = np.clip(self._cpu_s / np.maximum(left_s, 1e-300), _LEAST_SHARE, 2)
         offloads["work"] = seen.delay_price * self._cpu_s * np.bincount(self._task, self._requests, len(tasks))
         # In an M/M/1 queue the time spent is load / (share - load), and work / share has its slope at a share of 1.
@@ -85,11 +90,11 @@ class Computing:
         return options
 
     def uses(self, miss: Array, first_option: int) -> Uses:
-        saving = miss[self._row] - self._seen.price(self._but_for_cpu_time)[self._task]
+        saving = miss[self._row] - self._seen.price(self._cost_without_cpu_time)[self._task]
         return Uses(*(part[saving > 0] for part in (self._row, first_option + self._task, self._requests * saving)))
 
     def table(self, shares: Array) -> TaskTable:
-        """`shares` is indexed like the options."""
+        """The task table for a solution's CPU `shares`, which are indexed like the options."""
         shares = shares[: len(self._tasks)]
         listed = (shares > 0) | (not self._settings.common_queue)
         return TaskTable(self._tasks.cache[listed], self._tasks.item[listed], shares[listed])

@@ -40,7 +40,7 @@ class Minlp(Placer):
             options = np.concatenate([options, computing.options(load)])
             uses.append(computing.uses(miss, len(copies)))
 
-        # Item by item, with the edge nodes last: the order that keeps the solver's factor sparse.
+        # Options are ordered by item, with the edge nodes last, which keeps the solver's Cholesky factor sparse.
         of_item = np.concatenate([copies.item, tasks.item, np.full(setup.edges, -1)])[: len(options)]
         order = order_by(of_item, -options["resource"])
         number = order_by(order)
@@ -62,7 +62,10 @@ class Minlp(Placer):
         return Plan(drop, prefetch, task_table=self._table)
 
     def _make_room(self, seen: Observation, scores: Scores, unwanted: Array, prefetch: Copies) -> Copies:
-        """Of the held copies that the solution leaves out, only those whose space is needed go, lowest score first."""
+        """Picks the copies to drop, from the held ones that the solution leaves out.
+
+        The lowest scores per byte go first, and only until the prefetches fit.
+        """
         contents, capacity_bytes = seen.contents, self.setup.capacity_bytes
         coming_bytes = np.bincount(prefetch.cache, seen.items.size_bytes[prefetch.item], len(capacity_bytes))
         excess_bytes = seen.used_bytes + coming_bytes - capacity_bytes

@@ -1,4 +1,4 @@
-"""The items that get a forecast, and the features by which the click model knows them."""
+"""The items that get a forecast, and their features for the click model."""
 
 from dataclasses import dataclass
 
@@ -16,21 +16,21 @@ _MOST_PAIRS = 1 << 23
 
 
 @dataclass(frozen=True)
-class Offer:
+class Candidates:
     item: Array
-    """Ascending."""
+    """The items, in ascending order."""
     x: Array
     """(items, features)"""
     share: Array
-    """Of recent requests. It adds up to 1."""
+    """Each item's share of the recent requests. The shares add up to 1."""
 
     def unlikely(self, item: Array) -> Array:
-        """Whether each is not on offer, or has no more than the median share."""
+        """Whether each item is not a candidate, or has no more than the median share."""
         return np.asarray(picked(self.share, positions(self.item, item)) <= np.median(self.share))
 
     @property
     def most_users(self) -> int:
-        """For one table of users by these items, so that a very large cache cannot exhaust the memory."""
+        """The most users in a table of users by these items, so that a very large cache cannot exhaust the memory."""
         return max(1, _MOST_PAIRS // len(self.item))
 
 
@@ -39,15 +39,15 @@ def content(seen: Observation, item: Array) -> Array:
     return unit(seen.items.features[item].astype(np.float64))
 
 
-class Candidates:
+class CandidateTracker:
     def __init__(self, count: int, popularity: bool) -> None:
         self._count, self._popularity = count, popularity
         self._counts, self._mixture = DecayedSums(), Mixture(len(HALF_LIVES), step=0.02)
         self._item = self._kept = self._known_at = np.zeros(0, np.int64)
         self._shares, self._known = np.zeros((0, len(HALF_LIVES))), 0
 
-    def update(self, seen: Observation, clock: int) -> Offer:
-        """`clock` counts the requests, with those in `seen`."""
+    def update(self, seen: Observation, clock: int) -> Candidates:
+        """Counts the new requests, and returns the candidates. `clock` is the number of requests, including these."""
         requested, new = seen.requests.item, np.arange(self._known, len(seen.items))
         column = positions(self._item, requested)
         self._mixture.update(self._shares[column[column >= 0]])
@@ -73,4 +73,4 @@ class Candidates:
             trend = np.log((1 + counts) / (1 + share[:, None] * totals))
             age = np.log1p((clock - self._known_at[item]) / HALF_LIVES[2]) / 2 - 1
             x = np.column_stack([x, trend, np.log(1000 * share) / 2, age])
-        return Offer(item, x, share)
+        return Candidates(item, x, share)

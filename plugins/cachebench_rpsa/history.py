@@ -1,4 +1,4 @@
-"""Who has requested what: every request so far, in pages that are chained by user."""
+"""Each user's past requests, stored as a linked list of fixed-size pages."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Earlier(NamedTuple):
     """Ascending positions in a flattened table of users by items."""
     times: Array
     age: Array
-    """Requests by anyone since the last of them."""
+    """The number of requests, by anyone, since the pair's last one."""
 
 
 class History:
@@ -28,7 +28,7 @@ class History:
         self.clock = 0
         """The number of requests so far. They are numbered from 1."""
         self._pages, self._used = np.zeros((0, _PAGE, 2), np.int32), 0
-        """Each line has a request's item and number."""
+        """(pages, lines, 2): each line has a request's item and number."""
         self._previous, self._latest, self._count, self._column = (np.zeros(0, np.int32) for _ in range(4))
 
     def reserve(self, users: int, items: int) -> None:
@@ -42,7 +42,7 @@ class History:
         self.clock += len(item)
 
     def earlier(self, users: Array, items: Array) -> Earlier:
-        """`items` has no duplicates."""
+        """Finds which of these users have requested which of these items, which must be distinct."""
         latest, count = self._latest[users], self._count[users]
         found = np.empty((3, np.minimum(count, min(_DEPTH, len(items))).sum() + 1), np.int64)
         self._column[items] = np.arange(len(items))
@@ -56,7 +56,7 @@ class History:
 def _write(
     pages: Array, previous: Array, latest: Array, count: Array, used: int, user: Array, item: Array, first: int
 ) -> int:
-    """Returns how many pages are in use."""
+    """Appends the requests, numbered from `first`, to their users' pages. Returns how many pages are in use."""
     for k, who in enumerate(user):
         line = count[who] % _PAGE
         if not line:
@@ -78,9 +78,10 @@ def _find(
     listed: Array,
     found: Array,
 ) -> int:
-    """Fills `found` with the columns of `Earlier`, and counts its rows. `entry` is the last one made for each item.
+    """Fills `found` with the fields of `Earlier`, and returns the number of pairs.
 
-    Each line is written whether or not it is wanted, and then kept or not, since a branch could not be predicted.
+    `entry` holds each item's latest pair. Results are written unconditionally and kept by advancing a counter, because
+    the CPU could not predict a branch.
     """
     pairs = 0
     for row in range(len(latest)):

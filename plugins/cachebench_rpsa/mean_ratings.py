@@ -15,7 +15,7 @@ class MeanRatings:
         self._by_user, self._by_item, self._overall = np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(2)
 
     def add(self, user: Array, item: Array, rating: Array) -> None:
-        """A NaN is no rating."""
+        """Adds ratings, skipping NaN, which means that a request has none."""
         rated = ~np.isnan(rating)
         sums = np.column_stack([rating[rated], np.ones(rated.sum())])
         self._reserve(user, item)
@@ -24,7 +24,7 @@ class MeanRatings:
         self._overall += sums.sum(axis=0)
 
     def predict(self, users: Array, items: Array) -> Array:
-        """(users + 1, items), with a last row for strangers. Before the first rating every one is the top one."""
+        """Returns (users + 1, items), with a last row for unknown users. Before any rating, all are the top rating."""
         self._reserve(users, items)
         mean = self._overall[0] / self._overall[1] if self._overall[1] else 1.0
         of_user, of_item = (

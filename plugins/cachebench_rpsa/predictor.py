@@ -6,18 +6,18 @@ from cachebench.arrays import Array
 from cachebench.sorting import positions
 from cachebench.stages import Forecast, Observation, Predictor, Setup
 from cachebench.toolkit.history import RunningRatio
-from cachebench_rpsa.audience import Audience, Seating
-from cachebench_rpsa.candidates import Candidates, Offer
+from cachebench_rpsa.audience import Audience, AudienceTracker
+from cachebench_rpsa.candidates import Candidates, CandidateTracker
 from cachebench_rpsa.clicks.model import Clicks
 from cachebench_rpsa.mean_ratings import MeanRatings
-from cachebench_rpsa.rerequest_rate import Echoes
+from cachebench_rpsa.rerequest_rate import RerequestRate
 from cachebench_rpsa.settings import FmTensorSettings
 from cachebench_rpsa.tensor.ratings import Ratings
 
 # A vehicle gets rows for what it holds and for this many of its riders' likeliest items.
 _VEHICLE_ROWS = 32
 # The machines score every cached item, so with large caches plans wait for more requests.
-_COPIES_A_REQUEST = 64
+_COPIES_PER_REQUEST = 64
 
 
 class FmTensor(Predictor):
@@ -31,52 +31,52 @@ class FmTensor(Predictor):
         super().__init__(settings, setup)
         self.min_requests = settings.min_requests
         self._in_requests = settings.output == "requests"
-        self._candidates = Candidates(settings.candidates, settings.popularity)
-        self._audience = Audience(setup, settings.horizon, self._in_requests)
+        self._candidates = CandidateTracker(settings.candidates, settings.popularity)
+        self._audience = AudienceTracker(setup, settings.horizon, self._in_requests)
         self._ratings: Ratings | MeanRatings | None = None
         if settings.ratings and "rating" in setup.has:
             self._ratings = Ratings(settings.tensor, setup.rng, setup.log) if settings.tensor.enabled else MeanRatings()
         self._clicks: Clicks | None = None
-        self._offer: Offer | None = None
-        self._seating: Seating | None = None
-        self._per_slot, self._echoes = RunningRatio(), Echoes(setup)
+        self._last_candidates: Candidates | None = None
+        self._last_audience: Audience | None = None
+        self._per_slot, self._rerequests = RunningRatio(), RerequestRate(setup)
         if "rating" not in setup.has:
             setup.note("There are no ratings, so no tensor is fitted and every item counts as top-rated.")
         if "user" not in setup.has:
             setup.note("There are no users, so the machines have no tastes to learn.")
 
     def weights(self) -> dict[str, Array]:
-        """The users' own machines and the tensor go by user and item number, so each episode fits them afresh."""
+        """The weights leave out users' machines and the tensor, because user and item numbers change each episode."""
         return self._clicks.weights() if self._clicks else {}
 
     def predict(self, seen: Observation) -> Forecast:
-        requests, before = seen.requests, self._offer
-        self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_A_REQUEST)
+        requests, before = seen.requests, self._last_candidates
+        self.min_requests = max(self.settings.min_requests, len(seen.contents.item) // _COPIES_PER_REQUEST)
         clicks = self._clicks = self._clicks or self._start(seen.items.features.shape[1])
-        clicks.learn(seen, before, self._seating)
+        clicks.learn(seen, before, self._last_audience)
         if self._ratings:
             self._ratings.add(requests.user, requests.item, requests.rating)
 
-        offer = self._offer = self._candidates.update(seen, clicks.history.clock)
-        most = min(self.settings.audience, offer.most_users)
-        seating = self._seating = self._audience.update(seen, clicks.history.clock, most)
-        chance = clicks.forecast(offer, seating)
-        demand = seating.weights @ chance
-        pair = self._pairs(seen, offer, seating, demand)
+        candidates = self._last_candidates = self._candidates.update(seen, clicks.history.clock)
+        most = min(self.settings.audience, candidates.most_users)
+        audience = self._last_audience = self._audience.update(seen, clicks.history.clock, most)
+        chance = clicks.forecast(candidates, audience)
+        demand = audience.weights @ chance
+        pair = self._pairs(seen, candidates, audience, demand)
         rating = None
         if self._ratings:
-            # Weighted by the clicks, so that demand times rating is the sum of the users' own products.
-            chance *= self._ratings.predict(seating.users, offer.item)
-            rating = np.minimum((seating.weights @ chance).take(pair) / np.maximum(demand.take(pair), 1e-30), 1)
+            # Ratings are averaged by click probability, so that demand times rating is the sum of the users' products.
+            chance *= self._ratings.predict(audience.users, candidates.item)
+            rating = np.minimum((audience.weights @ chance).take(pair) / np.maximum(demand.take(pair), 1e-30), 1)
         if self._in_requests:
             rate = self._per_slot.update(len(requests), requests.busy_slots(self.setup.slot_s))
             unexpected = before.unlikely(requests.item) if before else np.zeros(len(requests), bool)
-            after_request = self._echoes.update(requests, unexpected)
+            after_request = self._rerequests.update(requests, unexpected)
         else:
             # An item is unknown until its first request, and so is taken to be an average one.
             rate, after_request = 1.0, np.full(self.setup.caches, demand.mean())
-        expected, (row, column) = rate * demand.take(pair), np.divmod(pair, len(offer.item))
-        return Forecast(seating.caches[row], offer.item[column], expected, rate * after_request, rating=rating)
+        expected, (row, column) = rate * demand.take(pair), np.divmod(pair, len(candidates.item))
+        return Forecast(audience.caches[row], candidates.item[column], expected, rate * after_request, rating=rating)
 
     def _start(self, features: int) -> Clicks:
         if not features:
@@ -84,13 +84,13 @@ class FmTensor(Predictor):
             self.setup.note(f"Items have no features, so the machines {left}.")
         return Clicks(self.settings, self.setup, features)
 
-    def _pairs(self, seen: Observation, offer: Offer, seating: Seating, demand: Array) -> Array:
+    def _pairs(self, seen: Observation, candidates: Candidates, audience: Audience, demand: Array) -> Array:
         """The (cache, item) pairs to forecast, as positions in `demand` flattened."""
         wanted, edges = np.ones(demand.shape, bool), self.setup.edges
-        if len(demand) > edges and len(offer.item) > _VEHICLE_ROWS:
+        if len(demand) > edges and len(candidates.item) > _VEHICLE_ROWS:
             wanted[edges:] = False
             likeliest = np.argpartition(-demand[edges:], _VEHICLE_ROWS, axis=1)[:, :_VEHICLE_ROWS]
             np.put_along_axis(wanted[edges:], likeliest, True, axis=1)
-            row = positions(seating.caches, seen.contents.cache)
-            wanted[row[row >= 0], positions(offer.item, seen.contents.item[row >= 0])] = True
+            row = positions(audience.caches, seen.contents.cache)
+            wanted[row[row >= 0], positions(candidates.item, seen.contents.item[row >= 0])] = True
         return np.flatnonzero(wanted)

@@ -2,7 +2,7 @@
 
 A newcomer replaces the head only if its score is strictly higher. Where it needs the room of several, it must beat
 each of them, or nothing changes. A prefetch is admitted, because its placer has already weighed it and paid.
-Until the next plan, a request lifts its item's score to at least the scorer's `per_request`.
+Until the next plan, a request raises its item's score to at least the scorer's `per_request`.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from cachebench_rpsa.settings import PrioritySettings
 
 class Priority(CompiledUpdater):
     settings: PrioritySettings
-    row_type = record(**heaps.HEAP_LINKS, size=np.int64, lifted=np.int32)
+    row_type = record(**heaps.HEAP_LINKS, size=np.int64, popped=np.int32)
     cache_type = record(queue=heaps.HEAP, unscored=np.int64, rescore=np.bool_, per_byte=np.bool_)
 
     def start(self, cache: Record, number: int) -> None:
@@ -49,7 +49,10 @@ class Priority(CompiledUpdater):
 
     @staticmethod
     def rescore(cache: Record, rows: Array, row: int, event: Event) -> None:
-        """Every copy gets this call in turn, so the queue is built anew: that is quicker than moving each."""
+        """Rebuilds the queue as each copy gets this call in turn, which is quicker than moving each one.
+
+        `unscored` is the size of the copies still to come, so 0 means that a new round begins.
+        """
         if cache.rescore:
             if not cache.unscored:
                 cache.queue.root, cache.unscored = NO_ROW, event.used
@@ -66,12 +69,12 @@ def _key(cache: Record, entry: Record, score: float) -> float:
 @checked
 def _bytes_below(cache: Record, rows: Array, key: float, enough: int) -> int:
     """The size of the copies strictly below `key`, counted from the head until there is enough."""
-    found, lifted = 0, 0
+    found, popped = 0, 0
     while found < enough and cache.queue.root and rows[heaps.lowest(cache.queue, rows)].key < key:
         head = heaps.pop_lowest(cache.queue, rows)
-        rows[head].lifted, lifted = lifted, head
+        rows[head].popped, popped = popped, head
         found += rows[head].size
-    while lifted:
-        heaps.restore(cache.queue, rows, lifted)
-        lifted = rows[lifted].lifted
+    while popped:
+        heaps.restore(cache.queue, rows, popped)
+        popped = rows[popped].popped
     return found

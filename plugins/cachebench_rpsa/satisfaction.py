@@ -18,8 +18,8 @@ class Rpsa(Scorer):
         if s.neighbour_weight and self.setup.neighbours.size:
             shared = self.setup.shares(seen.items.cycles[forecast.item] > 0)
             row = np.flatnonzero((forecast.cache < self.setup.edges) & shared)
-            alone = self._kept_from_cloud(seen, forecast.cache[row], forecast.item[row], value[row])
-            value[row] += s.neighbour_weight * (alone - value[row])
+            sole = self._kept_from_cloud(seen, forecast.cache[row], forecast.item[row], value[row])
+            value[row] += s.neighbour_weight * (sole - value[row])
 
         # An item with no row is scored when it is requested, with the usual rating.
         unlisted = np.full(self.setup.caches, rating.mean() if len(rating) else 1.0)
@@ -30,17 +30,21 @@ class Rpsa(Scorer):
         return Scores(forecast.cache, forecast.item, value, default=unlisted)
 
     def _kept_from_cloud(self, seen: Observation, cache: Array, item: Array, value: Array) -> Array:
-        """For rows at edge nodes: the value, there and next door, for which no other copy is within one wire."""
+        """For rows at edge nodes, the value that only this copy keeps from going to the cloud.
+
+        That is the item's value in the copy's own cell and the neighbouring ones, wherever no other copy is within one
+        hop.
+        """
         edges, neighbours, contents = self.setup.edges, self.setup.neighbours, seen.contents
         ranks = Ranks(item)
         items, column = ranks.values, ranks.of(item)
         # One more row, of zeros, stands for the padding in `neighbours`.
         wanted, held = np.zeros((2, edges + 1, len(items)))
         wanted[cache, column] = value
-        theirs = positions(items, contents.item)
-        listed = (contents.cache < edges) & (theirs >= 0)
-        held[contents.cache[listed], theirs[listed]] = 1
+        held_column = positions(items, contents.item)
+        listed = (contents.cache < edges) & (held_column >= 0)
+        held[contents.cache[listed], held_column[listed]] = 1
         near = np.column_stack([np.arange(edges), neighbours])
         copies = np.vstack([held[near].sum(axis=1), held[-1]])
-        alone: Array = (wanted[near] * (copies[near] == held[:edges, None])).sum(axis=1)[cache, column]
-        return alone
+        sole: Array = (wanted[near] * (copies[near] == held[:edges, None])).sum(axis=1)[cache, column]
+        return sole

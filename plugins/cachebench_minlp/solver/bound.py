@@ -1,4 +1,4 @@
-"""The proof: weak Lagrangian duality bounds the optimum at any multipliers, however far they are from converged."""
+"""The upper bound. By weak Lagrangian duality it holds at any multipliers, however far they are from converged."""
 
 from cachebench.arrays import Array
 from cachebench.jit import inline
@@ -8,9 +8,10 @@ from cachebench_minlp.solver.shares import charge
 
 @inline
 def dual_bound(p: Problem, demand_price: Array, price: Array, gain: Array) -> float:
-    """Prices are not negative, and `price` is for a unit of each resource and then of the allowance.
+    """The Lagrangian dual at these prices, none of which may be negative.
 
-    With those constraints priced, each option is a problem of its own. `gain` is left with the worth of opening each.
+    `price` is for a unit of each resource, and then of the allowance. With those constraints priced, each option is a
+    problem of its own. `gain` receives the value of opening each.
     """
     bound = price[-1] * p.allowance
     for m in range(len(p.capacity)):

@@ -21,22 +21,25 @@ from cachebench_minlp.solver.problem import Problem
 
 _ITERATIONS = 60
 _SHRINK = 0.3
-# How much of the way to the boundary a step may go.
-_BOLDNESS = 0.9
+# The fraction-to-the-boundary rule: a step may use at most this part of any slack.
+_STEP_FRACTION = 0.9
 
 
 class Relaxation(NamedTuple):
     bound: float
     opened: Array
-    """How far each option is open."""
+    """Each option's relaxed value, from 0 to 1."""
     price: Array
-    """Of a unit of each resource, and then of the allowance."""
+    """The price of a unit of each resource, and then of the allowance."""
     iterations: int
     cg_iterations: int
 
 
 def relax(p: Problem, it: Iterate, settled: float, cutoff: float, tolerance: float) -> Relaxation:
-    """Stops when the bound, which includes `settled`, is below `cutoff` or within `tolerance` of its own limit."""
+    """Solves the relaxation from the point `it`, and returns its bound, which includes the value `settled`.
+
+    It stops early when the bound is below `cutoff`, or when the relative duality gap is within `tolerance`.
+    """
     price, best_price = np.zeros((2, len(it.rows)))
     scratch = price, np.zeros(len(it.demands)), np.empty(len(p.options))
     bound, iterations, cg_iterations = _converge(p, it, settled, cutoff, tolerance, best_price, *scratch)
@@ -56,9 +59,9 @@ def _converge(
     gain: Array,
 ) -> tuple[float, int, int]:
     bound, iterations, cg_iterations = settled + dual_bound(p, demand_price, price, gain), 0, 0
-    whole, gap = _barrier_weight(p, it), max(bound - settled - _objective(p, it), _move(p, it))
-    while iterations < _ITERATIONS and bound > cutoff and gap > 1e-12 * whole:
-        mu, iterations = _SHRINK * gap / whole, iterations + 1
+    total_weight, gap = _barrier_weight(p, it), max(bound - settled - _objective(p, it), _move(p, it))
+    while iterations < _ITERATIONS and bound > cutoff and gap > 1e-12 * total_weight:
+        mu, iterations = _SHRINK * gap / total_weight, iterations + 1
         cg_iterations += find_step(p, it, mu)
         _update_multipliers(p, it, mu)
         complementarity = _move(p, it)
@@ -91,36 +94,39 @@ def _barrier_weight(p: Problem, it: Iterate) -> float:
 
 
 @inline
-def _descend(multiplier: float, over_slack: float, slack_step: float, target: float) -> float:
+def _descend(multiplier: float, inv_slack: float, slack_step: float, target: float) -> float:
     """A multiplier after a projected gradient step on the Lagrangian, at the point that the model's step leads to.
 
     With the slack maximised out, the gradient is -c(z) - mu w / multiplier. The step's length is multiplier / slack,
     the inverse of the curvature on the central path. This makes the method primal-dual.
     """
-    return max((target - multiplier * slack_step) * over_slack, (1 - _BOLDNESS) * multiplier)
+    return max((target - multiplier * slack_step) * inv_slack, (1 - _STEP_FRACTION) * multiplier)
 
 
 @inline
 def _update_multipliers(p: Problem, it: Iterate, mu: float) -> None:
-    """Also leaves in `spare`, for each block, the largest part of any slack that the full step would take."""
+    """Steps every multiplier.
+
+    It also writes to `scratch`, for each block, the largest part of any slack that the full step would take.
+    """
     for i in range(len(it.step)):
-        it.spare[i] = _BOLDNESS
+        it.scratch[i] = _STEP_FRACTION
         v, step = it.variables[i], it.step[i]
         below, above, block = 1 / v.x, 1 / (1 - v.x), as_index(v.block)
         v.low, v.high = _descend(v.low, below, step, mu * v.barrier), _descend(v.high, above, -step, mu * v.barrier)
-        it.spare[block] = max(it.spare[block], -step * below, step * above)
+        it.scratch[block] = max(it.scratch[block], -step * below, step * above)
     for d in range(len(it.demands)):
         demand, first = it.demands[d], as_index(p.first_use[d])
-        target, fall = mu * demand.barrier, -demand.step / demand.slack
+        target, shrinkage = mu * demand.barrier, -demand.step / demand.slack
         demand.multiplier = _descend(demand.multiplier, 1 / demand.slack, demand.step, target)
         for k in range(first, as_index(p.first_use[d + 1])):
             hit = it.hits[k]
-            widening = it.step[as_index(hit.variable)] - hit.step
-            hit.low = _descend(hit.low, hit.over_h, hit.step, target)
-            hit.high = _descend(hit.high, hit.over_gap, widening, target)
-            fall = max(fall, -hit.step * hit.over_h, -widening * hit.over_gap)
+            gap_step = it.step[as_index(hit.variable)] - hit.step
+            hit.low = _descend(hit.low, hit.inv_h, hit.step, target)
+            hit.high = _descend(hit.high, hit.inv_gap, gap_step, target)
+            shrinkage = max(shrinkage, -hit.step * hit.inv_h, -gap_step * hit.inv_gap)
         block = it.variables[it.hits[first].variable].block
-        it.spare[block] = max(it.spare[block], fall)
+        it.scratch[block] = max(it.scratch[block], shrinkage)
     for row in it.rows:
         row.multiplier = _descend(row.multiplier, 1 / row.slack, row.step, mu * row.barrier)
 
@@ -131,11 +137,11 @@ def _move(p: Problem, it: Iterate) -> float:
     total = 0.0
     for i in range(len(it.step)):
         v = it.variables[i]
-        v.x += _BOLDNESS / it.spare[as_index(v.block)] * it.step[i]
+        v.x += _STEP_FRACTION / it.scratch[as_index(v.block)] * it.step[i]
         total += v.low * v.x + v.high * (1 - v.x)
     for d in range(len(it.demands)):
         demand, first = it.demands[d], as_index(p.first_use[d])
-        length = _BOLDNESS / it.spare[it.variables[it.hits[first].variable].block]
+        length = _STEP_FRACTION / it.scratch[it.variables[it.hits[first].variable].block]
         demand.slack += length * demand.step
         total += demand.multiplier * demand.slack
         for k in range(first, as_index(p.first_use[d + 1])):
@@ -143,14 +149,14 @@ def _move(p: Problem, it: Iterate) -> float:
             hit.h += length * hit.step
             total += hit.low * hit.h + hit.high * (it.variables[as_index(hit.variable)].x - hit.h)
     for row in it.rows:
-        row.slack = max(row.slack + row.step, (1 - _BOLDNESS) * row.slack)
+        row.slack = max(row.slack + row.step, (1 - _STEP_FRACTION) * row.slack)
         total += row.multiplier * row.slack
     return total
 
 
 @inline
 def _objective(p: Problem, it: Iterate) -> float:
-    """Less a fine for whatever overfills a row."""
+    """The relaxed objective at the current point, minus a penalty for any excess over a resource or the allowance."""
     value, used = 0.0, it.by_row[0]
     for m in range(len(used)):
         used[m] = 0.0

@@ -1,7 +1,8 @@
-"""The interior-point method's memory, and the point that it starts from.
+"""The interior-point method's state, and the point that it starts from.
 
 Every inequality has a slack s, a multiplier, and a weight w on its term mu w ln s of the barrier. An option is a
-variable in [0, 1]. One with work has a second, the extra CPU e in f = weight y + e, which makes its deadline a bound.
+variable y in [0, 1]. A task has a second variable, the extra CPU share e in f = weight y + e, which turns its deadline
+into the simple bound e >= 0.
 """
 
 from typing import NamedTuple
@@ -14,16 +15,17 @@ from cachebench_minlp.solver.problem import Problem
 
 _OVERPRICE, _LEAST_WEIGHT = 1.3, 1e-30
 _F, _I = np.float64, np.int32
-# The slacks of a variable's two bounds are x and 1 - x. `first` and `at` locate its row of the Cholesky factor.
-# `block` is the first of the variables that it is tied to other than by a resource: those of its item.
+# The slacks of a variable's two bounds are x and 1 - x, and `low` and `high` are their multipliers. `first` and `at`
+# locate its row of the Cholesky factor. `block` is the first variable of its diagonal block, which holds the variables
+# that are coupled other than by a resource: those of one item.
 VARIABLE = record(
     x=_F, low=_F, high=_F, barrier=_F, gain=_F, weight=_F, fetch=_F, row=_I, first=_I, block=_I, at=np.int64
 )
 # `low` and `high` are again multipliers, of the slacks h and y - h. The last four fields belong to the present step.
-HIT = record(h=_F, low=_F, high=_F, variable=np.int64, over_h=_F, over_gap=_F, ease=_F, step=_F)
-# A demand, or a resource scaled to a capacity of 1.
-CONSTRAINT = record(slack=_F, multiplier=_F, barrier=_F, step=_F, ease=_F)
-# `opened` is -1 for a task that must be offloaded.
+HIT = record(h=_F, low=_F, high=_F, variable=np.int64, inv_h=_F, inv_gap=_F, inv_hessian=_F, step=_F)
+# The constraint of a demand, or of a resource that is scaled to a capacity of 1.
+CONSTRAINT = record(slack=_F, multiplier=_F, barrier=_F, step=_F, inv_hessian=_F)
+# `opened` and `extra` are the numbers of a task's two variables. `opened` is -1 for a task that must be offloaded.
 TASK = record(opened=np.int64, extra=np.int64, work=_F, least=_F)
 
 
@@ -32,33 +34,33 @@ class Iterate(NamedTuple):
     hits: Array
     demands: Array
     rows: Array
-    """The resources, then the allowance. One that nothing draws on has no barrier, and is left alone."""
+    """The constraints of the resources, then of the allowance. One that no variable uses has no barrier term."""
     tasks: Array
     room: Array
-    """What 1 stands for in each row."""
+    """The capacity that the required options leave in each row, by which that row is scaled."""
     variable_of: Array
     factor: Array
     step: Array
-    """Of the variables. The other arrays are scratch space."""
-    spare: Array
+    """The Newton step of the variables. The next two arrays are scratch space."""
+    scratch: Array
     by_row: Array
 
 
 def start(p: Problem) -> Iterate:
     """A point strictly inside every constraint, near the central path."""
-    elastic = np.count_nonzero(p.options["work"] > 0)
-    count, rows = np.count_nonzero(~p.options["required"]) + elastic, len(p.capacity) + 1
+    task_count = np.count_nonzero(p.options["work"] > 0)
+    count, rows = np.count_nonzero(~p.options["required"]) + task_count, len(p.capacity) + 1
     it = Iterate(
         variables=np.zeros(count, VARIABLE),
         hits=np.zeros(len(p.uses), HIT),
         demands=np.zeros(len(p.first_use) - 1, CONSTRAINT),
         rows=np.zeros(rows, CONSTRAINT),
-        tasks=np.zeros(elastic, TASK),
+        tasks=np.zeros(task_count, TASK),
         room=np.append(p.capacity, p.allowance),
         variable_of=np.empty(len(p.options), np.int64),
         factor=np.empty(0),
         step=np.zeros(count),
-        spare=np.zeros(count),
+        scratch=np.zeros(count),
         by_row=np.zeros((4, rows)),
     )
     return it._replace(factor=np.empty(_fill(p, it)))
@@ -66,7 +68,7 @@ def start(p: Problem) -> Iterate:
 
 @kernel
 def _fill(p: Problem, it: Iterate) -> int:
-    """Returns the length that the factor needs."""
+    """Initialises the iterate, and returns the length that the Cholesky factor needs."""
     for option in p.options:
         it.room[option.resource] -= option.weight * option.required
     for m in range(len(it.room)):
@@ -107,7 +109,11 @@ def _lay_out(p: Problem, room: Array, variables: Array, tasks: Array, variable_o
 
 @inline
 def _envelope(p: Problem, variable_of: Array, variables: Array, hits: Array) -> int:
-    """Variables meet in the Hessian only through a demand, so each row starts at the first variable that it meets."""
+    """Finds the envelope (skyline) and the blocks of the Hessian, and returns the envelope's size.
+
+    Variables are coupled only through a shared demand or task, so each row starts at the first variable that shares
+    one.
+    """
     for d in range(len(p.first_use) - 1):
         first = len(variables)
         for k in range(p.first_use[d], p.first_use[d + 1]):
@@ -130,10 +136,10 @@ def _envelope(p: Problem, variable_of: Array, variables: Array, hits: Array) -> 
 
 
 @inline
-def _weigh_barrier(p: Problem, it: Iterate, push: Array) -> None:
-    """Weights follow the benefits at stake, which differ a thousandfold, so that all items converge together.
+def _weigh_barrier(p: Problem, it: Iterate, weight_at_zero: Array) -> None:
+    """Sets the barrier's weights by the benefits at stake, which differ a thousandfold, so all items converge together.
 
-    `push` is left with the sum of the weights that hold each variable away from 0.
+    `weight_at_zero` receives the sum of the weights of the terms that keep each variable above 0.
     """
     for v in it.variables:
         v.barrier = abs(v.gain)
@@ -141,30 +147,33 @@ def _weigh_barrier(p: Problem, it: Iterate, push: Array) -> None:
         it.variables[it.hits[k].variable].barrier += p.uses[k].benefit
     for task in it.tasks:
         it.variables[task.extra].barrier = task.work
-    for i in range(len(push)):
-        push[i] = it.variables[i].barrier = max(it.variables[i].barrier, _LEAST_WEIGHT)
+    for i in range(len(weight_at_zero)):
+        weight_at_zero[i] = it.variables[i].barrier = max(it.variables[i].barrier, _LEAST_WEIGHT)
     for d in range(len(it.demands)):
         hits = it.hits[p.first_use[d] : p.first_use[d + 1]]
         for k in range(p.first_use[d], p.first_use[d + 1]):
             it.demands[d].barrier += p.uses[k].benefit / len(hits)
         for hit in hits:
-            push[hit.variable] += 2 * it.demands[d].barrier
+            weight_at_zero[hit.variable] += 2 * it.demands[d].barrier
 
 
 @inline
 def _centre(p: Problem, it: Iterate) -> None:
-    """Each variable starts where the barrier's push balances its rent, at prices so high that every row has room."""
-    push, allowance = it.spare, it.rows[-1]
-    _weigh_barrier(p, it, push)
-    for i in range(len(push)):
+    """Starts each variable where the barrier's gradient balances the price of its resources.
+
+    The starting prices are high enough that every constraint has slack.
+    """
+    weight_at_zero, allowance = it.scratch, it.rows[-1]
+    _weigh_barrier(p, it, weight_at_zero)
+    for i in range(len(weight_at_zero)):
         v = it.variables[i]
-        it.rows[v.row].multiplier += _OVERPRICE * push[i] * (v.weight > 0)
-        allowance.multiplier += _OVERPRICE * push[i] * (v.fetch > 0)
+        it.rows[v.row].multiplier += _OVERPRICE * weight_at_zero[i] * (v.weight > 0)
+        allowance.multiplier += _OVERPRICE * weight_at_zero[i] * (v.fetch > 0)
     for row in it.rows:
         row.slack = 1.0
-    for i in range(len(push)):
+    for i in range(len(weight_at_zero)):
         v, row = it.variables[i], it.rows[it.variables[i].row]
-        v.x = push[i] / (2 * push[i] + row.multiplier * v.weight + allowance.multiplier * v.fetch)
+        v.x = weight_at_zero[i] / (2 * weight_at_zero[i] + row.multiplier * v.weight + allowance.multiplier * v.fetch)
         v.low, v.high = v.barrier / v.x, v.barrier / (1 - v.x)
         row.slack -= v.weight * v.x
         allowance.slack -= v.fetch * v.x

@@ -12,13 +12,13 @@ from cachebench.jit import as_index, inline
 from cachebench_minlp.solver.iterate import Iterate
 from cachebench_minlp.solver.problem import Problem
 
-# A step may miss a row by this part of its slack. The next step makes up for it.
-_LOOSENESS = 0.1
+# Conjugate gradients stop when each row's residual is within this part of its slack. The next step corrects the rest.
+_CG_TOLERANCE = 0.1
 
 
 @inline
 def find_step(p: Problem, it: Iterate, mu: float) -> int:
-    """Leaves a step in every variable, hit and slack. Returns the number of conjugate-gradient iterations."""
+    """Computes the step of every variable, hit and slack. Returns the number of conjugate-gradient iterations."""
     _model_variables(it, mu)
     _eliminate_hits(p, it, mu)
     _factorise(it)
@@ -30,15 +30,15 @@ def find_step(p: Problem, it: Iterate, mu: float) -> int:
 
 @inline
 def _model_variables(it: Iterate, mu: float) -> None:
-    """The Hessian goes to `factor`, and the gradient to `step`."""
+    """Writes the variables' own terms of the Hessian to `factor`, and of the gradient to `step`."""
     for k in range(len(it.factor)):
         it.factor[k] = 0.0
     for i in range(len(it.variables)):
         v = it.variables[i]
         below, above = 1 / v.x, 1 / (1 - v.x)
         it.factor[as_index(v.at + i)] = v.low * below + v.high * above
-        rent = it.rows[as_index(v.row)].multiplier * v.weight + it.rows[-1].multiplier * v.fetch
-        it.step[i] = v.gain + mu * v.barrier * (below - above) - rent
+        resource_cost = it.rows[as_index(v.row)].multiplier * v.weight + it.rows[-1].multiplier * v.fetch
+        it.step[i] = v.gain + mu * v.barrier * (below - above) - resource_cost
     # The delay is work y^2 / f: for a binary y it is work / f, and in between no convex function is tighter.
     for task in it.tasks:
         extra = it.variables[task.extra]
@@ -48,36 +48,38 @@ def _model_variables(it: Iterate, mu: float) -> None:
         it.step[task.extra] += task.work * slowness**2
         it.factor[extra.at + task.extra] += curvature * slowness**2
         if task.opened >= 0:
-            spare = extra.x / share
-            it.step[task.opened] -= task.work * slowness * (1 + spare)
-            it.factor[it.variables[task.opened].at + task.opened] += curvature * spare**2
-            it.factor[extra.at + task.opened] -= curvature * spare * slowness
+            extra_part = extra.x / share
+            it.step[task.opened] -= task.work * slowness * (1 + extra_part)
+            it.factor[it.variables[task.opened].at + task.opened] += curvature * extra_part**2
+            it.factor[extra.at + task.opened] -= curvature * extra_part * slowness
 
 
 @inline
 def _eliminate_hits(p: Problem, it: Iterate, mu: float) -> None:
-    """A demand's block is a diagonal plus a constant, which Sherman and Morrison's formula inverts."""
+    """Eliminates the hits h. A demand's block is a diagonal plus a constant, which Sherman-Morrison inverts."""
     for d in range(len(it.demands)):
         demand, first, stop = it.demands[d], as_index(p.first_use[d]), as_index(p.first_use[d + 1])
-        target, give, drift = mu * demand.barrier, demand.slack / demand.multiplier, 0.0
-        crowding = target / demand.slack
+        target, denominator, step_sum = mu * demand.barrier, demand.slack / demand.multiplier, 0.0
+        demand_gradient = target / demand.slack
         for k in range(first, stop):
             hit = it.hits[k]
-            hit.over_h, hit.over_gap = 1 / hit.h, 1 / (it.variables[as_index(hit.variable)].x - hit.h)
-            hit.ease = 1 / (hit.low * hit.over_h + hit.high * hit.over_gap)
-            hit.step = hit.ease * (p.uses[k].benefit + target * (hit.over_h - hit.over_gap) - crowding)
-            give, drift = give + hit.ease, drift + hit.step
-        demand.ease = 1 / give
+            hit.inv_h, hit.inv_gap = 1 / hit.h, 1 / (it.variables[as_index(hit.variable)].x - hit.h)
+            hit.inv_hessian = 1 / (hit.low * hit.inv_h + hit.high * hit.inv_gap)
+            hit.step = hit.inv_hessian * (p.uses[k].benefit + target * (hit.inv_h - hit.inv_gap) - demand_gradient)
+            denominator, step_sum = denominator + hit.inv_hessian, step_sum + hit.step
+        demand.inv_hessian = 1 / denominator
         for k in range(first, stop):
             hit, i = it.hits[k], as_index(it.hits[k].variable)
-            at, tie = it.variables[i].at, hit.high * hit.over_gap
-            it.step[i] += target * hit.over_gap + tie * (hit.step - hit.ease * demand.ease * drift)
-            it.factor[as_index(at + i)] += hit.low * hit.over_h * tie * hit.ease
-            pull = demand.ease * tie * hit.ease
+            at, coupling = it.variables[i].at, hit.high * hit.inv_gap
+            it.step[i] += target * hit.inv_gap + coupling * (hit.step - hit.inv_hessian * demand.inv_hessian * step_sum)
+            it.factor[as_index(at + i)] += hit.low * hit.inv_h * coupling * hit.inv_hessian
+            rank_one = demand.inv_hessian * coupling * hit.inv_hessian
             for rival in range(first, stop):
                 other = it.hits[rival]
                 if other.variable <= i:
-                    it.factor[as_index(at + other.variable)] += pull * other.high * other.over_gap * other.ease
+                    it.factor[as_index(at + other.variable)] += (
+                        rank_one * other.high * other.inv_gap * other.inv_hessian
+                    )
 
 
 @inline
@@ -86,14 +88,14 @@ def _factorise(it: Iterate) -> None:
     factor = it.factor
     for i in range(len(it.variables)):
         v = it.variables[i]
-        whole = pivot = factor[as_index(v.at + i)]
+        diagonal = pivot = factor[as_index(v.at + i)]
         for j in range(as_index(v.first), i):
             above, entry = it.variables[j], factor[as_index(v.at + j)]
             for k in range(max(v.first, above.first), j):
                 entry -= factor[as_index(v.at + k)] * factor[as_index(above.at + k)]
             factor[as_index(v.at + j)] = entry = entry * factor[as_index(above.at + j)]
             pivot -= entry * entry
-        factor[as_index(v.at + i)] = 1 / np.sqrt(max(pivot, 1e-14 * whole))
+        factor[as_index(v.at + i)] = 1 / np.sqrt(max(pivot, 1e-14 * diagonal))
 
 
 @inline
@@ -114,13 +116,13 @@ def _solve(it: Iterate, vector: Array) -> None:
 
 @inline
 def _conjugate_gradients(it: Iterate, mu: float) -> int:
-    """Preconditioned by an estimate of the diagonal, from the pivots of K."""
+    """Corrects the step for the resource rows. The preconditioner is a diagonal, estimated from the pivots of K."""
     residual, direction, product, diagonal = it.by_row[0], it.by_row[1], it.by_row[2], it.by_row[3]
     for m in range(len(it.rows)):
         row = it.rows[m]
-        row.ease = row.slack / row.multiplier if row.barrier else 1.0
+        row.inv_hessian = row.slack / row.multiplier if row.barrier else 1.0
         row.step = mu * row.barrier / row.multiplier - row.slack if row.barrier else 0.0
-        residual[m], direction[m], diagonal[m] = row.slack + row.step - 1, 0.0, row.ease
+        residual[m], direction[m], diagonal[m] = row.slack + row.step - 1, 0.0, row.inv_hessian
     for i in range(len(it.step)):
         v = it.variables[i]
         root = it.factor[as_index(v.at + i)]
@@ -135,33 +137,33 @@ def _conjugate_gradients(it: Iterate, mu: float) -> int:
         for m in range(len(it.rows)):
             size += residual[m] ** 2 / diagonal[m]
             worst = max(worst, abs(residual[m]) / it.rows[m].slack)
-        if worst <= _LOOSENESS:
+        if worst <= _CG_TOLERANCE:
             return iteration
         for m in range(len(it.rows)):
             direction[m] = residual[m] / diagonal[m] + size / previous * direction[m]
         length, previous = size / _multiply(it, direction, product), size
         for m in range(len(it.rows)):
             residual[m] -= length * product[m]
-            it.rows[m].step -= length * direction[m] * it.rows[m].ease
+            it.rows[m].step -= length * direction[m] * it.rows[m].inv_hessian
         for i in range(len(it.step)):
-            it.step[i] -= length * it.spare[i]
+            it.step[i] -= length * it.scratch[i]
     return limit
 
 
 @inline
 def _multiply(it: Iterate, direction: Array, product: Array) -> float:
-    """Leaves K^-1 B' direction in `spare`, and returns the curvature along the direction."""
-    for i in range(len(it.spare)):
+    """Leaves K^-1 B' direction in `scratch`, and returns the curvature along the direction."""
+    for i in range(len(it.scratch)):
         v = it.variables[i]
-        it.spare[i] = v.weight * direction[as_index(v.row)] + v.fetch * direction[-1]
-    _solve(it, it.spare)
+        it.scratch[i] = v.weight * direction[as_index(v.row)] + v.fetch * direction[-1]
+    _solve(it, it.scratch)
     for m in range(len(it.rows)):
-        product[m] = it.rows[m].ease * direction[m]
+        product[m] = it.rows[m].inv_hessian * direction[m]
     fetched = curvature = 0.0
-    for i in range(len(it.spare)):
+    for i in range(len(it.scratch)):
         v = it.variables[i]
-        product[as_index(v.row)] += v.weight * it.spare[i]
-        fetched += v.fetch * it.spare[i]
+        product[as_index(v.row)] += v.weight * it.scratch[i]
+        fetched += v.fetch * it.scratch[i]
     product[-1] += fetched
     for m in range(len(it.rows)):
         curvature += direction[m] * product[m]
@@ -171,11 +173,11 @@ def _multiply(it: Iterate, direction: Array, product: Array) -> float:
 @inline
 def _recover_hits(p: Problem, it: Iterate) -> None:
     for d in range(len(it.demands)):
-        demand, drift = it.demands[d], 0.0
+        demand, step_sum = it.demands[d], 0.0
         for k in range(as_index(p.first_use[d]), as_index(p.first_use[d + 1])):
             hit = it.hits[k]
-            hit.step += hit.ease * hit.high * hit.over_gap * it.step[as_index(hit.variable)]
-            drift += hit.step
-        demand.step = -drift * demand.ease * demand.slack / demand.multiplier
+            hit.step += hit.inv_hessian * hit.high * hit.inv_gap * it.step[as_index(hit.variable)]
+            step_sum += hit.step
+        demand.step = -step_sum * demand.inv_hessian * demand.slack / demand.multiplier
         for k in range(as_index(p.first_use[d]), as_index(p.first_use[d + 1])):
-            it.hits[k].step -= it.hits[k].ease * demand.ease * drift
+            it.hits[k].step -= it.hits[k].inv_hessian * demand.inv_hessian * step_sum

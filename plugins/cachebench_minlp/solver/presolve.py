@@ -10,7 +10,7 @@ _ROUNDS = 4
 
 
 def presolve(p: Problem, state: Array) -> tuple[Problem, Array, float]:
-    """Settles more of `state`, in place. Returns the rest, its options' numbers, and the value of what is settled.
+    """Fixes more of `state`, in place. Returns the remaining problem, its options' numbers, and the fixed value.
 
     That value is minus infinity if the open options do not fit. The allowance counts as one more resource.
     """
@@ -53,7 +53,7 @@ def _shrink(
         if state[j] == FREE or (state[j] == OPEN and option.work > 0):
             options[count], kept[count], number[j] = option, j, count
             options[count].required = state[j] == OPEN
-            # What is sure to fit takes no part in its constraint.
+            # If all the options of a constraint fit together, their coefficients in it are dropped.
             options[count].weight *= wanted[option.resource] > room[option.resource]
             options[count].fetch *= state[j] == FREE and wanted[-1] > room[-1]
             count += 1
@@ -68,7 +68,7 @@ def _shrink(
                 uses[stop].option, uses[stop].benefit = number[use.option], use.benefit - base[d]
                 stop += 1
         if stop == first_use[demands] + 1:
-            # With no rival, h equals y.
+            # A demand with only one use has h = y, so its benefit moves into the option's cost.
             stop -= 1
             options[uses[stop].option].cost -= uses[stop].benefit
         elif stop > first_use[demands]:
@@ -95,7 +95,10 @@ def _measure_room(p: Problem, state: Array, room: Array, wanted: Array) -> None:
 
 @inline
 def _bracket_gains(p: Problem, state: Array, base: Array, least: Array, most: Array) -> None:
-    """What each option adds if all its free rivals open, and if none does. `base` is what a demand has already."""
+    """Bounds each option's gain: `least` if all the free options that share its demands open, and `most` if none does.
+
+    `base` receives each demand's benefit from the options that are already open.
+    """
     for j in range(len(state)):
         option = p.options[j]
         least[j] = most[j] = -option.cost - (option.work / p.capacity[option.resource] if option.work else 0.0)

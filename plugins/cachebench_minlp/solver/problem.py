@@ -1,4 +1,6 @@
-"""P5 and P6 in one form. An *option* y is a copy in a cache, or a task's offloading; a *use* h serves a demand by one.
+"""The patent's problems P5 and P6 in one form.
+
+An *option* y is a copy in a cache, or a task's offloading. A *use* h serves a demand by one option.
 
     maximise    sum benefit_k h_k - sum over open options (cost_j + work_j / f_j)
     subject to  h_k <= y_j,  and sum h_k <= 1 for each demand
@@ -25,10 +27,10 @@ CLOSED, OPEN, FREE = 0, 1, 2
 
 class Problem(NamedTuple):
     options: Array
-    """Any order is right. It is fastest when those that share demands are together, with the most shared last."""
+    """Options in any order. Solving is fastest if those that share demands are together, with the most shared last."""
     uses: Array
     first_use: Array
-    """(demands + 1,): a demand's uses are together. They are of options on different resources."""
+    """(demands + 1,): where each demand's uses start. A demand's uses must be of options on different resources."""
     capacity: Array
     allowance: float
 
@@ -36,7 +38,7 @@ class Problem(NamedTuple):
 def make_problem(
     options: Array, demand: Array, option: Array, benefit: Array, capacity: Array, allowance: float
 ) -> Problem:
-    """`demand`, `option` and `benefit` have a row for each use. Any integers can name the demands."""
+    """Builds a problem. `demand`, `option` and `benefit` have a row for each use, and any integers can name demands."""
     order = order_by(demand)
     uses = np.zeros(len(order), USE)
     uses["option"], uses["benefit"] = option[order], benefit[order]

@@ -11,17 +11,17 @@ from cachebench_minlp.solver.problem import Problem
 from cachebench_minlp.solver.shares import charge, divide
 
 _SWEEPS = 3
-_FAINT, _SURE = 0.05, 0.9
+_NEGLIGIBLE, _SURE = 0.05, 0.9
 # A knapsack's search ends after this many steps.
-_EFFORT = 2000
+_KNAPSACK_STEPS = 2000
 
 
-class _Filling(NamedTuple):
+class _Workspace(NamedTuple):
     chosen: Array
     room: Array
-    """Left in each resource, and then in the allowance."""
+    """The capacity left in each resource, and then in the allowance."""
     first_use: Array
-    """(options + 1,), into `use`."""
+    """(options + 1,): where each option's uses start in `use`."""
     use: Array
     demand_of: Array
     gain: Array
@@ -31,7 +31,7 @@ class _Filling(NamedTuple):
 
 
 def _grouped(keys: Array, count: int) -> tuple[Array, Array]:
-    """Key g's positions are members[first[g] : first[g + 1]]."""
+    """Returns (first, members), where the positions of key g are members[first[g] : first[g + 1]]."""
     return np.append(0, np.bincount(keys, minlength=count).cumsum()), order_by(keys)
 
 
@@ -58,9 +58,9 @@ def _value(p: Problem, chosen: Array, first: Array, members: Array, shares: Arra
 
 
 def round_off(p: Problem, opened: Array, price: Array) -> Array:
-    """A choice that fits, whatever `opened` and `price` are."""
-    count, likely = len(opened), np.flatnonzero(opened > _FAINT)
-    f = _Filling(
+    """Rounds the relaxed values `opened` to a choice, which is feasible whatever `opened` and `price` are."""
+    count, likely = len(opened), np.flatnonzero(opened > _NEGLIGIBLE)
+    f = _Workspace(
         np.zeros(count, np.bool_),
         np.append(p.capacity, p.allowance),
         *_grouped(p.uses["option"], count),
@@ -76,34 +76,41 @@ def round_off(p: Problem, opened: Array, price: Array) -> Array:
 
 @allocating_kernel
 def _fill(
-    p: Problem, f: _Filling, likely: Array, doubt: Array, price: Array, first: Array, members: Array, rank: Array
+    p: Problem,
+    f: _Workspace,
+    likely: Array,
+    minus_opened: Array,
+    price: Array,
+    first: Array,
+    members: Array,
+    rank: Array,
 ) -> None:
-    """`doubt` is minus how far each of the likely options is open."""
+    """Opens the `likely` options greedily, highest relaxed value first, and then improves one resource at a time."""
     for j in range(len(f.chosen)):
         _set(p, f, j, p.options[j].required)
-    for at in np.argsort(doubt):
+    for at in np.argsort(minus_opened):
         j = likely[at]
         option, m = p.options[j], p.options[j].resource
         if not f.chosen[j] and option.weight <= f.room[m] and option.fetch <= f.room[-1]:
-            rent = charge(option, price[m], p.capacity[m]) + price[-1] * option.fetch
-            _set(p, f, j, -doubt[at] > _SURE or _marginal(p, f, j) > rent)
+            resource_cost = charge(option, price[m], p.capacity[m]) + price[-1] * option.fetch
+            _set(p, f, j, -minus_opened[at] > _SURE or _marginal(p, f, j) > resource_cost)
 
     for sweep in range(_SWEEPS):
         for m in range(len(p.capacity)):
-            # The first sweep prices the allowance, lest the first caches spend it all.
+            # The first sweep charges for the allowance, or the first caches would spend it all.
             own, fetch_price = members[first[m] : first[m + 1]], price[-1] * (sweep == 0)
-            elastic, worthy = _appraise(p, f, own, fetch_price, rank)
-            ranked = np.argsort(rank[:worthy])
-            for at in range(worthy):
+            is_cpu, profitable = _rank_options(p, f, own, fetch_price, rank)
+            ranked = np.argsort(rank[:profitable])
+            for at in range(profitable):
                 ranked[at] = f.taken[ranked[at]]
-            if elastic:
+            if is_cpu:
                 _refill_cpu(p, f, m, own, ranked)
             else:
                 _refill_cache(p, f, m, own, ranked)
 
 
 @inline
-def _set(p: Problem, f: _Filling, j: int, chosen: bool) -> None:
+def _set(p: Problem, f: _Workspace, j: int, chosen: bool) -> None:
     option, change = p.options[j], int(chosen) - int(f.chosen[j])
     f.chosen[j] = chosen
     f.room[option.resource] -= change * option.weight
@@ -111,7 +118,7 @@ def _set(p: Problem, f: _Filling, j: int, chosen: bool) -> None:
 
 
 @inline
-def _marginal(p: Problem, f: _Filling, j: int) -> float:
+def _marginal(p: Problem, f: _Workspace, j: int) -> float:
     """What an option adds to the others that are chosen, apart from its CPU time."""
     gain: float = -p.options[j].cost
     for at in range(f.first_use[j], f.first_use[j + 1]):
@@ -133,21 +140,24 @@ def _break_even(p: Problem, j: int, gain: float) -> float:
 
 
 @inline
-def _appraise(p: Problem, f: _Filling, own: Array, fetch_price: float, rank: Array) -> tuple[bool, int]:
-    """Lists in `taken` those of a resource's options that gain. They share no demand, so their gains add up."""
-    elastic, worthy = False, 0
+def _rank_options(p: Problem, f: _Workspace, own: Array, fetch_price: float, rank: Array) -> tuple[bool, int]:
+    """Lists in `taken` a resource's options with a positive gain, and writes their sort keys to `rank`.
+
+    Returns whether the resource is a CPU, and how many were listed. The options share no demand, so their gains add up.
+    """
+    is_cpu, profitable = False, 0
     for j in own:
-        elastic |= p.options[j].work > 0
+        is_cpu |= p.options[j].work > 0
         f.gain[j] = _marginal(p, f, j) - fetch_price * p.options[j].fetch
         if f.gain[j] > 0 and not p.options[j].required:
-            f.taken[worthy], rank[worthy] = j, -_break_even(p, j, f.gain[j])
-            worthy += 1
-    return elastic, worthy
+            f.taken[profitable], rank[profitable] = j, -_break_even(p, j, f.gain[j])
+            profitable += 1
+    return is_cpu, profitable
 
 
 @inline
-def _empty(p: Problem, f: _Filling, own: Array) -> tuple[int, float]:
-    """Moves a resource's chosen options to `best`, and returns their number and gain. The required stay open too."""
+def _empty(p: Problem, f: _Workspace, own: Array) -> tuple[int, float]:
+    """Closes a resource's chosen options, except the required ones. Lists all in `best`, and returns (count, gain)."""
     count, gain = 0, 0.0
     for j in own:
         if f.chosen[j]:
@@ -157,11 +167,11 @@ def _empty(p: Problem, f: _Filling, own: Array) -> tuple[int, float]:
 
 
 @inline
-def _refill_cache(p: Problem, f: _Filling, m: int, own: Array, ranked: Array) -> None:
-    """A depth-first search of the knapsack, best a byte first."""
+def _refill_cache(p: Problem, f: _Workspace, m: int, own: Array, ranked: Array) -> None:
+    """Solves one cache's knapsack by a depth-first search, in order of gain per byte."""
     count, best = _empty(p, f, own)
     room, allowance, gain, depth, at = f.room[m], f.room[-1], 0.0, 0, 0
-    for _ in range(_EFFORT + len(ranked)):
+    for _ in range(_KNAPSACK_STEPS + len(ranked)):
         promising = at < len(ranked)
         if promising:
             j, option = ranked[at], p.options[ranked[at]]
@@ -186,7 +196,7 @@ def _refill_cache(p: Problem, f: _Filling, m: int, own: Array, ranked: Array) ->
 
 
 @inline
-def _refill_cpu(p: Problem, f: _Filling, m: int, own: Array, ranked: Array) -> None:
+def _refill_cpu(p: Problem, f: _Workspace, m: int, own: Array, ranked: Array) -> None:
     """Adds the tasks in turn, each if it gains more than it slows the others."""
     before, best = _empty(p, f, own)
     best -= divide(p.options, f.best[:before], p.capacity[m], f.shares)[0]
@@ -199,9 +209,9 @@ def _refill_cpu(p: Problem, f: _Filling, m: int, own: Array, ranked: Array) -> N
     for j in ranked:
         option, f.taken[count] = p.options[j], j
         if option.weight <= room and option.fetch <= allowance and f.gain[j] > charge(option, price, p.capacity[m]):
-            slower, dearer = divide(p.options, f.taken[: count + 1], p.capacity[m], f.shares)
-            if f.gain[j] > slower - delay:
-                count, gain, delay, price = count + 1, gain + f.gain[j], slower, dearer
+            new_delay, new_price = divide(p.options, f.taken[: count + 1], p.capacity[m], f.shares)
+            if f.gain[j] > new_delay - delay:
+                count, gain, delay, price = count + 1, gain + f.gain[j], new_delay, new_price
                 room, allowance = room - option.weight, allowance - option.fetch
     for j in f.taken[:count] if gain - delay > best else f.best[:before]:
         _set(p, f, j, True)

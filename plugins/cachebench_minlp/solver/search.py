@@ -14,7 +14,7 @@ from cachebench_minlp.solver.rounding import evaluate, round_off
 
 _ROUNDING = 1e-9
 # The part of the target gap that a relaxation may leave by stopping early.
-_SLOPPINESS = 0.1
+_RELAXATION_TOLERANCE = 0.1
 
 
 @dataclass
@@ -24,19 +24,22 @@ class Solution:
     """How much of its resource each option takes."""
     value: float
     bound: float = np.inf
-    """No plan is worth more."""
+    """An upper bound on the value of any feasible choice."""
     nodes: int = 0
     iterations: int = 0
     cg_iterations: int = 0
 
     @property
     def gap(self) -> float:
-        """Relative to the value, as HiGHS and SCIP report it."""
+        """The optimality gap, relative to the value, as HiGHS and SCIP report it."""
         return (self.bound - self.value) / max(abs(self.value), _ROUNDING)
 
 
 def solve(problem: Problem, gap: float, node_limit: int, incumbent: Array | None = None) -> Solution:
-    """The required options must fit, and so must `incumbent`, a choice with all of them that the answer will match."""
+    """Searches until the relative `gap` is proven, or for `node_limit` nodes.
+
+    The required options must fit. `incumbent` is a feasible choice that includes them, and the answer is never worse.
+    """
     required = problem.options["required"]
     chosen = required.copy() if incumbent is None else incumbent
     value, shares = evaluate(problem, chosen)
@@ -68,24 +71,24 @@ def _explore(problem: Problem, state: Array, best: Solution, gap: float) -> tupl
         return settled, None
     free, chosen = state[kept] == FREE, state == OPEN
     if not free.any():
-        return _offer(problem, chosen, best), None
+        return _update_incumbent(problem, chosen, best), None
     cutoff = _cutoff(best, gap)
-    # The root is always solved in full, for a plan that merely stays within the gap would never change anything.
-    relaxed = relax(rest, start(rest), settled, cutoff if best.nodes > 1 else -np.inf, _SLOPPINESS * gap)
+    # The root is always solved in full. Otherwise an incumbent within the gap, such as no change, would always stay.
+    relaxed = relax(rest, start(rest), settled, cutoff if best.nodes > 1 else -np.inf, _RELAXATION_TOLERANCE * gap)
     best.iterations += relaxed.iterations
     best.cg_iterations += relaxed.cg_iterations
     if relaxed.bound > cutoff or best.nodes == 1:
         chosen[kept] = round_off(rest, relaxed.opened, relaxed.price)
-        _offer(problem, chosen, best)
+        _update_incumbent(problem, chosen, best)
     if relaxed.bound <= _cutoff(best, gap):
         return relaxed.bound, None
-    # A fraction matters in proportion to the rent of what it takes.
+    # Branch on the most fractional option, weighted by its cost and the price of the resource that it takes.
     stake = relaxed.price[rest.options["resource"]] * rest.options["weight"] + np.abs(rest.options["cost"])
-    doubt = np.nan_to_num(relaxed.opened * (1 - relaxed.opened) * (stake + stake.mean()))
-    return relaxed.bound, int(kept[np.where(free, doubt, -1).argmax()])
+    priority = np.nan_to_num(relaxed.opened * (1 - relaxed.opened) * (stake + stake.mean()))
+    return relaxed.bound, int(kept[np.where(free, priority, -1).argmax()])
 
 
-def _offer(problem: Problem, chosen: Array, best: Solution) -> float:
+def _update_incumbent(problem: Problem, chosen: Array, best: Solution) -> float:
     value, shares = evaluate(problem, chosen)
     if value > best.value:
         best.chosen, best.shares, best.value = chosen, shares, value

@@ -8,7 +8,7 @@ from cachebench.jit import inline
 
 @inline
 def charge(option: Record, price: float, capacity: float) -> float:
-    """The least that an open option pays in delay and rent, when a unit of its resource costs `price`."""
+    """The least that an open option costs in delay and resource use, when a unit of its resource costs `price`."""
     if not option.work:
         return float(price * option.weight)
     share = max(min(np.sqrt(option.work / price), capacity), option.weight)
@@ -19,7 +19,7 @@ def charge(option: Record, price: float, capacity: float) -> float:
 def divide(options: Array, members: Array, capacity: float, shares: Array) -> tuple[float, float]:
     """Writes the best shares for `members`, which must fit. Returns their sum of work / share, and the CPU's price.
 
-    Shares go as the root of the work, except where a deadline demands more.
+    Shares are proportional to the square root of the work, except where a deadline demands more.
     """
     scale = np.inf
     while True:

@@ -23,7 +23,10 @@ class Ftrl(NamedTuple):
 
 
 def new_machines(count: int, features: int, rank: int, start_sd: float, ftrl: Ftrl, rng: np.random.Generator) -> Array:
-    """Latent vectors start at random, since zero has no gradient. `Z` is what gives that start, so it is not lost."""
+    """Creates `count` machines. Latent vectors start at random, since zero has no gradient.
+
+    FTRL recomputes each parameter from `Z`, so `Z` is set to the value that gives that start.
+    """
     machines = np.zeros((count, 3, 1 + features * (1 + rank)))
     theta = machines[:, THETA]
     theta[:, 1 + features :] = rng.normal(0, start_sd, (count, features * rank))
@@ -32,13 +35,13 @@ def new_machines(count: int, features: int, rank: int, start_sd: float, ftrl: Ft
 
 
 @inline
-def logit(theta: Array, x: Array, slope: Array) -> float:
-    """Also writes the logit's derivative by each parameter to `slope`."""
+def logit(theta: Array, x: Array, derivative: Array) -> float:
+    """Returns the logit for features `x`, and writes its derivative by each parameter to `derivative`."""
     features, total = len(x), theta[0]
-    slope[0] = 1
+    derivative[0] = 1
     for i in range(features):
         total += theta[1 + i] * x[i]
-        slope[1 + i] = x[i]
+        derivative[1 + i] = x[i]
     for first in range(1 + features, len(theta), max(features, 1)):
         summed = squares = 0.0
         for i in range(features):
@@ -46,12 +49,12 @@ def logit(theta: Array, x: Array, slope: Array) -> float:
             squares += (theta[first + i] * x[i]) ** 2
         total += (summed**2 - squares) / 2
         for i in range(features):
-            slope[first + i] = x[i] * (summed - theta[first + i] * x[i])
+            derivative[first + i] = x[i] * (summed - theta[first + i] * x[i])
     return float(total)
 
 
 def logits(theta: Array, x: Array) -> Array:
-    """(machines, items): `logit` for every pair, as matrix products in single precision."""
+    """Returns `logit` for every (machine, item) pair, by matrix products in single precision."""
     theta, columns, features = theta.astype(np.float32), x.T.astype(np.float32), x.shape[1]
     latent = theta[:, 1 + features :]
     latent = latent.reshape(len(theta), latent.shape[1] // max(features, 1), features)
@@ -71,10 +74,10 @@ def _add_squares(total: Array, values: Array) -> None:
 
 
 @inline
-def update(machine: Array, slope: Array, error: float, ftrl: Ftrl) -> None:
-    """One step. For the logistic loss `error` is the probability less the label."""
-    for k in range(len(slope)):
-        gradient, n = error * slope[k], machine[N, k]
+def update(machine: Array, derivative: Array, error: float, ftrl: Ftrl) -> None:
+    """Takes one FTRL step. For the logistic loss, `error` is the probability minus the label."""
+    for k in range(len(derivative)):
+        gradient, n = error * derivative[k], machine[N, k]
         root = math.sqrt(n + gradient**2)
         z = machine[Z, k] + gradient - (root - math.sqrt(n)) / ftrl.alpha * machine[THETA, k]
         machine[Z, k], machine[N, k] = z, n + gradient**2

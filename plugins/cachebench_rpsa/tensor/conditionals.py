@@ -8,9 +8,9 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.jit import allocating_kernel, as_index, inline
 
-# The rows of a block are factorised side by side, so that each step of Cholesky's method is a vector operation.
-# Not a power of two, so that one row's numbers do not all compete for the same lines of the processor's cache.
-_LANES = 80
+# A batch of this many rows is factorised together, so that each step of Cholesky's method is a SIMD operation. It is
+# not a power of two, so that one row's numbers do not all map to the same sets of the CPU cache.
+_BATCH = 80
 
 
 class Entries(NamedTuple):
@@ -27,18 +27,18 @@ class Entries(NamedTuple):
 def draw_rows(
     entries: Entries, first: Array, second: Array, alpha: float, mean: Array, precision: Array, noise: Array
 ) -> Array:
-    """Rows that are independent under the prior. `noise` is standard normal, with the shape of the result."""
+    """Draws rows that are independent under the prior. `noise` is standard normal, with the shape of the result."""
     count, rank = noise.shape
-    rows, pull = np.empty((count, rank)), precision @ mean
+    rows, prior_term = np.empty((count, rank)), precision @ mean
     design, gram = np.zeros((np.diff(entries.start).max(), _width(rank))), np.empty((_width(rank), _width(rank)))
-    system = np.zeros((rank + 1, rank, _LANES))
-    for begin in range(0, count, _LANES):
-        lanes = min(_LANES, count - begin)
-        for lane in range(lanes):
-            lines = design[: _design(entries, begin + lane, first, second, design)]
+    system = np.zeros((rank + 1, rank, _BATCH))
+    for begin in range(0, count, _BATCH):
+        size = min(_BATCH, count - begin)
+        for member in range(size):
+            lines = design[: _design(entries, begin + member, first, second, design)]
             np.dot(lines.T, lines, gram)
-            _set_up(system, lane, gram, alpha, precision, 1.0, pull)
-        _draw(system, noise[begin : begin + lanes], rows[begin : begin + lanes])
+            _set_up(system, member, gram, alpha, precision, 1.0, prior_term)
+        _draw(system, noise[begin : begin + size], rows[begin : begin + size])
     return rows
 
 
@@ -66,13 +66,16 @@ def draw_chain(
 
 @inline
 def _width(rank: int) -> int:
-    """Of a line of the design. Zeros pad it to a multiple of four, which BLAS multiplies faster."""
+    """The design matrix's width: rank + 1, padded with zeros to a multiple of four, which BLAS multiplies faster."""
     return (rank + 4) // 4 * 4
 
 
 @inline
 def _design(entries: Entries, row: int, first: Array, second: Array, design: Array) -> int:
-    """Writes a line for each of the row's entries: the product of its other two rows, then its value. Counts them."""
+    """Writes one row's design matrix, and returns its length.
+
+    Each of the row's entries gives a line: the product of its factors in the other two modes, and then its value.
+    """
     begin, count, rank = entries.start[row], entries.start[row + 1] - entries.start[row], first.shape[1]
     for k in range(count):
         at = as_index(begin + k)
@@ -85,43 +88,45 @@ def _design(entries: Entries, row: int, first: Array, second: Array, design: Arr
 
 
 @inline
-def _set_up(system: Array, lane: int, gram: Array, alpha: float, precision: Array, links: float, pull: Array) -> None:
-    """The lower triangle of the posterior precision P, and below it b, where the posterior mean is P^-1 b."""
-    rank = len(pull)
+def _set_up(
+    system: Array, member: int, gram: Array, alpha: float, precision: Array, neighbours: float, prior_term: Array
+) -> None:
+    """Writes the lower triangle of the posterior precision P, and below it b, where the posterior mean is P^-1 b."""
+    rank = len(prior_term)
     for i in range(rank):
         for j in range(i + 1):
-            system[i, j, lane] = links * precision[i, j] + alpha * gram[i, j]
-        system[rank, i, lane] = pull[i] + alpha * gram[rank, i]
+            system[i, j, member] = neighbours * precision[i, j] + alpha * gram[i, j]
+        system[rank, i, member] = prior_term[i] + alpha * gram[rank, i]
 
 
 @inline
 def _draw(system: Array, noise: Array, rows: Array) -> None:
     """With P = L L', each row becomes L'^-1 (L^-1 b + noise). The factorisation carries b along, which gives L^-1 b."""
-    lanes, rank = rows.shape
+    size, rank = rows.shape
     for j in range(rank):
         pivot = system[j, j]
         for i in range(j, rank + 1):
-            cell = system[i, j]
-            _subtract_dot(cell, system[i], system[j], j, lanes)
-            for lane in range(lanes):
-                cell[lane] = 1 / math.sqrt(cell[lane]) if i == j else cell[lane] * pivot[lane]
+            element = system[i, j]
+            _subtract_dot(element, system[i], system[j], j, size)
+            for member in range(size):
+                element[member] = 1 / math.sqrt(element[member]) if i == j else element[member] * pivot[member]
     for j in range(rank - 1, -1, -1):
-        cell = system[rank, j]
+        element = system[rank, j]
         for i in range(j + 1, rank):
-            for lane in range(lanes):
-                cell[lane] -= system[i, j, lane] * system[rank, i, lane]
-        for lane in range(lanes):
-            rows[lane, j] = cell[lane] = (cell[lane] + noise[lane, j]) * system[j, j, lane]
+            for member in range(size):
+                element[member] -= system[i, j, member] * system[rank, i, member]
+        for member in range(size):
+            rows[member, j] = element[member] = (element[member] + noise[member, j]) * system[j, j, member]
 
 
 @inline
-def _subtract_dot(target: Array, a: Array, b: Array, length: int, lanes: int) -> None:
-    """Three terms at a time, because loading and storing the target costs more than a product does."""
+def _subtract_dot(target: Array, a: Array, b: Array, length: int, size: int) -> None:
+    """Subtracts dot products, three terms at a time, since loading and storing the target costs more than a product."""
     for k in range(0, length - 2, 3):
         a0, a1, a2, b0, b1, b2 = a[k], a[k + 1], a[k + 2], b[k], b[k + 1], b[k + 2]
-        for lane in range(lanes):
-            target[lane] -= a0[lane] * b0[lane] + a1[lane] * b1[lane] + a2[lane] * b2[lane]
+        for member in range(size):
+            target[member] -= a0[member] * b0[member] + a1[member] * b1[member] + a2[member] * b2[member]
     for k in range(length - length % 3, length):
         a0, b0 = a[k], b[k]
-        for lane in range(lanes):
-            target[lane] -= a0[lane] * b0[lane]
+        for member in range(size):
+            target[member] -= a0[member] * b0[member]

@@ -45,7 +45,7 @@ def _rows(factors: Array, number: Array) -> Array:
 
 
 class Sampler:
-    """The chain outlives its data: after `observe` it carries on from where it was."""
+    """A Markov chain that is warm-started: after `observe` gives it new data, it continues from its last state."""
 
     def __init__(self, rank: int, spread: float, time_spread: float, rng: np.random.Generator) -> None:
         self._rank, self._spread, self._time_spread, self._rng = rank, spread, time_spread, rng

@@ -14,7 +14,7 @@ class Prior(NamedTuple):
 
 
 def draw_for_rows(rows: Array, spread: float, rng: np.random.Generator) -> Prior:
-    """For rows that are independent draws, around a mean whose own prior is centred on 0. W0 is I / `spread`."""
+    """Draws the prior of independent rows, whose mean has a hyperprior centred on 0. W0 is I / `spread`."""
     count, total = len(rows), np.ones(len(rows)) @ rows
     # The scatter about the rows' mean, plus the term for that mean's distance from 0.
     scatter = rows.T @ rows - np.outer(total, total) / (1 + count)
@@ -22,7 +22,7 @@ def draw_for_rows(rows: Array, spread: float, rng: np.random.Generator) -> Prior
 
 
 def draw_for_chain(rows: Array, spread: float, rng: np.random.Generator) -> Prior:
-    """For rows that are a random walk, from a start whose own prior is centred on 1."""
+    """Draws the prior of rows that are a random walk, whose start has a hyperprior centred on 1."""
     steps = np.diff(rows, axis=0)
     scatter = steps.T @ steps + np.outer(rows[0] - 1, rows[0] - 1) / 2
     return _draw(scatter, spread, len(rows), (rows[0] + 1) / 2, 2, rng)

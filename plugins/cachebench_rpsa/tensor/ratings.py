@@ -13,7 +13,7 @@ _FEWEST = 64
 
 
 class Ratings:
-    """A period is a fixed number of ratings, so that the chain suits any request rate and has no empty stretches."""
+    """The rating model. A time period is a fixed number of ratings, so any request rate suits it and none is empty."""
 
     def __init__(self, settings: TensorSettings, rng: np.random.Generator, log: Callable[[str, float], None]) -> None:
         self._settings, self._sampler = settings, Sampler(settings.rank, settings.spread, settings.time_spread, rng)
@@ -22,7 +22,7 @@ class Ratings:
         self._mean, self._sd, self._range = 1.0, 0.0, (0.0, 1.0)
 
     def add(self, user: Array, item: Array, rating: Array) -> None:
-        """A NaN is no rating."""
+        """Adds ratings, skipping NaN, and refits the tensor when enough are new."""
         rated = ~np.isnan(rating)
         first, self._count = self._count, self._count + int(rated.sum())
         self._ratings = grown(self._ratings, self._count)
@@ -45,7 +45,7 @@ class Ratings:
         self._log("rating_noise", self._sd / np.sqrt(self._sampler.alpha))
 
     def predict(self, users: Array, items: Array) -> Array:
-        """(users + 1, items), with a last row for strangers. Before the first fit every rating is the top one."""
+        """Returns (users + 1, items), with a last row for unknown users. Before any fit, all are the top rating."""
         if not self._posterior:
             return np.ones((len(users) + 1, len(items)), np.float32)
         ratings = self._posterior.latest(np.append(users, len(self._posterior.user)), items)

@@ -130,7 +130,7 @@ class Agent:
         self._remembered += len(transitions.reward)
 
     def learn(self) -> None:
-        """Runs `updates` gradient steps for every few new transitions: every 4 at first, and more as training goes on."""
+        """Runs `updates` gradient steps for every 4 new transitions at first, and less often as training goes on."""
         s = self._settings
         rounds = (self._remembered - self._learned) // min(4 + self._updates // 25, 2 * s.batch)
         if not s.train or not rounds:

@@ -64,7 +64,7 @@ class CandidateCopies:
         return cost
 
     def displace_in_turn(self, copy: Array) -> None:
-        """Revises `displaced` for taking these copies in order: later ones in a cache must evict more valuable items."""
+        """Revises `displaced` for taking these copies in order, so that later ones evict more valuable items."""
         displaced = self._room.displaced_in_turn(self.cache[copy], self.size_bytes[copy])
         self.displaced[copy] = np.minimum(displaced, 100 * self.value[copy])
 

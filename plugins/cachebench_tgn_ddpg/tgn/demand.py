@@ -39,7 +39,7 @@ class Demand:
         return positions(self.item, item)
 
     def favourites(self, cache: Array, row: Array) -> Array:
-        """The (cache, item) keys that pair each cache with the likeliest items of the group in its `row` of `choice`."""
+        """The keys that pair each cache with the likeliest items of the group in its `row` of `choice`."""
         count = min(_FAVOURITES, len(self.item))
         columns = np.argpartition(-self.choice[:, :-1], count - 1, axis=1)[row, :count]
         return pair_keys(cache[:, None], self.item[columns]).ravel()

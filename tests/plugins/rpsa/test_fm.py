@@ -82,14 +82,14 @@ def test_a_user_is_retrained_only_with_enough_samples_and_a_high_enough_mean_los
     made.pooled[0, fm.THETA], made.pooled[0, fm.Z] = -2, 2e9
     teach(made, 0, [1, 1, 1])
     teach(made, 1, [0] * 10 + [1, 1])
-    assert made.accounts["loss"] / made.accounts["samples"] == approx([2.127, 0.460], abs=1e-3)
+    assert made.user_stats["loss"] / made.user_stats["samples"] == approx([2.127, 0.460], abs=1e-3)
     assert not made.personal[:, fm.THETA].any()
 
     teach(made, 0, [0])
-    assert made.accounts[["samples", "retrainings"]].tolist() == [(0, 1), (12, 0)]
-    assert made.accounts["loss"][0] == 0 and made.personal[0, fm.THETA] > 0 and made.personal[1, fm.THETA] == 0
+    assert made.user_stats[["samples", "retrainings"]].tolist() == [(0, 1), (12, 0)]
+    assert made.user_stats["loss"][0] == 0 and made.personal[0, fm.THETA] > 0 and made.personal[1, fm.THETA] == 0
     teach(made, 1, [1])
-    assert made.accounts[["samples", "retrainings"]].tolist() == [(0, 1), (0, 1)]
+    assert made.user_stats[["samples", "retrainings"]].tolist() == [(0, 1), (0, 1)]
 
 
 def test_retraining_is_ftrl_over_that_users_own_samples_in_order():
