@@ -22,11 +22,9 @@ class Ideal(Predictor):
     def __init__(self, settings: IdealSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         assert setup.future and setup.future.true_rates is not None
-        self._rates, self._item_ids, self._user_ids = (
-            setup.future.true_rates,
-            setup.future.item_ids,
-            setup.future.user_ids,
-        )
+        self._rates = setup.future.true_rates
+        self._item_ids = setup.future.item_ids
+        self._user_ids = setup.future.user_ids
         self._past = np.zeros(0, _PAST)
 
     def predict(self, seen: Observation) -> Forecast:

@@ -22,7 +22,7 @@ def _evict_small(cache: Record, rows: Array) -> int:
             rows[row].hits = 0
             lists.move(cache.queues, rows, row, MAIN)
         elif rows[row].size > cache.ghost_quota:
-            # Its ghost would push out all the others, and then itself.
+            # This item's ghost would push out all the others, and then itself.
             return lists.take_oldest(cache.queues, rows, SMALL)
         else:
             return as_ghost(lists.move_oldest(cache.queues, rows, SMALL, GHOSTS))

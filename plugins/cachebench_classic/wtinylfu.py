@@ -66,7 +66,7 @@ def _choose_victim(cache: Record, rows: Array, main_quota: int) -> int:
             if cache.renew_winner:
                 lists.move_oldest(queues, rows, PROBATION, PROBATION)
             return candidate
-        # Its victims must be ahead of the candidate in probation, so that they are evicted first.
+        # The candidate's victims must be ahead of it in probation, so that they are evicted first.
         while queues[PROBATION].size < size - room:
             lists.move_oldest(queues, rows, PROTECTED, PROBATION)
         lists.move(queues, rows, candidate, PROBATION)

@@ -87,23 +87,19 @@ def _lay_out(p: Problem, room: Array, variables: Array, tasks: Array, variable_o
         variable_of[j] = -1 if option.required else i
         if not option.required:
             v = variables[i]
-            v.gain, v.weight, v.fetch, v.row, v.first = (
-                -option.cost,
-                option.weight / room[m],
-                option.fetch / room[-1],
-                m,
-                i,
-            )
+            v.gain = -option.cost
+            v.weight = option.weight / room[m]
+            v.fetch = option.fetch / room[-1]
+            v.row = m
+            v.first = i
             i += 1
         if option.work:
             v, task = variables[i], tasks[t]
             v.weight, v.row, v.first = 1.0, m, i if option.required else i - 1
-            task.opened, task.extra, task.work, task.least = (
-                variable_of[j],
-                i,
-                option.work / room[m],
-                option.weight / room[m],
-            )
+            task.opened = variable_of[j]
+            task.extra = i
+            task.work = option.work / room[m]
+            task.least = option.weight / room[m]
             i, t = i + 1, t + 1
 
 

@@ -51,11 +51,9 @@ class CandidateCopies:
         self.is_task, self.shared = prefetch.prices.is_task, prefetch.prices.shared
         self.miss, self.delay_s, self.discount = prefetch.miss, prefetch.delay_s, prefetch.source_saving
         self.load = seen.energy_price * prefetch.energy_j + byte_price * self.size_bytes
-        self.forecast_row, self.demand, self.forecast_chance = (
-            prefetch.forecast_row,
-            prefetch.demand,
-            prefetch.forecast_chance,
-        )
+        self.forecast_row = prefetch.forecast_row
+        self.demand = prefetch.demand
+        self.forecast_chance = prefetch.forecast_chance
         self.chance, self.earned, self._slots = prefetch.chance, prefetch.expected_saving, prefetch.wait_slots
 
     @property
@@ -70,5 +68,5 @@ class CandidateCopies:
 
 
 def column(values: Array | None, row: Array, missing: float) -> Array:
-    """These rows of a forecast's column, with `missing` where the forecast lacks the column or the row."""
+    """Picks rows of a forecast's column, with `missing` where the forecast lacks the column or the row."""
     return np.full(row.shape, float(missing)) if values is None else picked(values, row, missing)

@@ -22,13 +22,12 @@ _AFTER, _BEFORE = range(2)
 # - RECENCY and FREQUENCY count them, discounted quickly and slowly by how many requests the user has made since.
 # - FRESH_SHORT and FRESH_LONG count them, discounted by their age on scales of 4 and 32 slots.
 # - REQUESTED counts the user once if there is any.
-# From the requests just before and after earlier requests for the user's latest items:
+RECENCY, FREQUENCY, FREQUENCY_LONG, FRESH_SHORT, FRESH_LONG, REQUESTED, REQUESTED_LONG = range(7)
+# From the requests just before and after other requests for the user's latest items:
 # - NEXT is for items that followed the user's very last item.
 # - SOON favours the last few items and what followed them, while AROUND takes many items and both sides alike.
 # - REPEAT takes the place of those three for a following item that the user has already requested.
-RECENCY, FREQUENCY, FREQUENCY_LONG, FRESH_SHORT, FRESH_LONG, REQUESTED, REQUESTED_LONG, NEXT, SOON, AROUND, REPEAT = (
-    range(11)
-)
+NEXT, SOON, AROUND, REPEAT = range(7, 11)
 SIGNALS = REPEAT + 1
 # The columns of a user's weights: expected requests per plan in the short and the long term, and the effort, from 0 to
 # 1, which scales how much of the log is searched for that user.
@@ -306,11 +305,9 @@ def _signals(
         cache_pass, touched[0] = pass_count[0], 0
         while member < len(members) and members[member] >> 32 == cache:
             pass_count[0] += 1
-            last, weight, passes = (
-                last_of_user[members[member] & 0xFFFFFFFF],
-                weights[member],
-                (cache_pass, pass_count[0]),
-            )
+            last = last_of_user[members[member] & 0xFFFFFFFF]
+            weight = weights[member]
+            passes = (cache_pass, pass_count[0])
             _add_own_history(log, overwritten, last, sums, marks, touched, passes, weight, now_s, slot_s)
             if weight[EFFORT] > least_effort:
                 _add_covisits(
@@ -336,8 +333,10 @@ def _signals(
         shown = len(shared) * (cache < edges)
         # One loop lists the shared items (k < 0), then this cache's wanted items, and then the suggested ones.
         for k in range(-shown, want - first + suggested):
-            asked = k < want - first
-            item = shared[k] if k < 0 else wanted[first + k] & 0xFFFFFFFF if asked else touched[k - want + first + 1]
+            is_wanted = k < want - first
+            item = (
+                shared[k] if k < 0 else wanted[first + k] & 0xFFFFFFFF if is_wanted else touched[k - want + first + 1]
+            )
             if marks[item, _LISTED] != cache_pass:
                 marks[item, _LISTED], caches_out[rows], items_out[rows] = cache_pass, cache, item
                 for signal in range(SIGNALS * (marks[item, _TOUCHED] == cache_pass)):

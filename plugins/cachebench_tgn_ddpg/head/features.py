@@ -207,11 +207,9 @@ def _of_users(
     for row, user in enumerate(audience):
         user_row, out = users[user], inputs[row]
         share, last = _shared_features(user_row, clock, slot, totals, out), items[user_row.other]
-        out[_SHARED], out[_SHARED + 1], out[_SHARED + 2] = (
-            user_row.session,
-            user_row.total / 10,
-            np.exp(user_row.popularity - 2),
-        )
+        out[_SHARED] = user_row.session
+        out[_SHARED + 1] = user_row.total / 10
+        out[_SHARED + 2] = np.exp(user_row.popularity - 2)
         out[_SHARED + 3] = ((last.continued + 0.5) / last.total) ** 3
         out[_SHARED + 4] = (0.05 + last.changes) * 2
         out[_SHARED + 5], out[-1] = per_plan, per_plan * share + 1e-9
@@ -250,25 +248,16 @@ def _of_rows(
         if row == 0 or cache[row] != cache[row - 1]:
             # A new cache starts here. Summarise its audience, with each user weighted by their request rate.
             least = 1e-3 * per_plan / (edges if cache[row] < edges else 1000)
-            short_rate, long_rate, top, popularity, age, session, total, profile[:] = (
-                least,
-                least,
-                least,
-                0.0,
-                0.0,
-                0.0,
-                0.0,
-                0,
-            )
+            short_rate = long_rate = top = least
+            popularity = age = session = total = 0.0
+            profile[:] = 0
             while member < len(members) and members[member] >> 32 <= cache[row]:
                 if members[member] >> 32 == cache[row]:
                     user, weight = members[member] & 0xFFFFFFFF, weights[member, SHORT_RATE]
                     user_row = users[user]
-                    short_rate, long_rate, top = (
-                        short_rate + weight,
-                        long_rate + weights[member, LONG_RATE],
-                        max(top, weight),
-                    )
+                    short_rate = short_rate + weight
+                    long_rate = long_rate + weights[member, LONG_RATE]
+                    top = max(top, weight)
                     popularity, age = popularity + weight * user_row.popularity, age + weight * user_row.age
                     session, total = session + weight * user_row.session, total + weight * user_row.total
                     for timescale in range(len(profile)):
@@ -297,19 +286,16 @@ def _of_rows(
                 rest = 1.01 - signals[row, k] / (short_rate if k == covisitation.REQUESTED else long_rate)
                 out[SIGNAL_INPUTS + k] = rest * rest
             else:
-                out[SIGNAL_INPUTS + k] = 1 + 5000 * signals[row, k] / (
-                    long_rate if k == covisitation.FREQUENCY_LONG else short_rate
-                )
+                rate = long_rate if k == covisitation.FREQUENCY_LONG else short_rate
+                out[SIGNAL_INPUTS + k] = 1 + 5000 * signals[row, k] / rate
         for timescale in range(len(profile)):
             similarity = 0.0
             for column in range(semantics.shape[1]):
                 similarity += profile[timescale, column] * semantics[item[row], column]
             out[TASTE_INPUTS + timescale] = np.exp(np.float32(8 * similarity / short_rate - 2))
         ratio = (item_row.counts[-2] + 1) / popularity
-        out[TASTE_INPUTS + 2], out[TASTE_INPUTS + 3] = (
-            max(ratio, 1 / ratio) ** 2,
-            max(item_age / age, age / item_age) ** 2,
-        )
+        out[TASTE_INPUTS + 2] = max(ratio, 1 / ratio) ** 2
+        out[TASTE_INPUTS + 3] = max(item_age / age, age / item_age) ** 2
         out[TGN_INPUTS], out[TGN_INPUTS + 1] = 0.01 + 1000 * from_tgn[row, 0], 0.01 + 1000 * from_tgn[row, 1]
         expected = 0.5 * (short_rate + long_rate) + (0.1 * per_plan / edges if cache[row] < edges else 0)
         out[-1] = expected * (share + tgn_weight * (from_tgn[row, 1] - share) + 0.3 / totals[-2] + 1e-5)

@@ -21,8 +21,8 @@ from cachebench_tgn_ddpg.tgn.stream import Stream
 
 # How many items an edge node and a vehicle get a forecast for because of their signals, besides those they get anyway.
 _SUGGESTED = 200, 12
-# A total search effort of 1 is divided among the users by their request rates, or 1 for every this many requests in a
-# larger plan. No user gets more than 1.
+# The users share a search effort of 1 in proportion to their request rates. In a plan of more than this many requests
+# the total grows in proportion, but no user gets more than 1.
 _FULL_EFFORT_REQUESTS = 64
 # The span of `hazard.ENDS` whose rate serves as a user's long-term rate.
 _LONG_SPAN = 3
@@ -74,10 +74,8 @@ class Head:
         group = np.searchsorted(demand.group, self._stream.group_of(audience, cell[terminal]))[at]
         # Every edge node gets rows for the popular, new and just requested items, and for those at any edge node. A
         # vehicle gets rows for what it holds, what it has just requested, and its riders' groups' favourites.
-        shared, wanted = (
-            [self._popular, np.arange(self._known, len(seen.items)), requests.item, contents.item],
-            requested[:0],
-        )
+        shared = [self._popular, np.arange(self._known, len(seen.items)), requests.item, contents.item]
+        wanted = requested[:0]
         self._known = len(seen.items)
         if setup.caches > setup.edges:
             in_vehicle, at_edge = members >> 32 >= setup.edges, contents.cache < setup.edges

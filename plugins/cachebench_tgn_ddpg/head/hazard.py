@@ -34,12 +34,10 @@ class Hazard:
     """The model and its replay buffer. The last input is the log of a prior rate, and the MLP learns a factor on it."""
 
     def __init__(self, name: str, setup: Setup, inputs: int, width: int, rate: float, samples_per_step: int) -> None:
-        self._name, self._setup, self._device, self._samples_per_step = (
-            name,
-            setup,
-            setup.torch_device(),
-            samples_per_step,
-        )
+        self._name = name
+        self._setup = setup
+        self._device = setup.torch_device()
+        self._samples_per_step = samples_per_step
         with seeded(setup.rng):
             last = nn.Linear(width // 2, len(ENDS))
             layers = nn.Linear(inputs - 1, width), nn.Linear(width, width // 2), last

@@ -49,10 +49,8 @@ class RequestGraph:
 
     def __init__(self, settings: TgnSettings, groups: int, slot_s: float) -> None:
         self._settings, self.groups, self._slot_s = settings, groups, slot_s
-        self._of_groups, self._of_nodes = (
-            LatestEvents(OLD_EDGE_REQUESTS, EVENT),
-            LatestEvents(settings.neighbours, EVENT),
-        )
+        self._of_groups = LatestEvents(OLD_EDGE_REQUESTS, EVENT)
+        self._of_nodes = LatestEvents(settings.neighbours, EVENT)
         self._of_groups.reserve(groups)
         self._of_nodes.reserve(groups)
         self._similar = np.zeros((0, settings.virtual_degree), np.int64)

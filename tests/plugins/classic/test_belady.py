@@ -50,7 +50,7 @@ class PlainBelady(Updater):
 
     def evict(self, row, event):
         def rank(row):
-            """Of the items that are never used again, the one that was cached or used longest ago goes first."""
+            """Among the items that are never used again, the one that was cached or used longest ago goes first."""
             item, cached = self.held[row]
             last, following, _ = self.past_and_future(item, event)
             return -following, max(cached, (last, 0))

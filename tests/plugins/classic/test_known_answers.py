@@ -88,7 +88,7 @@ def test_wtinylfu_weighs_a_large_item_against_all_that_it_would_displace():
 
 @pytest.mark.parametrize(("renew_winner", "survivor"), [(False, "b"), (True, "c")])
 def test_wtinylfu_worked_example(renew_winner, survivor):
-    """c, d and x lose at the window's end. With two requests c then ties with a, but beats b if b's turn has come."""
+    """c, d and x are refused admission. With two requests c then ties with a, but beats b if b's turn has come."""
     outcomes = hits("wtinylfu", f"a a b c d x c e {survivor}", 3, **{"updater.renew_winner": renew_winner})
     assert outcomes == [False, True, *[False] * 6, True]
 

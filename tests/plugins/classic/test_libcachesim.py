@@ -37,7 +37,7 @@ def peer_hits(kind, items, capacity, sizes):
 @st.composite
 def cases(draw, policy, sizing):
     """Hypothesis draws the shape and a seed. Its own lists are too short to take the queues through their states."""
-    # Its S3-FIFO turns away whatever is not smaller than a tenth of the cache.
+    # libCacheSim's S3-FIFO turns away whatever is not smaller than a tenth of the cache.
     capacity = draw(st.integers(20, 200) if policy == "s3fifo" else st.integers(1, 60))
     largest = draw(st.integers(1, capacity // 10 - 1 if policy == "s3fifo" else capacity + 3))
     distinct = draw(st.integers(2, 6)) * (capacity if sizing == "counted" else capacity // largest + 2)

@@ -1,4 +1,4 @@
-"""Random problems, and three judges that share no code with the solver: brute force, HiGHS and SCIP."""
+"""Random problems, and three reference solvers that share no code with ours: brute force, HiGHS and SCIP."""
 
 import itertools
 import time
@@ -90,7 +90,7 @@ def worth(problem, chosen, shares):
 
 
 def brute_force(problem):
-    """For a `tiny_problem`. The CPU's price is found by bisection, for all choices at once."""
+    """The optimum of a `tiny_problem`. The CPU's price is found by bisection, for all choices at once."""
     options = problem.options
     choices = np.array(list(itertools.product([False, True], repeat=len(options))))
     low, high = np.zeros((len(choices), 1)), np.full((len(choices), 1), 1e4)
@@ -107,7 +107,7 @@ class Verdict(NamedTuple):
     value: float
     bound: float
     cpu_s: float
-    """In the solver alone, without building the model."""
+    """The time spent in the solver alone, without building the model."""
     finished: bool
 
 

@@ -113,7 +113,7 @@ def test_omega_is_fitted(repeats, omega):
 
 def test_returns_are_forecast_in_the_cell_of_the_user_who_will_make_them():
     def forecast_over_actual(returns):
-        """For the (cell, item) pairs that have just been requested."""
+        """Only the (cell, item) pairs that have just been requested count."""
         terms = FOG | {"workload.repeat_chance": 0.45, "workload.repeat_after_s": 20, "zipf": 0}
         expected = actual = 0
         for (seen, forecast, _), (then, _, _) in pairwise(probed(**terms, **{"predictor.returns": returns})[1][20:]):
@@ -144,7 +144,7 @@ A_RESULT = {"scorer.neighbour_weight": 1, "task_share": 1, "scenario.costs.local
 )
 def test_a_score_is_requests_times_rating_here_and_next_door(overrides, by_distance):
     def distance(seen):
-        """Wires from the one holder, on a square of four."""
+        """The hops from the one edge node that holds the item, on a square of four."""
         return np.array([0, 1, 1, 2])[np.arange(4) ^ seen.contents.cache.item()]
 
     class Given(Predictor):

@@ -1,4 +1,4 @@
-"""The lean layers and optimiser must do just what torch's own do."""
+"""The MLP's own forward pass and the optimiser's wrapper must train exactly as stock torch modules do."""
 
 import copy
 
