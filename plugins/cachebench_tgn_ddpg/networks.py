@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from cachebench.arrays import Array
 from cachebench.stages import Setup
@@ -26,7 +24,7 @@ def tensor(values: Array, device: torch.device) -> Tensor:
 
 
 class Mlp(nn.Sequential):
-    """Linear layers with a ReLU between each two. They are too small to repay a call of each module."""
+    """Linear layers with ReLUs between them. `forward` skips the module calls, which cost much for small layers."""
 
     def __init__(self, *linear: nn.Linear) -> None:
         super().__init__(linear[0], *(module for layer in linear[1:] for module in (nn.ReLU(), layer)))
@@ -39,32 +37,28 @@ class Mlp(nn.Sequential):
 
     @torch.no_grad()
     def follow(self, online: "Mlp", rate: float) -> None:
-        """Moves each weight this share of the way to the other network's."""
-        torch._foreach_lerp_(self.weights, online.weights, rate)
+        """A soft update: moves each weight the share `rate` of the way to that of `online`."""
+        for weight, target in zip(self.weights, online.weights, strict=True):
+            weight.lerp_(target, rate)
 
 
 class Adam:
-    """AdamW's steps, without the bookkeeping of `torch.optim`, which for a small network takes longer than they do."""
+    """A network's AdamW optimiser, which first clips the norm of the gradients if there is a `max_norm`."""
 
     def __init__(self, network: nn.Module, rate: float, decay: float = 0, max_norm: float | None = None) -> None:
         self.weights, self._max_norm = list(network.parameters()), max_norm
-        self._state = [(one, torch.zeros_like(one), torch.zeros_like(one), one.new_zeros(())) for one in self.weights]
-        self._settings: dict[str, Any] = {"lr": rate, "weight_decay": decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        self._adamw = torch.optim.AdamW(self.weights, rate, weight_decay=decay, fused=True)
 
     def descend(self, loss: Tensor) -> None:
         self.step(torch.autograd.grad(loss, self.weights, allow_unused=True))
 
-    @torch.no_grad()
     def step(self, gradients: Sequence[Tensor | None]) -> None:
-        """A weight with no gradient is left as it is."""
-        used = [
-            (one.contiguous(), *state) for one, state in zip(gradients, self._state, strict=True) if one is not None
-        ]
-        slopes, weights, means, squares, counts = map(list, zip(*used, strict=True))
+        """Takes one step, and may overwrite the gradients. A weight whose gradient is None is left as it is."""
+        for weight, gradient in zip(self.weights, gradients, strict=True):
+            weight.grad = None if gradient is None else gradient.contiguous()
         if self._max_norm:
-            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(slopes)))
-            slopes = list(torch._foreach_mul(slopes, (self._max_norm / (norm + 1e-6)).clamp(max=1.0)))
-        adamw(weights, slopes, means, squares, [], counts, fused=True, amsgrad=False, maximize=False, **self._settings)
+            nn.utils.clip_grad_norm_(self.weights, self._max_norm)
+        self._adamw.step()
 
 
 def weights_of(network: nn.Module, name: str) -> dict[str, Array]:
@@ -72,7 +66,7 @@ def weights_of(network: nn.Module, name: str) -> dict[str, Array]:
 
 
 def restore(network: nn.Module, name: str, setup: Setup) -> None:
-    """Takes up what `weights_of` gave in an earlier episode, if there was one."""
+    """Loads the weights that `weights_of` gave in an earlier episode, if there was one."""
     arrays = setup.weights.restore(weights_of(network, name))
     network.load_state_dict({key.removeprefix(f"{name}."): torch.as_tensor(array) for key, array in arrays.items()})
 
