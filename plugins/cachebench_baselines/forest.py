@@ -33,8 +33,8 @@ class Forest(NamedTuple):
         bins = np.column_stack([np.searchsorted(one, column) for one, column in zip(edges, x.T, strict=True)])
         model = HistGradientBoostingRegressor(loss="poisson", early_stopping=False, **settings).fit(bins, y, weight)
         # `_predictors` and `_baseline_prediction` are private, but scikit-learn has no public view of these trees, and
-        # saved weights must hold them as arrays. `GradientBoostingRegressor` exposes its trees, but has no Poisson
-        # loss.
+        # saved weights must hold them as arrays. Its public `predict` would also make a run over half as long again.
+        # `GradientBoostingRegressor` exposes its trees, but has no Poisson loss.
         trees = [tree.nodes for (tree,) in model._predictors]
         counts, nodes = [len(tree) for tree in trees], np.concatenate(trees)
         root = np.cumsum([0, *counts[:-1]])
