@@ -1,4 +1,4 @@
-"""Nobody sees the future, and all meet the same dice: the engine's side. tests/testing has the policies'."""
+"""Nobody sees the future, and all meet the same randomness: the engine's side. tests/testing has the policies'."""
 
 import gc
 import types
@@ -57,15 +57,15 @@ def test_later_requests_change_nothing_that_a_policy_is_shown_earlier(scenario, 
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_every_kind_of_policy_meets_the_same_dice_and_another_seed_does_not(scenario):
-    def dice(run):
+def test_every_kind_of_policy_meets_the_same_randomness_and_another_seed_does_not(scenario):
+    def draws(run):
         outcomes = run[1].outcomes
         return outcomes[["uncached_delay_s", "uncached_energy_j", "is_task"]].tolist(), run[0].input["hash"]
 
-    met = [dice(first_run(policy, scenario)) for policy in ("lru", "none", "random", "belady", "thompson", "tgn_ddpg")]
+    met = [draws(first_run(policy, scenario)) for policy in ("lru", "none", "random", "belady", "thompson", "tgn_ddpg")]
     assert all(one == met[0] for one in met)
     if first_run("lru", scenario)[0].seed_matters:
-        assert dice(watched_run("lru", original(True), scenario, seed=1)) != met[0]
+        assert draws(watched_run("lru", original(True), scenario, seed=1)) != met[0]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -137,7 +137,7 @@ def test_only_an_oracle_is_given_memory_of_the_workload(scenario, oracle, monkey
     monkeypatch.setattr(KernelDriver, "__init__", building)
     reached, _ = handed_over(original(True), scenario, oracle)
     machine, workload, network = private
-    # The port holds the updater's event.
+    # The call frame holds the updater's event.
     secret = arrays_among(reachable([original(True), workload, network, machine.state._replace(frame=None)]))
     assert any(np.may_share_memory(a, b) for a in arrays_among(reached) for b in secret) == oracle
     assert not any(isinstance(value, Trace | Workload | KernelDriver | Replay) for value in reached)
