@@ -1,4 +1,4 @@
-"""Nobody sees the future, and all meet the same dice: the engine's side. tests/conformance has the policies'."""
+"""Nobody sees the future, and all meet the same randomness: the engine's side. tests/testing has the policies'."""
 
 import gc
 import types
@@ -9,13 +9,13 @@ import pytest
 
 import cachebench
 from cachebench.config.compose import compose
-from cachebench.conformance import Subject, workloads
-from cachebench.conformance.probes import Idle
-from cachebench.conformance.workloads import terms
-from cachebench.engine.machine import Machine
+from cachebench.config.registry import Registry
+from cachebench.engine.driver import KernelDriver
 from cachebench.engine.replay import Replay
-from cachebench.registry import Registry
 from cachebench.stages import Placer, Plan
+from cachebench.testing.conformance import Subject, workloads
+from cachebench.testing.conformance.probes import Idle
+from cachebench.testing.conformance.workloads import scenario_overrides
 from cachebench.updaters import ADMIT, DECLINE, CompiledUpdater
 from cachebench.workload.prepare import Workload
 from cachebench.workload.trace import Trace
@@ -38,7 +38,7 @@ def with_another_future(published):
 
 def watched_run(policy, trace, scenario, **more):
     with watching() as watched:
-        result = cachebench.run(policy, trace=trace, **terms(scenario) | more)
+        result = cachebench.run(policy, trace=trace, **scenario_overrides(scenario) | more)
     return result, watched
 
 
@@ -51,21 +51,21 @@ def first_run(policy, scenario):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_later_requests_change_nothing_that_a_policy_is_shown_earlier(scenario, published):
     subject = Subject("decay", {}, REGISTRY)
-    first, second = (subject.usual(scenario, make(published)) for make in (original, with_another_future))
+    first, second = (subject.standard_run(scenario, make(published)) for make in (original, with_another_future))
     assert first.fault is second.fault is first.difference(second, CUT_S) is None
     assert first.difference(second)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_every_kind_of_policy_meets_the_same_dice_and_another_seed_does_not(scenario):
-    def dice(run):
+def test_every_kind_of_policy_meets_the_same_randomness_and_another_seed_does_not(scenario):
+    def draws(run):
         outcomes = run[1].outcomes
         return outcomes[["uncached_delay_s", "uncached_energy_j", "is_task"]].tolist(), run[0].input["hash"]
 
-    met = [dice(first_run(policy, scenario)) for policy in ("lru", "none", "random", "belady", "thompson", "tgn_ddpg")]
+    met = [draws(first_run(policy, scenario)) for policy in ("lru", "none", "random", "belady", "thompson", "tgn_ddpg")]
     assert all(one == met[0] for one in met)
     if first_run("lru", scenario)[0].seed_matters:
-        assert dice(watched_run("lru", original(True), scenario, seed=1)) != met[0]
+        assert draws(watched_run("lru", original(True), scenario, seed=1)) != met[0]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -121,26 +121,26 @@ def handed_over(trace, scenario, oracle=False):
             return ADMIT
 
     probe = plugin(oracle, placer=Keeps, updater=KeepsEvent)
-    cachebench.run("lru", trace=trace, plugins=[probe], placer="probe", updater="probe", **terms(scenario))
+    cachebench.run("lru", trace=trace, plugins=[probe], placer="probe", updater="probe", **scenario_overrides(scenario))
     return reached, sizes
 
 
 @pytest.mark.parametrize("oracle", [False, True], ids=["honest", "oracle"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_only_an_oracle_is_given_memory_of_the_workload(scenario, oracle, monkeypatch):
-    private, build = [], Machine.__init__
+    private, build = [], KernelDriver.__init__
 
     def building(machine, workload, network, *args, **flags):
         build(machine, workload, network, *args, **flags)
         private.extend([machine, workload, network])
 
-    monkeypatch.setattr(Machine, "__init__", building)
+    monkeypatch.setattr(KernelDriver, "__init__", building)
     reached, _ = handed_over(original(True), scenario, oracle)
     machine, workload, network = private
-    # The port holds the updater's event.
-    secret = arrays_among(reachable([original(True), workload, network, machine.state._replace(port=None)]))
+    # The call frame holds the updater's event.
+    secret = arrays_among(reachable([original(True), workload, network, machine.state._replace(frame=None)]))
     assert any(np.may_share_memory(a, b) for a in arrays_among(reached) for b in secret) == oracle
-    assert not any(isinstance(value, Trace | Workload | Machine | Replay) for value in reached)
+    assert not any(isinstance(value, Trace | Workload | KernelDriver | Replay) for value in reached)
 
 
 @pytest.mark.parametrize("oracle", [False, True], ids=["honest", "oracle"])

@@ -13,12 +13,16 @@ SHORT_NAMES = {
     **{key: f"workload.{key}" for key in ("items", "requests", "users", "zipf")},
     **{field.name: f"workload.{field.name}" for field in dataclasses.fields(TraceSettings)},
 }
-# Names from other tools, whose nearest spelling here is another thing.
-_MEANT = {"cache_size": ["capacity"], "size": ["capacity", "object_size"], "seeds": ["'seed=range(N)' in a comparison"]}
+# Suggestions for names that other tools use, where the closest spelling among our keys would mislead.
+_SUGGESTIONS = {
+    "cache_size": ["capacity"],
+    "size": ["capacity", "object_size"],
+    "seeds": ["'seed=range(N)' in a comparison"],
+}
 
 
 def is_filter(key: str) -> bool:
-    """Whether this is `keep` or `drop`, or one of their columns."""
+    """Whether this key is the row filter `keep` or `drop`, or one of its columns, as in `keep.method`."""
     return key.removeprefix("workload.").partition(".")[0] in ("keep", "drop")
 
 
@@ -31,6 +35,10 @@ def keys_of(schema: Any, prefix: str = "") -> Iterator[str]:
 
 
 def set_key(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, str], key: str, value: Any) -> None:
+    """Applies one override to `nodes`, the plain values by config group.
+
+    An unknown key is refused with a suggestion.
+    """
     head, dot, rest = key.partition(".")
     path = (SHORT_NAMES.get(head, head) + dot + rest).split(".")
     group = path.pop(0) if path[0] in GROUPS else ""
@@ -42,7 +50,7 @@ def set_key(nodes: dict[str, Any], schemas: dict[str, Any], choices: dict[str, s
             raise unknown(f"setting of {group} '{choices[group]}':", ".".join(path), {n.split(".")[0] for n in known})
         nested = [f"{group}.{name}" for group, schema in schemas.items() if group for name in keys_of(schema)]
         meant = [name for name in nested if key in (name.rpartition(".")[2], name.replace(".", "_"))]
-        if meant := meant or _MEANT.get(key, []):
+        if meant := meant or _SUGGESTIONS.get(key, []):
             raise InputError(f"unknown setting '{key}'. Did you mean {' or '.join(meant)}?")
         raise unknown("setting", key, [*known, *GROUPS, *SHORT_NAMES])
     if isinstance(value, list | tuple | range) and not group:

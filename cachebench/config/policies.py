@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cachebench.config.registry import Registry, load, read_yaml
 from cachebench.config.schema import STAGES
 from cachebench.errors import InputError, blaming
 from cachebench.hookspecs import Component
-from cachebench.registry import Registry, load, read_yaml
 
-_CALLS = {"predictor": "predict", "scorer": "score", "placer": "place", "updater": "evict"}
+_STAGE_METHODS = {"predictor": "predict", "scorer": "score", "placer": "place", "updater": "evict"}
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class PolicyFile:
 
 
 def portable(policy: Any) -> Any:
-    """Reads a path. Any other way to give a policy is returned as it is."""
+    """Reads a policy that is given as a YAML path into a `PolicyFile`. Any other value is returned unchanged."""
     if isinstance(policy, os.PathLike) or (isinstance(policy, str) and policy.lower().endswith((".yaml", ".yml"))):
         return PolicyFile(os.fspath(policy), read_yaml(Path(policy)))
     return policy
 
 
 def name_of(given: Any, registry: Registry) -> str:
-    """What results call a policy or a stage, however it is given."""
+    """Returns the name under which results list a policy or a stage, however it was given."""
     given = portable(given)
     if isinstance(given, PolicyFile):
         path = Path(given.path)
@@ -42,7 +42,7 @@ def name_of(given: Any, registry: Registry) -> str:
 
 
 def plain(value: Any) -> Any:
-    """An override's value as JSON can hold it."""
+    """Converts an override's value to one that JSON can hold."""
     if isinstance(value, PolicyFile):
         return value.path
     if isinstance(value, Component):
@@ -51,18 +51,21 @@ def plain(value: Any) -> Any:
 
 
 def direct_components(overrides: Mapping[str, Any], registry: Registry) -> dict[str, Component]:
-    """By group, the components that the overrides hold in place of names. One given as the policy finds its group."""
+    """Returns, by config group, the components that the overrides give as objects in place of names.
+
+    A component that is given as the policy is assigned to the stage whose method it implements.
+    """
     found = {}
     for key in ("workload", *STAGES, "policy"):
         given = overrides.get(key)
         if not isinstance(given, type | Component):
-            if any(hasattr(given, call) for call in _CALLS.values()):
+            if any(hasattr(given, call) for call in _STAGE_METHODS.values()):
                 name = type(given).__name__
                 raise InputError(f"give the class {name}, not an instance of it: each run builds its own.")
             if key == "policy" and not isinstance(given, str | PolicyFile | None):
                 raise InputError(f"a policy is a name, a YAML file, or a stage's class or Component, not {given!r}.")
             continue
-        component = given if isinstance(given, Component) else _described(given)
+        component = given if isinstance(given, Component) else _component_of(given)
         group = _stage_of(component) if key == "policy" else key
         if key == "policy" and group in overrides:
             raise InputError(f"both the policy {component.name} and {group}= choose the {group}. Give one of them.")
@@ -81,24 +84,28 @@ def direct_components(overrides: Mapping[str, Any], registry: Registry) -> dict[
     return found
 
 
-def _described(kind: type) -> Component:
+def _component_of(kind: type) -> Component:
     return Component(kind.__name__, (kind.__doc__ or "").strip().partition("\n")[0], kind)
 
 
 def _stage_of(component: Component) -> str:
     with blaming(f"component '{component.name}'", InputError):
         target = load(component)
-    # Its base class tells first, since a placer may well have a helper called `evict`.
+    # A cachebench base class takes precedence over method names, since a placer may have a helper called `evict`.
     bases = [base for base in getattr(target, "__mro__", ())[1:] if base.__module__.startswith("cachebench.")]
-    groups = [group for kind in (target, *bases) for group, call in _CALLS.items() if hasattr(kind, call)]
+    groups = [group for kind in (target, *bases) for group, call in _STAGE_METHODS.items() if hasattr(kind, call)]
     if not groups:
-        calls = ", ".join(_CALLS.values())
+        calls = ", ".join(_STAGE_METHODS.values())
         raise InputError(f"{component.name} is no stage, since it has none of the methods {calls}.")
     return groups[-1]
 
 
 def groups_set_by(file: PolicyFile, registry: Registry, within: tuple[str, ...] = ()) -> set[str]:
-    """The groups whose values a policy sets. The terms of the run, such as its capacity, are the same for all."""
+    """Returns the config groups whose values a policy file sets, directly or through the policies that it builds on.
+
+    A file that sets anything but `policy` and the stages is refused, since run settings such as the capacity must be
+    the same for all policies.
+    """
     content = dict(file.content)
     defaults = content.pop("defaults", [])
     if not content and not defaults:
@@ -106,8 +113,8 @@ def groups_set_by(file: PolicyFile, registry: Registry, within: tuple[str, ...] 
     if not isinstance(defaults, list):
         raise InputError(f"{file.path}: `defaults` must be a list, with lines such as `- override /updater: lru`.")
     chosen = [str(key).rpartition("/")[2] for entry in defaults if isinstance(entry, dict) for key in entry]
-    if stray := {*map(str, content), *chosen} - {"policy", *STAGES}:
-        raise InputError(f"{file.path} sets {min(stray)}, but a policy may set only `policy` and its four stages.")
+    if forbidden := {*map(str, content), *chosen} - {"policy", *STAGES}:
+        raise InputError(f"{file.path} sets {min(forbidden)}, but a policy may set only `policy` and its four stages.")
     for group, values in content.items():
         if not isinstance(values, dict):
             choose = f" To choose the {group}, put `- override /{group}: NAME` under `defaults`." * (group in STAGES)

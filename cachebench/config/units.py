@@ -1,4 +1,4 @@
-"""Settings that are written with a unit: capacities, the warm-up and durations."""
+"""Byte units, and the parsing of settings that are written with a unit: sizes, the warm-up and durations."""
 
 import re
 from fractions import Fraction
@@ -6,14 +6,19 @@ from typing import Literal, NamedTuple
 
 from cachebench.errors import InputError
 
-_BYTES: dict[str, Fraction | int] = {"b": 1} | {
-    prefix + suffix + ending: Fraction(base**power, parts)
-    for power, prefix in enumerate("kmgtp", 1)
-    for suffix, base in (("b", 1000), ("ib", 1024))
-    for ending, parts in (("", 1), ("it", 8))
+_PREFIXES = (
+    {"": 1}
+    | {letter: 1000**power for power, letter in enumerate("kMGTP", 1)}
+    | {f"{letter}i": 1024**power for power, letter in enumerate("KMGTP", 1)}
+)
+BYTE_UNITS: dict[str, float] = {
+    prefix + unit: count / 8 if unit == "bit" else count for prefix, count in _PREFIXES.items() for unit in ("B", "bit")
 }
+"""The number of bytes in each unit, by its symbol, such as kB, MiB or Gbit. Every value is exact."""
+# Settings may write a unit in any letter case, and accept bits only with a prefix.
+_BYTES = {symbol.lower(): Fraction(size) for symbol, size in BYTE_UNITS.items() if symbol != "bit"}
 BITS_SYMBOL = r"[KMGTP]i?b"
-"""A capital prefix shows that letter case matters to the writer, and then a small b is the symbol of the bit."""
+"""The pattern of a unit such as Mb. A capital prefix shows that the writer minds letter case, so b may mean bits."""
 _SECONDS: dict[str, Fraction | int] = {
     "ms": Fraction(1, 1000),
     "": 1,
@@ -40,7 +45,7 @@ def _split(text: str) -> tuple[Fraction, str | None]:
 
 
 def _refuse_bits_symbol(key: str, text: str) -> None:
-    """Many who write 100Mb mean bytes, and a guess could be wrong by a factor of eight."""
+    """Refuses a unit such as Mb. Many who write it mean bytes, so a guess could be wrong by a factor of eight."""
     if re.fullmatch(rf"[\d.eE+\-\s]+{BITS_SYMBOL}\s*", text):
         start = "".join(text.split())[:-1]
         raise InputError(f"{key}={text} could be bytes or bits. Say which: {key}={start}B or {key}={start}bit.")

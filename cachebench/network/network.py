@@ -1,4 +1,4 @@
-"""A scenario's network, ready to be asked about any moment."""
+"""A scenario's network, which gives the links and positions at any time."""
 
 import zlib
 from collections.abc import Callable
@@ -11,24 +11,26 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.background import meanwhile
 from cachebench.config.scenario import MAX_TERMINALS, ScenarioSettings
-from cachebench.dice import stream
 from cachebench.network.costs import Costs
 from cachebench.network.links import LINK, Links, connect, find_visits, nearest_edges, with_peer_counts
 from cachebench.network.mobility import Mobility
-from cachebench.network.peers import NOBODY, Peers, find_peers
+from cachebench.network.peers import NO_PEERS, Peers, find_peers
 from cachebench.network.radio import make_radio
 from cachebench.network.regions import ABSENT, Regions
 from cachebench.network.ring import RingRoad
+from cachebench.rng import stream
 
-# Bounds on one batch of links, which keep it in the processor's caches.
+# These bounds keep one batch of links small enough for the CPU cache.
 MAX_REQUESTS = 1 << 15
 _MAX_POSITIONS = 1 << 18
-# The numbers from which prefetches draw their fading begin here, beyond any request's.
-_PLAN_DRAWS = 1 << 32
+# Fading is a hash of the request number. Prefetches use numbers from here up, which no request has.
+_PREFETCH_FADING_BASE = 1 << 32
 _LAYOUTS: dict[str, Callable[[ScenarioSettings, int], Mobility]] = {"ring": RingRoad, "regions": Regions}
 
 
-class _Ahead(NamedTuple):
+class _NextBatch(NamedTuple):
+    """A batch of links that is being computed in the background, with the arguments that it is for."""
+
     time_s: Array
     user: Array
     first: int
@@ -36,10 +38,13 @@ class _Ahead(NamedTuple):
 
 
 class Network:
-    """Caches are numbered edge nodes first, then vehicles. Without mobility everyone shares one fixed link."""
+    """The edge nodes and terminals of a scenario, and the links between them.
+
+    Caches are numbered edge nodes first, then vehicles. Without a mobility model, all requests have one fixed link.
+    """
 
     users_move = False
-    """Whether users change terminals, so that only `locate` can say where they are."""
+    """True if users change terminals during the run. Then `locate` must be used in place of `terminal_of`."""
     notes: tuple[str, ...] = ()
 
     def __init__(self, scenario: ScenarioSettings, seed: int, mobility: Mobility | None = None) -> None:
@@ -52,12 +57,12 @@ class Network:
         self._mobility = mobility or self._lay_out(scenario, seed)
         self.edge_xy = self._mobility.edge_xy if self._mobility else np.zeros((self.edges, 2))
         self.neighbours = self._mobility.neighbours if self._mobility else np.zeros((self.edges, 0), np.int32)
-        self._seats = stream(seed, "seats").permutation(self.terminals)
+        self._terminal_order = stream(seed, "seats").permutation(self.terminals)
         self._fixed = np.zeros(self.edges, LINK)
         self._fixed["down_bps"] = self._fixed["up_bps"] = self.costs.access_bps
         self._fixed["cell"] = self._fixed["terminal"] = np.arange(self.edges)
         self._fixed["vehicle"] = -1
-        self._ahead: _Ahead | None = None
+        self._next_batch: _NextBatch | None = None
 
     def _lay_out(self, scenario: ScenarioSettings, seed: int) -> Mobility | None:
         layout = _LAYOUTS.get(scenario.layout)
@@ -65,35 +70,37 @@ class Network:
 
     @property
     def one_link(self) -> Array | None:
-        """An array of the link that every request has, if they all have the same."""
+        """An array that holds the one link that all requests have, or None if their links differ."""
         return None if self._mobility or self.users_move else self._fixed
 
     def terminal_of(self, user: Array) -> Array:
-        """Users take the terminals in a seeded order as they appear, and share them once all are taken."""
-        terminal: Array = self._seats[user % self.terminals]
+        """Returns each user's terminal. Users take terminals in a seeded order, and share them once all are taken."""
+        terminal: Array = self._terminal_order[user % self.terminals]
         return terminal
 
     def locate(self, time_s: float, last_request: Array) -> Array:
-        """The terminals of users 0, 1, 2, ..., given the number of each one's latest request."""
+        """Returns the terminals of users 0, 1, 2, ..., given the number of each user's latest request."""
         return self.terminal_of(np.arange(len(last_request)))
 
     def links(self, time_s: Array, user: Array, first: int) -> Links:
-        """Links for a batch of the workload's requests, starting at number `first`.
+        """Returns the links for a batch of the workload's requests, starting at request number `first`.
 
-        The batch after it is begun on another core.
+        The following batch is started in the background.
         """
-        ahead, self._ahead = self._ahead, None
-        if ahead and ahead.time_s is time_s and ahead.user is user and ahead.first == first:
-            links = ahead.links.result()
+        pending, self._next_batch = self._next_batch, None
+        if pending and pending.time_s is time_s and pending.user is user and pending.first == first:
+            links = pending.links.result()
         else:
             links = self._batch(time_s, user, first)
         if left := len(time_s) - links.stop:
-            self._ahead = _Ahead(time_s, user, links.stop, meanwhile(left, self._batch, time_s, user, links.stop))
+            self._next_batch = _NextBatch(
+                time_s, user, links.stop, meanwhile(left, self._batch, time_s, user, links.stop)
+            )
         return links
 
     def _batch(self, time_s: Array, user: Array, first: int) -> Links:
         if self._mobility is None:
-            return Links(self._fixed, NOBODY, first, len(time_s), 0)
+            return Links(self._fixed, NO_PEERS, first, len(time_s), 0)
         if isinstance(self._mobility, RingRoad):
             batch = slice(first, first + MAX_REQUESTS)
             return self._on_ring(self._mobility, self.ticks(time_s[batch]), self.terminal_of(user[batch]), first)
@@ -102,33 +109,33 @@ class Network:
         return self._links(xy, None, frame, self.terminal_of(user[first : first + len(frame)]), first)
 
     def snapshot(self, time_s: float) -> tuple[Array, Array, Array]:
-        """Every terminal's `MEAN_LINK`, its position, and its velocity."""
-        links = self._everyones_links(time_s, -1)
+        """Returns every terminal's `MEAN_LINK`, position and velocity at this time."""
+        links = self._all_links(time_s, -1)
         return with_peer_counts(links.link, links.peers), *self._motion(time_s)
 
     def prefetch_links(self, time_s: float, cache: Array) -> Links:
-        """The link of each cache that a plan prefetches to. An edge node's is a fixed one.
+        """Returns the link of each cache that a plan prefetches to. An edge node has a fixed link.
 
-        A vehicle's fading is drawn as a request's is, from a number that only the time and the vehicle decide.
+        A vehicle's fading is drawn like a request's, from a number that depends only on the time and the vehicle.
         """
-        first = _PLAN_DRAWS + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
-        link, peers, terminal = self._fixed.take(cache, mode="clip"), NOBODY, cache - self.edges
+        first = _PREFETCH_FADING_BASE + zlib.crc32(np.float64(time_s).tobytes()) * MAX_TERMINALS
+        link, peers, terminal = self._fixed.take(cache, mode="clip"), NO_PEERS, cache - self.edges
         if (to_vehicle := terminal >= 0).any():
-            everyone = self._everyones_links(time_s, first)
+            everyone = self._all_links(time_s, first)
             link[to_vehicle], peers = everyone.link[terminal[to_vehicle]], everyone.peers
         return Links(link, peers, first, first + len(link), 1)
 
     def _motion(self, time_s: float) -> tuple[Array, Array]:
-        """Positions, and velocities over the last tick."""
+        """Returns the terminals' positions, and their velocities over the last tick."""
         if self._mobility is None:
             return np.zeros((self.edges, 2)), np.zeros((self.edges, 2))
-        # A change of region is a jump, and says nothing of where anyone is heading.
+        # Moving to another region is a jump and not a motion, so velocities are 0 there.
         ago_s = [0] if isinstance(self._mobility, Regions) else [0, self._tick_s]
         xy = self._mobility.positions(self.ticks(np.array([time_s])) * self._tick_s - ago_s)
         return xy[0], (xy[0] - xy[-1]) / self._tick_s
 
-    def attendance(self, time_s: float) -> tuple[Array, Array]:
-        """Each terminal's id, and whether it is present."""
+    def presence_at(self, time_s: float) -> tuple[Array, Array]:
+        """Returns the id of whoever occupies each terminal, and whether each terminal is present."""
         present = np.ones(self.terminals, np.bool_)
         if isinstance(self._mobility, Regions):
             present = self._mobility.regions(self.ticks(np.array([time_s])) * self._tick_s)[0] != ABSENT
@@ -139,26 +146,27 @@ class Network:
         return tick
 
     def _frames(self, time_s: Array, first: int) -> tuple[Array, Array]:
-        """The ticks of the next batch of requests, and the place among them of each request's."""
+        """Returns the distinct ticks of the next batch of requests, and each request's frame: its index into them."""
         tick = self.ticks(time_s[first : first + MAX_REQUESTS])
         starts = np.diff(tick, prepend=tick[0] - 1) > 0
         ticks, frame = tick[starts][: max(1, _MAX_POSITIONS // self.terminals)], starts.cumsum() - 1
         return ticks, frame[: np.searchsorted(frame, len(ticks))]
 
     def _links(self, xy: Array, present: Array | None, frame: Array, terminal: Array, first: int) -> Links:
+        """Computes links from `xy`, the positions by frame and terminal, and from each request's frame and terminal."""
         present = np.ones(xy.shape[:2], np.bool_) if present is None else present
-        visit, opener = find_visits(frame, terminal, self.terminals)
-        frame, terminal = frame[opener], terminal[opener]
+        visit, first_request = find_visits(frame, terminal, self.terminals)
+        frame, terminal = frame[first_request], terminal[first_request]
         peers = find_peers(self.radio.v2v_range_m, self.vehicles, xy, present, frame, terminal)
         here = xy[frame, terminal]
         return self._connect(peers, here, nearest_edges(self.edge_xy, here), visit, first)
 
     def _on_ring(self, road: RingRoad, tick: Array, terminal: Array, first: int) -> Links:
-        """The same as `_links`, without finding every vehicle at every tick."""
-        visit, opener = find_visits(tick, terminal, self.terminals)
-        peers = road.peers(tick[opener] * self._tick_s, terminal[opener])
-        if len(peers.searches) < len(opener):
-            visit = visit[: opener[len(peers.searches)]]
+        """Does the work of `_links` on a ring road, without computing every vehicle's position at every tick."""
+        visit, first_request = find_visits(tick, terminal, self.terminals)
+        peers = road.peers(tick[first_request] * self._tick_s, terminal[first_request])
+        if len(peers.searches) < len(first_request):
+            visit = visit[: first_request[len(peers.searches)]]
         return self._connect(peers, *road.places(peers.searches["turns"]), visit, first)
 
     def _connect(self, peers: Peers, xy: Array, cell: Array, visit: Array, first: int) -> Links:
@@ -166,11 +174,14 @@ class Network:
         link = connect(self.radio, self.edge_xy, self.vehicles, terminal, xy, cell, visit, first)
         return Links(link, peers, first, first + len(link), 1)
 
-    def _everyones_links(self, time_s: float, first: int) -> Links:
-        """In the order of the terminals, as if each made a request from number `first`. -1 leaves out fast fading."""
+    def _all_links(self, time_s: float, first: int) -> Links:
+        """Returns one link for each terminal, as if the terminals made requests `first`, `first` + 1, and so on.
+
+        A `first` of -1 leaves out fast fading.
+        """
         tick, everyone = self.ticks(np.array([time_s])), np.arange(self.terminals)
         if self._mobility is None:
-            return Links(self._fixed, NOBODY, first, first + self.edges, 1)
+            return Links(self._fixed, NO_PEERS, first, first + self.edges, 1)
         if isinstance(self._mobility, RingRoad):
             return self._on_ring(self._mobility, tick.repeat(self.terminals), everyone, first)
         xy = self._mobility.positions(tick * self._tick_s)

@@ -1,4 +1,4 @@
-"""The ring road. A place on it is in turns, from 0 to 1, and is known in closed form at any time."""
+"""The ring road. A position on it is in turns (the fraction of a lap), and has a closed form at any time."""
 
 import math
 from typing import NamedTuple
@@ -7,26 +7,28 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import ScenarioSettings
-from cachebench.dice import stream
-from cachebench.jit import inline, kernel, natural
-from cachebench.network.peers import MOTION, NOBODY, SEARCH, Peers, Ring, turns_at
+from cachebench.jit import as_index, inline, kernel
+from cachebench.network.peers import MOTION, NO_PEERS, SEARCH, Peers, Ring, turns_at
+from cachebench.rng import stream
 
-_CANDIDATES_A_BATCH = 1 << 21
+_MAX_CANDIDATES = 1 << 21
 
 
 class _Lanes(NamedTuple):
+    """The vehicles of the two traffic lanes, one lane for each direction. Speeds are in laps a second."""
+
     vehicles: Array
-    """Those that go one way before the others."""
+    """The vehicle numbers, sorted by lane. Lane k is `vehicles[bounds[k] : bounds[k + 1]]`."""
     bounds: Array
     mean_hz: Array
     spread_hz: float
-    """The most that any differs from its lane's mean."""
+    """The largest difference between a vehicle's speed and the mean speed of its lane."""
 
 
 class RingRoad:
     """A two-way ring road with evenly spaced edge nodes, on which everyone keeps a steady speed.
 
-    Years without a request cost nothing.
+    Positions are computed directly from the time, so long gaps between requests need no simulation.
     """
 
     def __init__(self, scenario: ScenarioSettings, seed: int) -> None:
@@ -52,15 +54,18 @@ class RingRoad:
         return _on_circle(self._radius_m, turns_at(self._start, self._laps_hz, time_s[:, None]))
 
     def peers(self, time_s: Array, terminal: Array) -> Peers:
-        """For terminals at times in order. Where the times are far apart, it may cover only the first of them."""
+        """Lists the candidate peers of each terminal at its time. The times must be sorted.
+
+        If the times are far apart, the list of candidates may fill up, and the result then covers only the first ones.
+        """
         total, searches = len(self._lanes.vehicles), np.empty(len(terminal), SEARCH)
-        candidates = np.empty(max(2 * total, min(2 * total * len(terminal), _CANDIDATES_A_BATCH)), np.int32)
+        candidates = np.empty(max(2 * total, min(2 * total * len(terminal), _MAX_CANDIDATES)), np.int32)
         scratch = np.empty(2 * total + 2, np.int32), np.empty(total, np.int32)
         done = _search_lanes(self._lanes, self._ring, time_s, terminal, searches, candidates, *scratch)
-        return NOBODY._replace(searches=searches[:done], candidates=candidates, ring=self._ring)
+        return NO_PEERS._replace(searches=searches[:done], candidates=candidates, ring=self._ring)
 
     def places(self, turns: Array) -> tuple[Array, Array]:
-        """The position at each, and its nearest edge node."""
+        """Returns the xy position of each point on the ring, and its nearest edge node."""
         edges = len(self.edge_xy)
         cell = np.rint(turns * edges).astype(np.int32)
         return _on_circle(self._radius_m, turns), cell * (cell < edges)
@@ -91,19 +96,20 @@ def _search_lanes(
     starts: Array,
     bins: Array,
 ) -> int:
-    """Each lane is sorted by place now and then. It moves almost as one, so a widening margin allows for the rest.
+    """Fills `searches` with each terminal's candidate peers. Returns how many it made before `candidates` was full.
 
-    Returns how many searches it made before `candidates` was full.
+    The lanes are sorted by position only now and then. The vehicles of a lane have similar speeds, so in between, the
+    search window is shifted by the lane's mean speed and widened by the spread of the speeds.
     """
     total, listed, sorted_s, wasted = len(lanes.vehicles), 0, 0.0, np.inf
     for i in range(len(searches)):
-        now_s, search, own = time_s[i], searches[i], ring.motion[natural(terminal[i])]
-        # Sort again once the margin has cost about as much as that does.
+        now_s, search, own = time_s[i], searches[i], ring.motion[as_index(terminal[i])]
+        # Sort again once the extra candidates of the widened window have cost about as much as a sort.
         wasted += total * min(2 * lanes.spread_hz * (now_s - sorted_s), 1.0) if i else 0
         if wasted > 3 * total:
             if listed + 2 * total > len(candidates):
                 return i
-            _line_up(lanes, ring, now_s, listed, candidates, starts, bins)
+            _sort_by_position(lanes, ring, now_s, listed, candidates, starts, bins)
             listed, sorted_s, wasted = listed + 2 * total, now_s, 0.0
         search.time_s, search.terminal, search.turns = now_s, terminal[i], turns_at(own.start, own.laps_hz, now_s)
         for lane in range(2):
@@ -114,30 +120,33 @@ def _search_lanes(
             low = min(int(back * length), max(length - 1, 0))
             high = min(int((back + 2 * min(margin, 1.0)) * length) + 1, low + length)
             base = 2 * first + lane
-            search.first[lane], search.stop[lane] = starts[natural(base + low)], starts[natural(base + high)]
+            search.first[lane], search.stop[lane] = starts[as_index(base + low)], starts[as_index(base + high)]
     return len(searches)
 
 
 @inline
-def _line_up(lanes: _Lanes, ring: Ring, now_s: float, listed: int, queue: Array, starts: Array, bins: Array) -> None:
-    """A counting sort, with as many bins along each lane as it has vehicles. `starts` says where each bin begins.
+def _sort_by_position(
+    lanes: _Lanes, ring: Ring, now_s: float, listed: int, queue: Array, starts: Array, bins: Array
+) -> None:
+    """Sorts each lane's vehicles by position, and appends them to the first `listed` entries of `queue`.
 
-    After the `listed` entries of `queue`, a lane is listed twice over, so that a stretch across its start is one slice.
+    This is a counting sort with as many bins as the lane has vehicles, and `starts` receives where each bin begins.
+    Each lane is written twice in a row, so that a window that wraps around the ring is still one slice.
     """
     for lane in range(2):
         first, stop = lanes.bounds[lane], lanes.bounds[lane + 1]
         length, base = stop - first, 2 * first + lane
         for k in range(length + 1):
-            starts[natural(base + k)] = 0
-        for at in range(natural(first), stop):
-            motion = ring.motion[natural(lanes.vehicles[at])]
+            starts[as_index(base + k)] = 0
+        for at in range(as_index(first), stop):
+            motion = ring.motion[as_index(lanes.vehicles[at])]
             bins[at] = base + min(int(turns_at(motion.start, motion.laps_hz, now_s) * length), length - 1)
-            starts[natural(bins[at])] += 1
+            starts[as_index(bins[at])] += 1
         end = listed + 2 * first
         for k in range(length + 1):
-            end = starts[natural(base + k)] = end + starts[natural(base + k)]
-        for at in range(natural(first), stop):
-            place = starts[natural(bins[at])] = natural(starts[natural(bins[at])] - 1)
-            queue[place] = queue[natural(place + length)] = lanes.vehicles[at]
+            end = starts[as_index(base + k)] = end + starts[as_index(base + k)]
+        for at in range(as_index(first), stop):
+            place = starts[as_index(bins[at])] = as_index(starts[as_index(bins[at])] - 1)
+            queue[place] = queue[as_index(place + length)] = lanes.vehicles[at]
         for k in range(1, length + 1):
-            starts[natural(base + length + k)] = starts[natural(base + k)] + length
+            starts[as_index(base + length + k)] = starts[as_index(base + k)] + length

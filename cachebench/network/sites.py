@@ -1,4 +1,4 @@
-"""A network whose edge nodes are the locations of a trace: each request is served at its own."""
+"""A network with an edge node for each location (site) of a trace. Each request is served at its own site."""
 
 from dataclasses import dataclass, replace
 
@@ -6,17 +6,19 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.config.scenario import MAX_EDGES, MAX_TERMINALS, ScenarioSettings
-from cachebench.dice import stream
 from cachebench.errors import InputError
 from cachebench.network.links import Links
 from cachebench.network.network import MAX_REQUESTS, Network
-from cachebench.network.peers import NOBODY
+from cachebench.network.peers import NO_PEERS
 from cachebench.network.regions import square_grid
+from cachebench.rng import stream
 from cachebench.workload.prepare import Workload
 
 
 @dataclass
-class _Standing:
+class _Stationary:
+    """A mobility model in which no terminal moves."""
+
     edge_xy: Array
     neighbours: Array
     xy: Array
@@ -26,10 +28,11 @@ class _Standing:
 
 
 class SitedNetwork(Network):
-    """Without a radio, each site is one terminal on a fixed link.
+    """A network in which each request's site decides its edge node.
 
-    With one, each has a crowd of spots, of which a user takes the same at any site. A second row of terminals, at the
-    same spots, stands for those who have made no request for a stay, and so count as absent.
+    Without a radio, each site is one terminal on a fixed link. With a radio, each site has a fixed number of terminals
+    at seeded spots, and a user takes the terminal with the same index at every site. A second set of terminals at the
+    same spots stands for absent users: those with no request in the last `stay_periods` periods.
     """
 
     users_move = True
@@ -46,25 +49,27 @@ class SitedNetwork(Network):
         edges = edges or sites
         if edges > sites:
             raise InputError(f"edges={edges}, but the trace has {sites:,} locations. Lower it, or leave it out.")
-        self._crowd = max(scenario.presence.greatest, 1)
-        self._spots, self._stay_s = edges * self._crowd, scenario.presence.stay_periods * scenario.tick_s
+        self._per_site = max(scenario.presence.greatest, 1)
+        self._spots, self._stay_s = edges * self._per_site, scenario.presence.stay_periods * scenario.tick_s
         if self._spots > MAX_TERMINALS:
             raise InputError(f"{edges:,} sites hold over {MAX_TERMINALS:,} people. Lower scenario.presence.greatest.")
         shared = f"The {sites:,} locations share {edges:,} edge nodes, in turn by name."
         self.notes = (
             f"Each of the {sites:,} locations has its own edge node." if edges == sites else shared,
         ) * located
-        standing = None
+        stationary = None
         if scenario.has_radio:
             edge_xy, neighbours = square_grid(edges, scenario.edge_spacing_m)
             spot = scenario.edge_spacing_m * stream(seed, "mobility").uniform(-0.5, 0.5, (self._spots, 2))
-            standing = _Standing(edge_xy, neighbours, np.tile(edge_xy.repeat(self._crowd, axis=0) + spot, (2, 1)))
+            stationary = _Stationary(
+                edge_xy, neighbours, np.tile(edge_xy.repeat(self._per_site, axis=0) + spot, (2, 1))
+            )
             self.notes += (
                 "The edge nodes fill a grid by name, which makes their neighbours. "
                 f"A user is present at the site of their latest request for {self._stay_s:g} s.",
             )
         super().__init__(
-            replace(scenario, edges=edges, pedestrians=self._spots * (2 if standing else 1)), seed, standing
+            replace(scenario, edges=edges, pedestrians=self._spots * (2 if stationary else 1)), seed, stationary
         )
 
     def locate(self, time_s: float, last_request: Array) -> Array:
@@ -77,13 +82,13 @@ class SitedNetwork(Network):
         batch = slice(first, first + MAX_REQUESTS)
         terminal = self._terminal(self._site[batch], user[batch])
         if self._mobility is None:
-            return Links(self._fixed.take(terminal), NOBODY, first, first + len(terminal), 1)
+            return Links(self._fixed.take(terminal), NO_PEERS, first, first + len(terminal), 1)
         return self._links(self._mobility.positions(np.zeros(1)), None, np.zeros_like(terminal), terminal, first)
 
-    def attendance(self, time_s: float) -> tuple[Array, Array]:
+    def presence_at(self, time_s: float) -> tuple[Array, Array]:
         everyone = np.arange(self.terminals)
         return everyone, everyone < self._spots
 
     def _terminal(self, site: Array, user: Array) -> Array:
-        terminal: Array = (site % self.edges * self._crowd + user % self._crowd).astype(np.int64)
+        terminal: Array = (site % self.edges * self._per_site + user % self._per_site).astype(np.int64)
         return terminal

@@ -1,4 +1,4 @@
-"""A run over time: a row for each busy slot, with what its stages logged."""
+"""The time series of a run: a row for each slot that had a request, with the numbers that the stages logged."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ import numpy as np
 from cachebench.arrays import Array
 
 if TYPE_CHECKING:
-    from cachebench.engine.tally import Tally
+    from cachebench.engine.collectors import MetricsCollector
 
 Logs = dict[str, list[tuple[int, float]]]
 _COPIED = ("requests", "hits", "scored_requests", "requested_bytes", "backhaul_bytes", "prefetch_bytes", "energy_j")
 COLUMNS = ("time_s", *_COPIED, "delay_mean_s")
-"""Those that every finished run has."""
+"""The columns that the series of every finished run has. Logged numbers add more."""
 
 
-def series_columns(tally: Tally, logs: Logs) -> dict[str, Array]:
-    rows = tally.series
-    columns = {"time_s": rows["slot"] * tally.slot_s} | {name: rows[name].copy() for name in _COPIED}
+def series_columns(collector: MetricsCollector, logs: Logs) -> dict[str, Array]:
+    rows = collector.series
+    columns = {"time_s": rows["slot"] * collector.slot_s} | {name: rows[name].copy() for name in _COPIED}
     columns["delay_mean_s"] = rows["delay_s"] / rows["requests"]
     for name, entries in logs.items():
         row, value = np.array(entries).T
@@ -29,7 +29,7 @@ def series_columns(tally: Tally, logs: Logs) -> dict[str, Array]:
 
 
 def summarise_logs(logs: Logs) -> dict[str, dict[str, float | None]]:
-    """JSON has no NaN, so a figure that is not finite becomes None."""
+    """Returns the count, mean, min, max and last value of each log. JSON has no NaN, so non-finite values are None."""
     summaries: dict[str, dict[str, float | None]] = {}
     for name, entries in logs.items():
         values = np.array(entries)[:, 1]

@@ -1,4 +1,4 @@
-"""Which cell everyone is in, or is heading for."""
+"""Where users and vehicles are or are heading, and so which caches their requests can reach."""
 
 import numpy as np
 
@@ -7,17 +7,18 @@ from cachebench.stages import Observation, Setup
 
 
 def cells_of_caches(seen: Observation, setup: Setup) -> Array:
+    """The cell of each cache: an edge node's own, or the one that a vehicle is in now."""
     return np.concatenate([np.arange(setup.edges), seen.terminals.cell[: setup.caches - setup.edges]])
 
 
 def occupied(seen: Observation) -> Array:
-    """The rows of the terminals in which there is someone, or all of them if there is nobody."""
+    """The rows of `seen.terminals` that are in use, or all rows if none is."""
     someone = seen.terminals.id >= 0
     return np.flatnonzero(someone) if someone.any() else np.arange(len(someone))
 
 
 def chance_of_meeting(seen: Observation, setup: Setup) -> float:
-    """That a given vehicle is within a requester's range."""
+    """The probability that a given vehicle is within a requester's radio range."""
     terminals = occupied(seen)
     return float(seen.terminals.peers[terminals].mean() / max((terminals < setup.caches - setup.edges).sum(), 1))
 
@@ -30,3 +31,13 @@ def coming_cells(seen: Observation, setup: Setup) -> Array:
     distance = np.where(choices >= 0, np.square(setup.edge_xy[choices] - ahead[:, None]).sum(axis=2), np.inf)
     cells: Array = choices[np.arange(len(choices)), distance.argmin(axis=1)]
     return cells
+
+
+def audiences(cell: Array, vehicle: Array) -> tuple[Array, Array]:
+    """Counts each request, or user, in the audience of its cell's edge node and again in that of its vehicle.
+
+    `vehicle` is a cache number, or -1 for none. Returns (cache, row), where `row` indexes the arguments: first every
+    row with its edge node, and then the rows that have a vehicle with that vehicle.
+    """
+    in_vehicle = np.flatnonzero(vehicle >= 0)
+    return np.concatenate((cell, vehicle[in_vehicle])), np.concatenate((np.arange(len(cell)), in_vehicle))

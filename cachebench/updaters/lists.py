@@ -9,7 +9,7 @@ change those lists only with `enter`, `leave`, `move`, `move_oldest` and `take_o
 import numpy as np
 
 from cachebench.arrays import Array, Record, record
-from cachebench.jit import checked, natural
+from cachebench.jit import as_index, checked
 from cachebench.updaters.base import NO_ROW
 
 LINKS = {"older": np.int32, "newer": np.int32}
@@ -21,17 +21,17 @@ SEGMENT_LINKS = {"size": np.int64, **LINKS, "segment": np.int8}
 @checked
 def append(queue: Record, rows: Array, row: int) -> None:
     """Adds a row as the newest."""
-    newest = natural(queue.newest)
-    # Without a branch, which could not be predicted where lists are short.
-    alone = row * (newest == NO_ROW)
-    rows[natural(newest + alone)].newer = row
+    newest = as_index(queue.newest)
+    # An empty list is handled by arithmetic, because the CPU could not predict a branch where lists are short.
+    row_if_empty = row * (newest == NO_ROW)
+    rows[as_index(newest + row_if_empty)].newer = row
     rows[row].older, rows[row].newer = newest, NO_ROW
-    queue.oldest, queue.newest = queue.oldest + alone, row
+    queue.oldest, queue.newest = queue.oldest + row_if_empty, row
 
 
 @checked
 def unlink(queue: Record, rows: Array, row: int) -> None:
-    older, newer = natural(rows[row].older), natural(rows[row].newer)
+    older, newer = as_index(rows[row].older), as_index(rows[row].newer)
     if older:
         rows[older].newer = newer
     else:
@@ -51,10 +51,10 @@ def renew(queue: Record, rows: Array, row: int) -> None:
 
 @checked
 def pop_oldest(queue: Record, rows: Array) -> int:
-    """Removes and returns the oldest row, or NO_ROW."""
-    row = natural(queue.oldest)
+    """Removes and returns the oldest row, or returns NO_ROW if the list is empty."""
+    row = as_index(queue.oldest)
     if row:
-        newer = queue.oldest = natural(rows[row].newer)
+        newer = queue.oldest = as_index(rows[row].newer)
         if newer:
             rows[newer].older = NO_ROW
         else:
@@ -63,13 +63,13 @@ def pop_oldest(queue: Record, rows: Array) -> int:
 
 
 def segments(count: int) -> np.dtype[np.void]:
-    """The type of a cache's field that holds several lists, by number. Each knows the total `size` of its rows."""
+    """Returns the type of a cache's field that holds `count` lists. Each list keeps the total `size` of its rows."""
     return np.dtype((record(oldest=np.int32, newest=np.int32, size=np.int64), (count,)))
 
 
 @checked
 def enter(queues: Array, rows: Array, row: int, segment: int, size: int) -> None:
-    """Adds a row that is in no segment, as the newest of this one."""
+    """Adds a row that is in no segment to this segment, as its newest."""
     rows[row].segment, rows[row]["size"] = segment, size
     queues[segment]["size"] += size
     append(queues[segment], rows, row)
@@ -78,21 +78,21 @@ def enter(queues: Array, rows: Array, row: int, segment: int, size: int) -> None
 @checked
 def leave(queues: Array, rows: Array, row: int) -> None:
     """Takes a row out of its segment."""
-    queue = queues[natural(rows[row].segment)]
+    queue = queues[as_index(rows[row].segment)]
     queue["size"] -= rows[row]["size"]
     unlink(queue, rows, row)
 
 
 @checked
 def move(queues: Array, rows: Array, row: int, segment: int) -> None:
-    """Makes a row the newest of this segment, which may be its own."""
+    """Makes a row the newest of this segment, which may be the segment that it is already in."""
     leave(queues, rows, row)
     enter(queues, rows, row, segment, rows[row]["size"])
 
 
 @checked
 def move_oldest(queues: Array, rows: Array, source: int, target: int) -> int:
-    """Moves and returns the oldest row of `source`, or NO_ROW."""
+    """Moves the oldest row of `source` to the newest end of `target`. Returns it, or NO_ROW if `source` is empty."""
     row = take_oldest(queues, rows, source)
     if row:
         enter(queues, rows, row, target, rows[row]["size"])
@@ -101,8 +101,19 @@ def move_oldest(queues: Array, rows: Array, source: int, target: int) -> int:
 
 @checked
 def take_oldest(queues: Array, rows: Array, segment: int) -> int:
-    """Removes and returns the oldest row of a segment, or NO_ROW."""
+    """Removes and returns the oldest row of a segment, or returns NO_ROW if the segment is empty."""
     row = pop_oldest(queues[segment], rows)
     if row:
         queues[segment]["size"] -= rows[row]["size"]
     return row
+
+
+def first_list(caches: Array) -> Array | None:
+    """A view, by cache, of the first `LIST` or `segments` field in an updater's cache records, or None if it has none.
+
+    The engine watches this list's ends, in order to load the likely victim into the CPU cache before it is needed.
+    """
+    for name in caches.dtype.names or ():
+        if caches.dtype[name].base in (LIST, segments(1).base):
+            return np.asarray(caches)[name].reshape(len(caches), -1)[:, 0]
+    return None

@@ -8,8 +8,8 @@ import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.errors import InputError
-from cachebench.keys import distinct
-from cachebench.workload.limits import MAX_AMOUNT, check_requests
+from cachebench.sorting import distinct
+from cachebench.workload.memory_limits import MAX_AMOUNT, check_requests
 from cachebench.workload.trace import Attributes, Trace
 
 _INTEGERS = ("item", "user", "size_bytes", "location")
@@ -18,7 +18,7 @@ _NUMBERS = ("time_s", "rating", "use_time_s", "use_count", "deadline_s", "cycles
 
 
 def checked_trace(trace: Any, source: str) -> Trace:
-    """The same trace with arrays for columns. `source` names it in messages."""
+    """Returns the validated trace, with every column as a numpy array. `source` names it in error messages."""
     if not isinstance(trace, Trace):
         raise InputError(f"{source} must be a Trace, not {type(trace).__name__}.")
     count = len(_column(trace.item, f"{source}: item", None, "iu"))
@@ -41,8 +41,8 @@ def checked_trace(trace: Any, source: str) -> Trace:
     for name in _NAMES:
         if not isinstance(getattr(trace, name), Mapping | None):
             raise InputError(f"{source}: {name} must map each id to its text.")
-    facts = {name: _facts(getattr(trace, name), f"{source}: {name}") for name in ("items", "users")}
-    return replace(trace, **columns, **facts)  # type: ignore[arg-type]
+    attributes = {name: _checked_attributes(getattr(trace, name), f"{source}: {name}") for name in ("items", "users")}
+    return replace(trace, **columns, **attributes)  # type: ignore[arg-type]
 
 
 def _column(values: Any, what: str, count: int | None, kinds: str, dimensions: int = 1) -> Array:
@@ -54,20 +54,20 @@ def _column(values: Any, what: str, count: int | None, kinds: str, dimensions: i
         raise InputError(f"{what} has shape {array.shape}; it needs {dimensions} axes and one row for each item or id.")
     if array.size and array.dtype.kind not in kinds:
         raise InputError(f"{what} must be {'numbers' if 'f' in kinds else 'integers'}, not {array.dtype}.")
-    # Compiled code knows neither the other byte order nor floats of other widths.
+    # numba supports only the native byte order, and only floats of 32 or 64 bits.
     odd_float = array.dtype.kind == "f" and array.itemsize not in (4, 8)
     return array.astype(np.float64 if odd_float else array.dtype.newbyteorder("="), copy=False)
 
 
-def _facts(facts: Attributes | None, what: str) -> Attributes | None:
-    if facts is None:
+def _checked_attributes(attributes: Attributes | None, what: str) -> Attributes | None:
+    if attributes is None:
         return None
-    ids = _column(facts.ids, f"{what}.ids", None, "iu")
+    ids = _column(attributes.ids, f"{what}.ids", None, "iu")
     if len(distinct(ids)) < len(ids):
         raise InputError(f"{what}.ids lists an id twice.")
     columns = {
         name: _column(values, f"{what}.{name}", len(ids), "biuf", 2 if name == "features" else 1)
-        for name, values in vars(facts).items()
+        for name, values in vars(attributes).items()
         if values is not None and name != "ids"
     }
     for name, values in columns.items():

@@ -1,7 +1,8 @@
 """A shot-noise workload: items on topics are published, rise and fade, and users in taste groups request them.
 
-An item's first requests are a Poisson process whose rate follows age * exp(-age / peak). Each request may bring the
-same user back later, more often for a sticky item, and sticky items are also used longer and more times.
+An item's first requests, which are those that are not repeats, are a Poisson process whose rate follows age * exp(-age
+/ peak). Each request may be repeated later by the same user. An item's stickiness is a random factor that raises its
+chance of a repeat, its use time and its use count.
 """
 
 from collections.abc import Callable
@@ -11,21 +12,23 @@ from typing import Any
 import numpy as np
 
 from cachebench.arrays import Array
-from cachebench.dice import choose
 from cachebench.jit import inline, kernel
+from cachebench.rng import choose
 from cachebench.workload.builtin import TopicalSettings
 from cachebench.workload.trace import Attributes, Trace
 from cachebench.workload.zipf import zipf_shares
 
 RATING_TOP = 5.0
-# Items are published from this many peak ages before the start, so that the run opens on a living catalogue.
-HEAD_START = 3.0
-# Of requests. It stays in the processor's cache.
+# Publication starts this many peak ages before the run, so that popular items already exist when it begins.
+LEAD_PEAK_AGES = 3.0
+# The number of requests processed at a time, chosen so that intermediate arrays fit in the CPU cache.
 _CHUNK = 8192
 
 
 @dataclass(frozen=True)
 class TopicalRates:
+    """The true request rates of the topical workload, which only oracles see. It implements `TrueRates`."""
+
     volume: Array
     """Each item's expected first requests over its whole life."""
     published_s: Array
@@ -51,17 +54,17 @@ def generate(settings: TopicalSettings, rng: np.random.Generator) -> Trace:
     group_taste = rng.dirichlet(np.full(s.topics, s.group_breadth), s.groups)
     taste = rng.gamma(s.user_conformity * group_taste[group] + 0.01) + 1e-9
     taste /= taste.sum(axis=1, keepdims=True)
-    appetite = taste.T * rng.lognormal(0, s.activity_spread, s.users)
+    topic_demand = taste.T * rng.lognormal(0, s.activity_spread, s.users)
 
-    topic = rng.choice(s.topics, s.items, p=appetite.sum(axis=1) / appetite.sum())
+    topic = rng.choice(s.topics, s.items, p=topic_demand.sum(axis=1) / topic_demand.sum())
     peak_s = s.peak_age_s * rng.lognormal(0, s.peak_age_spread, s.items)
     stickiness = rng.uniform(0, 2, s.items)
     rates = TopicalRates(
         volume=zipf_shares(s.items, s.zipf),
-        published_s=rng.uniform(-HEAD_START * peak_s, duration_s),
+        published_s=rng.uniform(-LEAD_PEAK_AGES * peak_s, duration_s),
         peak_s=peak_s,
         topic=topic,
-        audience=appetite / appetite.sum(axis=1, keepdims=True),
+        audience=topic_demand / topic_demand.sum(axis=1, keepdims=True),
         repeat_chance=s.repeat_chance * stickiness,
         repeat_after_s=s.repeat_after_s,
     )
@@ -92,7 +95,7 @@ def generate(settings: TopicalSettings, rng: np.random.Generator) -> Trace:
 
 
 def _in_chunks(function: Callable[..., Array], *columns: Array) -> Array:
-    """Applies a function to long columns, with no long intermediate arrays."""
+    """Applies a function to long columns in chunks, to avoid large intermediate arrays."""
     count, head = len(columns[0]), function(*(column[:_CHUNK] for column in columns))
     whole = np.empty((count, *head.shape[1:]), head.dtype)
     whole[:_CHUNK] = head
@@ -113,10 +116,10 @@ def _features(kind: Array, s: TopicalSettings, rng: np.random.Generator) -> Arra
 def _draw(
     rates: TopicalRates, requests: int, duration_s: float, rng: np.random.Generator
 ) -> tuple[Array, Array, Array, Array]:
-    """Exactly `requests` requests within the run, and the volumes that they amount to."""
+    """Draws exactly `requests` requests. Returns their times, items and users, and the volumes rescaled to match."""
     youngest = np.maximum(-rates.published_s, 0) / rates.peak_s
     oldest = (duration_s - rates.published_s) / rates.peak_s
-    before, after = (_still_to_come(age, np.exp(-age)) for age in (youngest, oldest))
+    before, after = (_survival(age, np.exp(-age)) for age in (youngest, oldest))
     within = rates.volume * (before - after)
 
     def first_time_s(item: Array) -> Array:
@@ -128,10 +131,10 @@ def _draw(
     time_s = _in_chunks(first_time_s, item)
     user, topic = np.empty(requests, np.int64), rates.topic.astype(np.int16)[item]
     for one, audience in enumerate(rates.audience):
-        theirs = np.flatnonzero(topic == one)
-        user[theirs] = choose(rng, audience, len(theirs))
+        on_topic = np.flatnonzero(topic == one)
+        user[on_topic] = choose(rng, audience, len(on_topic))
 
-    # A first request and the returns that follow from it form a chain. Whole chains are kept until there are enough.
+    # A first request and its repeats form a chain. Chains are kept in order until there are enough requests.
     times, chains, asked = [time_s], [np.arange(requests)], item
     while len(asked):
         later = _in_chunks(lambda time_s: time_s + rng.exponential(rates.repeat_after_s, len(time_s)), times[-1])
@@ -147,24 +150,28 @@ def _draw(
 
 
 def _age_at(share: Array, low: Array, high: Array) -> Array:
-    """Inverts `_still_to_come`, which has no inverse in closed form, by bisection. It overwrites both bounds."""
+    """Inverts `_survival`, which has no inverse in closed form, by bisection. It overwrites both bounds."""
     exponent = -(low + high) / 2
     for _ in range(32):
-        _narrow(share, np.exp(exponent), exponent, low, high)
+        _bisect_step(share, np.exp(exponent), exponent, low, high)
     return high
 
 
 @kernel
-def _narrow(share: Array, decay: Array, exponent: Array, low: Array, high: Array) -> None:
-    """`exponent` is minus the middle. numpy raises e to it, several at a time."""
+def _bisect_step(share: Array, decay: Array, exponent: Array, low: Array, high: Array) -> None:
+    """Halves each interval [low, high] in place.
+
+    `exponent` is minus the midpoint, and `decay` is exp(exponent). The caller computes that with numpy, whose exp is
+    vectorised.
+    """
     for i in range(len(share)):
         below, middle, above = low[i], -exponent[i], high[i]
-        early = _still_to_come(middle, decay[i]) > share[i]
+        early = _survival(middle, decay[i]) > share[i]
         below, above = middle if early else below, above if early else middle
         low[i], exponent[i], high[i] = below, -(below + above) / 2, above
 
 
 @inline
-def _still_to_come(age: Any, decay: Any) -> Any:
+def _survival(age: Any, decay: Any) -> Any:
     """The share of an item's first requests that come after `age` peak ages. `decay` is exp(-age)."""
     return (1 + age) * decay

@@ -4,9 +4,9 @@ import numpy as np
 
 from cachebench.arrays import Array, pair_keys, record, split_keys
 from cachebench.stages import Forecast, Observation, Predictor, Setup
-from cachebench.toolkit.presence import coming_cells
+from cachebench.toolkit.presence import audiences, coming_cells
 from cachebench.toolkit.room import enough_candidates
-from cachebench_baselines.counts import audiences, pairs
+from cachebench_baselines.counts import pairs
 from cachebench_baselines.settings import IdealSettings
 
 _PAST = record(time_s=np.float64, item=np.int64, terminal=np.int64)
@@ -22,11 +22,9 @@ class Ideal(Predictor):
     def __init__(self, settings: IdealSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         assert setup.future and setup.future.true_rates is not None
-        self._rates, self._item_ids, self._user_ids = (
-            setup.future.true_rates,
-            setup.future.item_ids,
-            setup.future.user_ids,
-        )
+        self._rates = setup.future.true_rates
+        self._item_ids = setup.future.item_ids
+        self._user_ids = setup.future.user_ids
         self._past = np.zeros(0, _PAST)
 
     def predict(self, seen: Observation) -> Forecast:
@@ -40,20 +38,20 @@ class Ideal(Predictor):
         liking = by_cache[setup.edges :, topic[top]] * item_hz[top]
         favourites = top[np.argsort(-liking, axis=1, kind="stable")[:, :_FAVOURITES]]
         past, repeat_hz = self._repeats(seen, middle_s)
-        vehicle = seen.terminals.cache[past["terminal"]]
-        returns = pair_keys(*audiences(cell[past["terminal"]], vehicle, past["item"]))
+        repeat_cache, request = audiences(cell[past["terminal"]], seen.terminals.cache[past["terminal"]])
+        returns = pair_keys(repeat_cache, past["item"][request])
 
         keys = pairs(
             seen, setup.edges, popular, np.concatenate([returns, pair_keys(vehicles[:, None], favourites).ravel()])
         )
         cache, item = split_keys(keys)
         rate_hz = item_hz[item] * by_cache[cache, topic[item]]
-        rate_hz += np.bincount(np.searchsorted(keys, returns), np.append(repeat_hz, repeat_hz[vehicle >= 0]), len(keys))
+        rate_hz += np.bincount(np.searchsorted(keys, returns), repeat_hz[request], len(keys))
         after_request = self._rates.repeats(ids[popular], np.zeros(len(popular))).mean() * setup.slot_s
         return Forecast(cache, item, rate_hz * setup.slot_s, np.full(setup.caches, after_request))
 
     def _audiences(self, seen: Observation, audience: Array, cell: Array) -> Array:
-        """(caches, topics): each cache's share of a topic's requests. Users yet to appear could be anywhere."""
+        """Each cache's share of each topic's requests, as (caches, topics). Users not yet seen are spread evenly."""
         terminals, edges = len(cell), self.setup.edges
         by_terminal = np.zeros((terminals, len(audience)))
         np.add.at(by_terminal, seen.users.terminal, audience[:, self._user_ids[: len(seen.users)]].T)
@@ -63,7 +61,7 @@ class Ideal(Predictor):
         return np.vstack([by_cell, by_terminal[: self.setup.caches - edges]])
 
     def _repeats(self, seen: Observation, time_s: float) -> tuple[Array, Array]:
-        """The past requests that may still bring their user back, and at what rate."""
+        """The past requests that their users may still repeat, and the rate at which they do."""
         new = np.zeros(len(seen.requests), _PAST)
         new["time_s"], new["item"] = seen.requests.time_s, seen.requests.item
         new["terminal"] = seen.users.terminal[seen.requests.user]

@@ -1,12 +1,12 @@
-"""Who has requested what: every request so far, in pages that are chained by user."""
+"""Each user's past requests, stored as a linked list of fixed-size pages."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cachebench.arrays import Array, grown
-from cachebench.jit import kernel, natural, prefetch
-from cachebench.keys import order_by
+from cachebench.jit import as_index, kernel, prefetch
+from cachebench.sorting import order_by
 
 # A user's older requests are forgotten, so that a look-up's cost does not grow with the trace.
 _DEPTH = 4096
@@ -20,7 +20,7 @@ class Earlier(NamedTuple):
     """Ascending positions in a flattened table of users by items."""
     times: Array
     age: Array
-    """Requests by anyone since the last of them."""
+    """The number of requests, by anyone, since the pair's last one."""
 
 
 class History:
@@ -28,7 +28,7 @@ class History:
         self.clock = 0
         """The number of requests so far. They are numbered from 1."""
         self._pages, self._used = np.zeros((0, _PAGE, 2), np.int32), 0
-        """Each line has a request's item and number."""
+        """(pages, lines, 2): each line has a request's item and number."""
         self._previous, self._latest, self._count, self._column = (np.zeros(0, np.int32) for _ in range(4))
 
     def reserve(self, users: int, items: int) -> None:
@@ -42,7 +42,7 @@ class History:
         self.clock += len(item)
 
     def earlier(self, users: Array, items: Array) -> Earlier:
-        """`items` has no duplicates."""
+        """Finds which of these users have requested which of these items, which must be distinct."""
         latest, count = self._latest[users], self._count[users]
         found = np.empty((3, np.minimum(count, min(_DEPTH, len(items))).sum() + 1), np.int64)
         self._column[items] = np.arange(len(items))
@@ -56,7 +56,7 @@ class History:
 def _write(
     pages: Array, previous: Array, latest: Array, count: Array, used: int, user: Array, item: Array, first: int
 ) -> int:
-    """Returns how many pages are in use."""
+    """Appends the requests, numbered from `first`, to their users' pages. Returns how many pages are in use."""
     for k, who in enumerate(user):
         line = count[who] % _PAGE
         if not line:
@@ -78,29 +78,30 @@ def _find(
     listed: Array,
     found: Array,
 ) -> int:
-    """Fills `found` with the columns of `Earlier`, and counts its rows. `entry` is the last one made for each item.
+    """Fills `found` with the fields of `Earlier`, and returns the number of pairs.
 
-    Each line is written whether or not it is wanted, and then kept or not, since a branch could not be predicted.
+    `entry` holds each item's latest pair. Results are written unconditionally and kept by advancing a counter, because
+    the CPU could not predict a branch.
     """
     pairs = 0
     for row in range(len(latest)):
-        page, first, kept = natural(latest[row]), pairs, 0
+        page, first, kept = as_index(latest[row]), pairs, 0
         for _ in range(min(count[row], _DEPTH) // _PAGE):
-            page = natural(previous[page])
+            page = as_index(previous[page])
             prefetch(pages, 2 * _PAGE * page)
             prefetch(pages, 2 * _PAGE * page + _PAGE)
-        page = natural(latest[row])
+        page = as_index(latest[row])
         for back in range(min(count[row], _DEPTH)):
-            line = natural(count[row] - 1 - back) % _PAGE
-            listed[kept, 0], listed[kept, 1] = column[natural(pages[page, line, 0])], pages[page, line, 1]
-            kept = natural(kept + (listed[kept, 0] >= 0))
+            line = as_index(count[row] - 1 - back) % _PAGE
+            listed[kept, 0], listed[kept, 1] = column[as_index(pages[page, line, 0])], pages[page, line, 1]
+            kept = as_index(kept + (listed[kept, 0] >= 0))
             if not line:
-                page = natural(previous[page])
+                page = as_index(previous[page])
         for k in range(kept):
-            at = natural(listed[k, 0])
+            at = as_index(listed[k, 0])
             found[0, pairs], found[1, pairs], found[2, pairs] = row * len(entry) + at, 0, clock - listed[k, 1]
             new = entry[at] < first
             entry[at] += new * (pairs - entry[at])
-            found[1, natural(entry[at])] += 1
-            pairs = natural(pairs + new)
+            found[1, as_index(entry[at])] += 1
+            pairs = as_index(pairs + new)
     return pairs

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cachebench.cli.console import show
+from cachebench.cli.console import print_output
 
 if TYPE_CHECKING:
-    from cachebench.registry import Registry
+    from cachebench.config.registry import Registry
 
 _HELP = """\
 files, in place of those of an earlier report:
@@ -37,5 +37,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, registry: "Registry") -> int:
     from cachebench.reporting import write_report
 
-    show(f"{write_report(args.folder, args.against, args.at)}\n")
+    print_output(f"{write_report(args.folder, args.against, args.at)}\n")
     return 0

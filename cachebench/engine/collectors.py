@@ -1,0 +1,190 @@
+"""Adds up the outcomes of requests for the metrics, in a separate pass after each block has been served."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cachebench.arrays import Array, Record, grown, record
+from cachebench.engine.routes import NEIGHBOUR_EDGE, OWN_EDGE
+from cachebench.engine.state import Columns, deadline_of
+from cachebench.jit import as_index, inline, kernel, prefetch_once
+from cachebench.stages import Served, slot_of
+
+BY_PATH = record(requests=np.int64, requested_bytes=np.int64, delay_s=np.float64, energy_j=np.float64)
+TOTALS = record(
+    backhaul_bytes=np.int64,
+    prefetch_bytes=np.int64,
+    prefetch_energy_j=np.float64,
+    uncached_delay_s=np.float64,
+    uncached_energy_j=np.float64,
+    deadline_misses=np.int64,
+    rated=np.int64,
+    satisfaction=np.float64,
+)
+SLOT = record(
+    slot=np.int64,
+    requests=np.int64,
+    scored_requests=np.int64,
+    hits=np.int64,
+    requested_bytes=np.int64,
+    backhaul_bytes=np.int64,
+    prefetch_bytes=np.int64,
+    delay_s=np.float64,
+    energy_j=np.float64,
+)
+# A delay's histogram bin is the leading bits of its float32 value, which gives 1,024 bins for each doubling.
+_DROPPED_BITS = 13
+_LOOKAHEAD = 64
+
+
+class _Sums(NamedTuple):
+    series: Array
+    slot_s: float
+    by_path: Array
+    totals: Array
+    histogram: Array
+
+
+class MetricsCollector:
+    """The sums behind the metrics. `series` covers the whole run, and the other sums leave out the warm-up."""
+
+    def __init__(self, slot_s: float) -> None:
+        self.slot_s = slot_s
+        self._series, self.slots = np.zeros(0, SLOT), 0
+        self.by_path = np.zeros((2, len(Served)), BY_PATH)
+        """Sums by way of being served. Row 0 is for downloads, and row 1 for tasks."""
+        self.totals = np.zeros(1, TOTALS)
+        self._histogram = np.zeros(1 << (31 - _DROPPED_BITS), np.int64)
+
+    @property
+    def series(self) -> Array:
+        return self._series[: self.slots]
+
+    def add(self, w: Columns, first: int, outcomes: Array, scored: bool, outcome_index: Array | None = None) -> int:
+        """Adds a block of requests, starting at number `first`, and returns the bytes requested.
+
+        Request k of the block has `outcomes[k]`. If `outcome_index` is given, it has `outcomes[outcome_index[k]]`
+        instead. That index must be 0 or 1, and all the requests must then have one size.
+        """
+        count = len(outcomes if outcome_index is None else outcome_index)
+        self._series = grown(self._series, self.slots + count)
+        sums = _Sums(self._series, self.slot_s, self.by_path, self.totals, self._histogram)
+        self.slots, requested_bytes = _add(w, first, count, outcomes, outcome_index, sums, self.slots, scored)
+        return requested_bytes
+
+    def add_prefetches(self, size_bytes: int, backhaul_bytes: int, energy_j: float, scored: bool) -> None:
+        """Adds a plan's prefetches. In the series they count towards the latest slot that had a request."""
+        for table, energy in [(self.series[-1:], "energy_j"), (self.totals, "prefetch_energy_j")][: 1 + scored]:
+            table["prefetch_bytes"] += size_bytes
+            table["backhaul_bytes"] += backhaul_bytes
+            table[energy] += energy_j
+
+    def delay_quantiles(self, shares: Sequence[float]) -> list[float]:
+        """For each share, the least delay that this share of the requests do not exceed, to within 0.05%."""
+        counts = self._histogram.cumsum()
+        found = np.searchsorted(counts, np.ceil(np.round(np.multiply(shares, counts[-1]), 6))).astype(np.int32)
+        middle = (found << _DROPPED_BITS) + (1 << (_DROPPED_BITS - 1))
+        return [float(delay_s) for delay_s in np.where(found > 0, middle.view(np.float32), 0)]
+
+
+@kernel
+def _add(
+    w: Columns,
+    first: int,
+    count: int,
+    outcomes: Array,
+    outcome_index: Array | None,
+    sums: _Sums,
+    slots: int,
+    scored: bool,
+) -> tuple[int, int]:
+    """Returns the new number of rows in the series, and the bytes requested.
+
+    The work is split into several short loops, so that each can keep its sums in registers.
+    """
+    start = all_bytes = 0
+    while start < count:
+        slot = slot_of(w.time_s[as_index(first + start)], sums.slot_s)
+        slots += slots == 0 or sums.series[slots - 1].slot != slot
+        row, stop = (
+            sums.series[slots - 1],
+            _first_from(w.time_s, first + start, first + count, (slot + 1) * sums.slot_s) - first,
+        )
+        hits, requested_bytes, backhaul_bytes, delay_s, energy_j = 0, 0, 0, 0.0, 0.0
+        for k in range(start, stop):
+            out = _outcome(outcomes, outcome_index, k)
+            hits += out.served <= NEIGHBOUR_EDGE
+            requested_bytes += w.size_bytes[as_index(first + k)]
+            backhaul_bytes += out.backhaul_bytes
+            delay_s += out.delay_s
+            energy_j += out.energy_j
+        row.slot = slot
+        row.requests += stop - start
+        row.scored_requests += (stop - start) * scored
+        row.hits += hits
+        row.requested_bytes += requested_bytes
+        row.backhaul_bytes += backhaul_bytes
+        row.delay_s += delay_s
+        row.energy_j += energy_j
+        sums.totals[0].backhaul_bytes += backhaul_bytes * scored
+        all_bytes, start = all_bytes + requested_bytes, stop
+    if scored:
+        _add_totals(w, first, count, outcomes, outcome_index, sums.totals[0])
+        if outcome_index is None:
+            for k in range(count):
+                _add_path(outcomes[k], w.size_bytes[as_index(first + k)], 1, sums)
+        else:
+            ones = 0
+            for k in range(count):
+                ones += outcome_index[k]
+            for k in range(2):
+                _add_path(outcomes[k], w.size_bytes[first], ones if k else count - ones, sums)
+    return slots, all_bytes
+
+
+@inline
+def _outcome(outcomes: Array, outcome_index: Array | None, k: int) -> Record:
+    return outcomes[as_index(k if outcome_index is None else outcome_index[as_index(k)])]
+
+
+@inline
+def _first_from(time_s: Array, first: int, stop: int, end_s: float) -> int:
+    """The first request that comes no earlier than `end_s`, or `stop`."""
+    if time_s[stop - 1] < end_s:
+        return stop
+    while time_s[as_index(first)] < end_s:
+        first += 1
+    return first
+
+
+@inline
+def _add_totals(
+    w: Columns, first: int, count: int, outcomes: Array, outcome_index: Array | None, total: Record
+) -> None:
+    late, uncached_s, uncached_j = 0, total.uncached_delay_s, total.uncached_energy_j
+    for k in range(count):
+        out, request = _outcome(outcomes, outcome_index, k), as_index(first + k)
+        prefetch_once(w.deadline_s, w.item[as_index(first + min(k + _LOOKAHEAD, count - 1))])
+        late += out.delay_s > deadline_of(w, request)
+        uncached_s += out.uncached_delay_s
+        uncached_j += out.uncached_energy_j
+        if not np.isnan(w.rating[request]):
+            total.rated += 1
+            total.satisfaction += w.rating[request] * (out.served <= OWN_EDGE)
+    total.deadline_misses += late
+    total.uncached_delay_s, total.uncached_energy_j = uncached_s, uncached_j
+
+
+@inline
+def _add_path(out: Record, size_bytes: int, repeats: int, sums: _Sums) -> None:
+    """Adds `repeats` requests with this outcome to the sums for their way of being served, and to the histogram."""
+    path = sums.by_path[np.uint8(out.is_task), out.served]
+    path.requests += repeats
+    path.requested_bytes += repeats * size_bytes
+    delay_s, energy_j = path.delay_s, path.energy_j
+    # Repeated addition rounds exactly as adding the requests one by one does. A multiplication would not.
+    for _ in range(repeats):
+        delay_s, energy_j = delay_s + out.delay_s, energy_j + out.energy_j
+    path.delay_s, path.energy_j = delay_s, energy_j
+    sums.histogram[np.float32(out.delay_s).view(np.uint32) >> _DROPPED_BITS] += repeats

@@ -1,0 +1,155 @@
+"""Calls the compiled kernels from Python, after making room in the state for whatever each call may add."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cachebench.arrays import Array, grown, split_keys
+from cachebench.config.run_settings import RunSettings
+from cachebench.engine import allocation, caching, offload_rules, rows, serving, transfers
+from cachebench.engine import state as st
+from cachebench.engine.adapters import Adapter
+from cachebench.engine.single_cache.inline_updater import MIN_REQUESTS_TO_INLINE, loop_with_inlined
+from cachebench.engine.single_cache.serving import loop_for_compiled, loop_for_python
+from cachebench.network.links import Links
+from cachebench.network.network import Network
+from cachebench.stages import ANY_CACHE, Copies, Observation, Scores, TaskRule, TaskTable
+from cachebench.workload.prepare import Workload
+
+BLOCK = 1 << 16
+"""The most requests that a kernel serves before Python has control again."""
+
+
+class KernelDriver:
+    """Owns the engine's state, and offers each operation on it as a method."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        network: Network,
+        capacity_bytes: Array,
+        updater: Adapter,
+        settings: RunSettings,
+        observed: bool,
+    ) -> None:
+        self._workload, self._updater = workload, updater
+        self.model = st.Model(network.costs, network.radio)
+        self.state = allocation.initial_state(workload, network, capacity_bytes, updater, settings, observed)
+        self.run: Any = self.state.run[0]
+        self._rules = offload_rules.default_rules(network.edges)
+        self._transfers, self._served = transfers.TransferStorage("tasks" in workload.has), 0
+        self._single_cache_loop = loop_for_compiled if updater.compiled else loop_for_python
+        if updater.compiled and not self.state.network and workload.requests >= MIN_REQUESTS_TO_INLINE:
+            self._single_cache_loop = loop_with_inlined(updater.compiled, updater.calls)
+        self._outcomes = np.zeros(BLOCK, st.OUTCOME)
+        self._details = np.zeros(BLOCK, st.DETAIL)
+
+    @cached_property
+    def columns(self) -> st.Columns:
+        workload, catalogue = self._workload, self._workload.catalogue
+        return st.Columns(
+            time_s=workload.time_s,
+            item=workload.item,
+            size_bytes=workload.size_bytes,
+            user=workload.user,
+            rating=workload.rating,
+            use_time_s=workload.use_time_s,
+            use_count=workload.use_count,
+            due_s=workload.due_s,
+            input_bytes=catalogue.input_bytes,
+            cycles=catalogue.cycles,
+            deadline_s=catalogue.deadline_s,
+        )
+
+    def serve(self, links: Links, first: int, stop: int) -> tuple[Array, Array]:
+        """Serves requests `first` to `stop - 1`. The next call overwrites the outcomes and details returned."""
+        # A request adds at most two copies: one at its edge node, and one in its vehicle.
+        self._reserve_transfers(self.columns.time_s[first], 2 * (stop - first))
+        self._served = stop
+        outcomes, details = self._outcomes[: stop - first], self._details[: stop - first]
+        with self._updater.reporting():
+            serving.serve(self.state, self.model, self.columns, self._rules, links, first, outcomes, details)
+        return outcomes, details
+
+    def serve_single_cache(self, first: int, block: st.Columns) -> Array:
+        """Serves a block of requests on the single-cache path. Returns 1 for each hit and 0 for each miss."""
+        self._reserve(len(block.item))
+        self.state = self.state._replace(buckets=grown(self.state.buckets, len(block.deadline_s)))
+        hits = np.empty(len(block.item), np.uint8)
+        with self._updater.reporting():
+            self._single_cache_loop(self.state, self.model, block, first, hits)
+        return hits
+
+    def holds(self, copies: Copies) -> Array:
+        held = np.zeros(len(copies), np.bool_)
+        if len(copies):
+            rows.mark_held(self.state, copies.cache, copies.item, held)
+        return held
+
+    def drop(self, now_s: float, copies: Copies) -> None:
+        self._reserve(0)
+        with self._updater.reporting():
+            serving.drop_copies(self.state, now_s, copies.cache, copies.item)
+
+    def clear(self, now_s: float, caches: Array) -> None:
+        """Resets the caches, transfers, CPU queues and scores of departed vehicles, so that others can reuse them."""
+        self._reserve(0)
+        s, leaving = self.state, np.zeros(len(self.state.caches), np.bool_)
+        leaving[caches] = True
+        with self._updater.reporting():
+            caching.empty(s, now_s, leaving)
+        self._updater.restart(caches)
+        transfers.cancel(s, leaving)
+        s.cpu_free_s[caches] = -np.inf
+        if self.run["has_scores"]:
+            owner = split_keys(s.score_keys)[0]
+            kept = (owner == ANY_CACHE) | ~leaving[owner]
+            self.state = s._replace(score_keys=s.score_keys[kept], score_values=s.score_values[kept])
+
+    def prefetch(self, now_s: float, links: Links, copies: Copies, size_bytes: Array) -> tuple[int, float]:
+        """Returns backhaul bytes and joules. Sets `size_bytes` to 0 for each task result that could not be fetched."""
+        self._reserve_transfers(now_s, len(copies))
+        with self._updater.reporting():
+            return serving.prefetch_copies(
+                self.state, self.model, self.columns, links, now_s, copies.cache, copies.item, size_bytes
+            )
+
+    def set_scores(self, seen: Observation, scores: Scores) -> None:
+        # Free the old scores first, so that two tables are never in memory at once.
+        self.state = self.state._replace(score_keys=np.zeros(0, np.int64), score_values=np.zeros(0))
+        values = np.require(scores.in_order(scores.value), requirements="W")
+        self.state = self.state._replace(score_keys=scores.keys.copy(), score_values=values)
+        self.state.caches["default_score"] = 0 if scores.default is None else scores.default
+        self.state.caches["per_request"] = 0 if scores.per_request is None else scores.per_request
+        self.run["has_scores"] = True
+        held = seen.contents
+        with self._updater.reporting():
+            caching.rescore(self.state, seen.time_s, held.cache, held.item, scores.of_all(held))
+
+    def set_task_rule(self, rule: TaskRule | None) -> None:
+        self.run["has_task_rule"] = rule is not None
+        if rule is not None:
+            self._rules = offload_rules.with_task_rule(self._rules, rule)
+
+    def set_task_table(self, now_s: float, table: TaskTable | None) -> None:
+        if table is None and not len(self._rules.reservations):
+            return
+        edge_free_s, policy_offloads = self.state.cpu_free_s[: self.run["edges"]], self.run["policy_offloads"]
+        offload_rules.merge_queues(self._rules, edge_free_s, now_s)
+        self._rules = offload_rules.with_task_table(self._rules, table or TaskTable(), edge_free_s, policy_offloads)
+
+    def take_evictions(self) -> Array:
+        """Returns the evictions logged since the last call, and empties the log."""
+        evictions = self.state.evictions[: self.run["evictions"]].copy()
+        self.run["evictions"] = 0
+        return evictions
+
+    def _reserve_transfers(self, now_s: float, copies: int) -> None:
+        """Makes room for this many new copies, and for their transfers."""
+        self._reserve(copies)
+        self.state = self._transfers.with_room(self.state, now_s, copies, self._served / self._workload.requests)
+
+    def _reserve(self, copies: int) -> None:
+        """Makes room for this many new copies."""
+        self.state = allocation.with_room_for_copies(self.state, copies, self._updater)

@@ -1,0 +1,54 @@
+"""Compiles the single-cache loop specially for one compiled updater, with the updater's code inlined.
+
+The source code is the same as in any other run. Here the updater's address is a constant and the engine's small records
+are local variables, so the compiler inlines the calls and drops whatever the updater never reads.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from cachebench.arrays import Array
+from cachebench.engine.single_cache.serving import serve_block
+from cachebench.engine.state import Columns, Model, State
+from cachebench.jit import copy_back, inlinable_address, kernel, stack_copy
+
+MIN_REQUESTS_TO_INLINE = 2_000_000
+"""Shorter runs use the shared loop, because compiling a special one takes some seconds for each updater."""
+
+# `loop_with_inlined` gives `_serve` its own values of these globals.
+_address = _CALLS = None  # type: Any
+
+
+@cache
+def loop_with_inlined(updater: Any, calls: int) -> Callable[..., None]:
+    """A kernel like `serving.loop_for_compiled`, specialised for this updater's C function and mask of methods."""
+    return kernel(_serve, _address=inlinable_address(updater), _CALLS=calls)
+
+
+def _serve(s: State, model: Model, w: Columns, first: int, hits: Array) -> None:
+    run, frame, caches = stack_copy(s.run), stack_copy(s.frame), stack_copy(s.caches)
+    local = State(
+        network=None,
+        updater=_address(),
+        calls=_CALLS + 0,  # The sum is a plain int64. The constant alone would have a literal type.
+        run=run,
+        frame=frame,
+        caches=caches,
+        fault=s.fault,
+        rows=s.rows,
+        buckets=s.buckets,
+        items=s.items,
+        transfers=s.transfers,
+        results=s.results,
+        list_ends=s.list_ends,
+        cpu_free_s=s.cpu_free_s,
+        neighbours=s.neighbours,
+        evictions=s.evictions,
+        score_keys=s.score_keys,
+        score_values=s.score_values,
+    )
+    serve_block(local, model, w, first, hits)
+    copy_back(run, s.run)
+    copy_back(caches, s.caches)
+    s.frame[0].last_row = frame[0].last_row

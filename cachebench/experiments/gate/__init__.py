@@ -1,0 +1,1 @@
+"""The regression gate, which compares new results with a baseline's."""

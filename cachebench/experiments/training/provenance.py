@@ -1,0 +1,98 @@
+"""Records what weights were trained on, and checks that a run scores none of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cachebench.config.schema import Config
+from cachebench.errors import InputError
+from cachebench.experiments.training.fingerprint import Fingerprint, RequestPattern
+from cachebench.experiments.world import World
+from cachebench.workload.prepare import Workload
+
+FIRST_TRAINING_SEED = 10**9
+# How many phrases a fingerprint keeps. A generated workload is recognised by its seed, so it needs only a few, in case
+# it is later exported as a trace.
+_TRACE_PHRASES, _GENERATED_PHRASES = 1024, 16
+
+
+@dataclass
+class TrainingData:
+    """The data that weights were trained on: the first `requests` requests of a workload."""
+
+    workload: str
+    seed: int | None
+    """The generator's seed, or None for a trace."""
+    path: str | None
+    hash: str
+    """The hash of the whole input, as in results.json."""
+    requests: int
+    part: str
+    """Either `all` or `warmup`."""
+    episodes: int | None
+    """The number of episodes, or None if the training happened outside a run, as in the Gymnasium environment."""
+    fingerprint: Fingerprint
+    last_seed: int | None = None
+    """The last of a range of seeds from `seed`, if only that range is known. There is then no hash or request count."""
+
+    def __str__(self) -> str:
+        if self.last_seed is not None:
+            return f"seeds from {self.seed:,} to {self.last_seed:,}"
+        name = (self.path or "a trace") if self.seed is None else f"seed {self.seed} of workload '{self.workload}'"
+        return f"{'all' if self.part == 'all' else 'the first'} {self.requests:,} requests of {name}"
+
+    def summary(self, source: str) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "fingerprint"} | {"source": source}
+
+
+def pattern_of(workload: Workload, requests: int | None = None) -> RequestPattern:
+    return RequestPattern(workload.item[:requests], workload.time_s[:requests] if "time" in workload.has else None)
+
+
+def training_data_of(config: Config, world: World, *, warmup: bool, episodes: int | None = 1) -> TrainingData:
+    requests = world.limits.warmup_requests if warmup else len(world.workload.item)
+    return TrainingData(
+        workload=config.workload.component.name,
+        seed=None if config.traced else config.run.seed,
+        path=world.input["path"],
+        hash=world.input["hash"],
+        requests=requests,
+        part="warmup" if warmup else "all",
+        episodes=episodes,
+        fingerprint=pattern_of(world.workload, requests).fingerprint(
+            _TRACE_PHRASES if config.traced else _GENERATED_PHRASES
+        ),
+    )
+
+
+def seeds_from(config: Config, seeds: range) -> TrainingData:
+    name = config.workload.component.name
+    return TrainingData(name, seeds[0], None, "", 0, "all", None, Fingerprint("", []), last_seed=seeds[-1])
+
+
+def check_seed(datasets: Iterable[TrainingData], config: Config) -> None:
+    """Raises `InputError` if the whole of the scored seed was trained on. This check needs no workload."""
+    for data in datasets:
+        if _same_seed(data, config) and data.part == "all":
+            raise _overlap(data, "Score another seed.")
+
+
+def check_no_overlap(datasets: Sequence[TrainingData], config: Config, world: World, pattern: RequestPattern) -> None:
+    """Raises `InputError` if the run would score what was trained on. `pattern` describes `world`'s workload."""
+    check_seed(datasets, config)
+    for data in datasets:
+        if _same_seed(data, config) and data.hash != world.input["hash"]:
+            raise _overlap(data, "Other settings draw on the same random numbers, so score another seed.")
+        if (end := pattern.end_of(data.fingerprint, data.requests)) > world.limits.warmup_requests:
+            later = f", or set warmup={end} or more" if end < len(world.workload.item) else ""
+            raise _overlap(data, f"Score other requests{later}.")
+
+
+def _same_seed(data: TrainingData, config: Config) -> bool:
+    if config.traced or data.seed is None:
+        return False
+    return data.seed <= config.run.seed <= (data.last_seed or data.seed)
+
+
+def _overlap(data: TrainingData, remedy: str) -> InputError:
+    return InputError(f"the scored requests overlap the training, which was on {data}. {remedy}")

@@ -1,1 +1,0 @@
-"""The regression gate: today's results against a baseline's."""
