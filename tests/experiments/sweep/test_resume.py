@@ -48,7 +48,9 @@ def test_a_stopped_command_loses_no_finished_run(plugin, trace, capsys, stop):
     words = ["lru", "lfu", "mine", "fifo", "updater.act=hang", "capacity=5", *trace, "--jobs", "1"]
     Path("hang").touch()
     command = [sys.executable, "-m", "cachebench", "compare", *words, "--out", "o"]
-    with subprocess.Popen(command, env=environment(plugin.parent), stderr=subprocess.PIPE, process_group=0) as process:
+    # A shell's background job ignores SIGINT, and the command would inherit that.
+    options = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, env=environment(plugin.parent), stderr=subprocess.PIPE, **options) as process:
         try:
             wait_until(lambda: process.poll() is not None or (Path("hanging").exists() and Path("hanging").read_text()))
             assert main(["compare", *words, "--out", "o"]) == main(["run", *trace, "--out", "o"]) == 2
