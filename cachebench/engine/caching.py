@@ -107,9 +107,10 @@ def _make_ghost(s: State, row: int, cause_decision: int) -> None:
     if networked(s) and entry.cache >= run.edges:
         item_state = s.items[as_index(entry.item)]
         item_state.vehicle_copies -= 1
-        # Vehicles share holder bits, so the bits are cleared only when the last vehicle loses its copy.
+        # Caches share holder bits, so the bits are cleared only when no vehicle has a copy and no transfer is pending.
+        in_use = (item_state.vehicle_copies > 0) | (item_state.chain.all_ready_s > run.latest_lookup_s)
         for word in range(len(item_state.holders)):
-            item_state.holders[word] &= -np.int64(item_state.vehicle_copies > 0)
+            item_state.holders[word] &= -np.int64(in_use)
     _log_eviction(s.network, s, entry, cause_decision)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from cachebench.arrays import Record
 from cachebench.engine import rows, transfers
 from cachebench.engine.state import Model, State, holder_bit
-from cachebench.jit import as_index, inline
+from cachebench.jit import as_index, inline, prefetch
 from cachebench.network import costs, radio
 from cachebench.network.costs import Cost
 from cachebench.network.peers import Peers, distance_at, distance_to
@@ -59,6 +59,7 @@ def lookup(s: State, item: int, size_bytes: int, now_s: float, fading_draw: int,
     `has_radio` is false for a prefetch to an edge node, which cannot fetch from vehicles.
     """
     run, is_task = s.run[0], s.items[item].cycles > 0
+    run.latest_lookup_s = now_s
     shared = run.shares_results if is_task else run.shares_downloads
     least_bytes = size_bytes * run.larger_misses
     return Lookup(item, size_bytes, least_bytes, is_task, now_s, fading_draw, shared, shared & has_radio)
@@ -185,22 +186,29 @@ def _find_download(s: State, model: Model, link: Record, peers: Peers, wanted: L
 @inline
 def _find_result(s: State, model: Model, link: Record, peers: Peers, wanted: Lookup) -> Source:
     """The pending transfer of a task's result that would deliver soonest, looked up for each cache within reach."""
-    search, best, wired = peers.searches[as_index(link.visit)], _no_source(wanted), s.neighbours.shape[1]
+    search, best, holders = peers.searches[as_index(link.visit)], _no_source(wanted), s.items[wanted.item].holders
     first_slice = (search.stop[0] - search.first[0]) * wanted.asks_vehicles
     both_slices = first_slice + (search.stop[1] - search.first[1]) * wanted.asks_vehicles
-    # Negative values of k are the neighbouring edge nodes, the requester's edge node (-2) and its vehicle (-1). The
-    # others are the candidates for nearby vehicles.
-    for k in range(-2 - wired * wanted.asks_neighbours, both_slices):
-        if k >= 0:
-            at = search.first[0] + k if k < first_slice else search.first[1] + k - first_slice
-            cache = s.run[0].edges + peers.candidates[as_index(at)]
-        else:
-            cache = link.vehicle if k == -1 else link.cell if k == -2 else s.neighbours[link.cell, -3 - k]
-        at = transfers.home_index(s.results, cache, wanted.item)
-        while s.results[at].used:
-            result, at = s.results[at], transfers.next_index(s.results, at)
-            if (result.item == wanted.item) & (result.cache == cache) & (result.ready_s > wanted.now_s):
-                best = _faster_source(s, model, link, peers, wanted, result, best)
+    # The table is large under overload. So a first pass has the processor load every entry that the second will read.
+    for reading in range(2):
+        # Negative values of k are the neighbouring edge nodes, the requester's edge node (-2) and its vehicle (-1). The
+        # others are the candidates for nearby vehicles.
+        for k in range(-2 - s.neighbours.shape[1] * wanted.asks_neighbours, both_slices):
+            if k >= 0:
+                at = search.first[0] + k if k < first_slice else search.first[1] + k - first_slice
+                cache = s.run[0].edges + peers.candidates[as_index(at)]
+            else:
+                cache = link.vehicle if k == -1 else link.cell if k == -2 else s.neighbours[link.cell, -3 - k]
+            word, bit = holder_bit(cache)
+            if not holders[word] & bit:
+                continue
+            at = transfers.home_index(s.results, cache, wanted.item)
+            prefetch(s.results, at)
+            prefetch(s.results, at + 2)
+            while reading and s.results[at].used:
+                result, at = s.results[at], transfers.next_index(s.results, at)
+                if (result.item == wanted.item) & (result.cache == cache) & (result.ready_s > wanted.now_s):
+                    best = _faster_source(s, model, link, peers, wanted, result, best)
     return best
 
 
@@ -209,18 +217,24 @@ def _faster_source(
     s: State, model: Model, link: Record, peers: Peers, wanted: Lookup, transfer: Record, best: Source
 ) -> Source:
     """The transfer as a source if it is within reach, is large enough and delivers before `best`. Otherwise `best`."""
+    best_s = np.inf if best.via == CLOUD else _arrival_s(model, best, wanted, link)
+    if transfer.size_bytes < wanted.least_bytes or transfer.ready_s - best_s > _rounding_s(transfer.ready_s):
+        return best
     cache = as_index(transfer.cache)
     via, v2v_bps = _route_from(s, model, link, peers, wanted, cache)
-    if via == CLOUD or transfer.size_bytes < wanted.least_bytes:
+    if via == CLOUD:
         return best
     source = Source(via, cache, 0, transfer.ready_s, v2v_bps)
-    if best.via == CLOUD:
-        return source
-    due_s, best_s = _arrival_s(model, source, wanted, link), _arrival_s(model, best, wanted, link)
+    due_s = _arrival_s(model, source, wanted, link)
     # One transfer often feeds another, so that both arrive together except for rounding. Serving order breaks the tie.
-    if abs(due_s - best_s) <= _ROUNDING * max(abs(due_s), 1e6):
+    if abs(due_s - best_s) <= _rounding_s(due_s):
         return source if via < best.via or (via == best.via and cache < best.cache) else best
     return source if due_s < best_s else best
+
+
+@inline
+def _rounding_s(time_s: float) -> float:
+    return _ROUNDING * max(abs(time_s), 1e6)
 
 
 @inline

@@ -31,6 +31,7 @@ RUN = record(
     results_used=np.int64,  # the entries of `State.results` that have ever held a transfer
     first_scored_decision=np.int64,  # the first decision after the warm-up
     used_prefetch_bytes=np.int64,
+    latest_lookup_s=np.float64,
     energy_weight=np.float64,
     mean_uncached_s=np.float64,  # over the requests so far; kept only in a network
     mean_uncached_j=np.float64,
@@ -63,7 +64,8 @@ CHAIN = record(newest=np.int64, all_ready_s=np.float64)
 ITEM = record(
     chain=CHAIN,
     cycles=np.float64,  # above zero for a task, and zero for a download
-    holders=(np.int64, 4),  # a filter: the `holder_bit` of every vehicle with a copy, and perhaps of others
+    # A filter: the `holder_bit` of each vehicle with a copy and each cache that awaits a result, and perhaps of others.
+    holders=(np.int64, 4),
     vehicle_copies=np.int32,
     task_requests=np.int32,
 )
@@ -161,7 +163,7 @@ def networked(s: State) -> bool:
 
 @inline
 def holder_bit(cache: int) -> tuple[int, int]:
-    """The word of `ITEM.holders`, and the bit in it, for a vehicle's cache. Caches 256 apart share a bit."""
+    """The word of `ITEM.holders`, and the bit in it, for a cache. Caches 256 apart share a bit."""
     return cache >> 6 & 3, 1 << (cache & 63)
 
 

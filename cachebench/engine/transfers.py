@@ -12,7 +12,7 @@ import numpy as np
 
 from cachebench.arrays import Array, Record
 from cachebench.background import meanwhile
-from cachebench.engine.state import RESULT, TRANSFER, State, aligned_zeros
+from cachebench.engine.state import RESULT, TRANSFER, State, aligned_zeros, holder_bit
 from cachebench.hashing import bucket
 from cachebench.jit import as_index, inline, kernel
 
@@ -51,10 +51,12 @@ def start(s: State, cache: int, item: int, is_task: bool, size_bytes: int, now_s
     if not is_task:
         _log(s, cache, item, size_bytes, ready_s)
         return
-    result, chain = s.results[_free_index(s.results, cache, item, now_s)], s.items[as_index(item)].chain
+    result, item_state = s.results[_free_index(s.results, cache, item, now_s)], s.items[as_index(item)]
     s.run[0].results_used += result.used == 0
     result.cache, result.item, result.used, result.size_bytes, result.ready_s = cache, item, 1, size_bytes, ready_s
-    chain.all_ready_s = max(chain.all_ready_s, ready_s)
+    item_state.chain.all_ready_s = max(item_state.chain.all_ready_s, ready_s)
+    word, bit = holder_bit(cache)
+    item_state.holders[word] |= bit
 
 
 @inline
