@@ -9,7 +9,7 @@ from cachebench.config.schema import TraceSettings
 from cachebench.errors import InputError
 from cachebench.readers import detection
 from cachebench.readers.files import rotation
-from cachebench.readers.logs import cache_key, http_status
+from cachebench.readers.logs import cache_key, header_sizes, http_status
 from cachebench.readers.refusals import refuse_settings
 from cachebench.readers.tables import datetime_columns, frames
 from cachebench.readers.tables.column import Column
@@ -111,7 +111,7 @@ def _read(
     whole, header = joiner.columns(), joiner.header
     refuse_empty(whole["item"])
     later = describe_skipped(joiner.skipped)
-    with_headers = by_squid or http_status.include_headers(whole)
+    with_headers = by_squid or header_sizes.include_headers(whole)
     whole |= cache_key.file_column([piece["item"] for piece in joiner.by_file], settings)
     whole = cache_key.resolve_url_columns(filters.apply(whole, settings, later, cacheable_only), settings)
     if by_squid:
@@ -127,7 +127,7 @@ def _read(
     whole = datetime_columns.merge_date_and_time(whole, roles.Vocabulary(settings.columns), notes)
     whole = cache_key.with_cache_key(whole | ({"file": file} if file else {}), settings.key, notes)
     trace = to_trace(http_status.drop_non_object_sizes(whole, notes), settings, notes)
-    return http_status.without_header_jitter(trace) if with_headers else trace
+    return header_sizes.without_header_jitter(trace) if with_headers else trace
 
 
 def _positions(table: Table, settings: TraceSettings) -> dict[str, int]:
