@@ -234,6 +234,7 @@ def _faster_source(
 
 @inline
 def _rounding_s(time_s: float) -> float:
+    """The difference below which two arrival times near this one count as equal."""
     return _ROUNDING * max(abs(time_s), 1e6)
 
 

@@ -34,10 +34,8 @@ class Simulation:
     ) -> None:
         """`observed` is false for a policy with no slot stages. One call of `advance` then serves every request."""
         self._workload, self._network, self._limits, self._progress = workload, network, limits, progress
-        self._capacity_bytes, self._budget = (
-            limits.capacities(network.edges, network.vehicles),
-            settings.prefetch_budget,
-        )
+        self._capacity_bytes = limits.capacities(network.edges, network.vehicles)
+        self._budget = settings.prefetch_budget
         self.driver = KernelDriver(workload, network, self._capacity_bytes, updater, settings, observed)
         self.collector = MetricsCollector(limits.slot_s)
         self._observer = Observer(workload, network, self.driver, settings) if observed else None
@@ -126,6 +124,7 @@ class Simulation:
         driver.set_task_table(now_s, plan.task_table)
 
     def _prefetch(self, now_s: float, wanted: Copies, observer: Observer) -> None:
+        """Sends the plan's prefetches, and charges the allowance only for those that are not skipped or void."""
         terminal = wanted.cache - self._network.edges
         present = (terminal < 0) | observer.present[np.maximum(terminal, 0)]
         size_bytes = np.where(self.driver.holds(wanted) | ~present, 0, observer.size_bytes[wanted.item])
