@@ -41,10 +41,11 @@ class Replay(PolicyStages):
         self.plugin_metrics = self._plugin_collectors.metrics()
         if void := self.simulation.void_results:
             self.notes.append(f"{void:,} prefetches of results were void, because no cache within reach had them.")
+        self.notes += self._weight_notes()
         if self._frozen:
             for group, arrays in self.weights().items():
                 with self._validating(group):
-                    validation.check_unchanged(self._weights.get(group, {}), arrays)
+                    validation.check_unchanged({**self._given[group], **self._given[group].started_fresh}, arrays)
 
     def start(self, progress: Callable[[int], object] = lambda served: None) -> None:
         """Builds the stages and the simulation. `progress` is called with the size of each block that is served."""

@@ -74,12 +74,12 @@ def weights_of(network: nn.Module, name: str) -> dict[str, Array]:
     return {f"{name}.{key}": values.cpu().numpy().copy() for key, values in network.state_dict().items()}
 
 
-def restore(network: nn.Module, name: str, setup: Setup) -> None:
-    """Loads the weights that `weights_of` gave in an earlier episode, if there was one."""
-    arrays = setup.weights.restore(weights_of(network, name))
+def restore(network: nn.Module, name: str, setup: Setup, new: bool = False) -> None:
+    """Loads the weights that `weights_of` gave in an earlier episode, if there was one. `new` is as in `Weights`."""
+    arrays = setup.weights.restore(weights_of(network, name), new=new)
     network.load_state_dict({key.removeprefix(f"{name}."): torch.as_tensor(array) for key, array in arrays.items()})
 
 
-def restored_count(name: str, setup: Setup) -> int:
+def restored_count(name: str, setup: Setup, new: bool = False) -> int:
     """A counter that was stored among the weights, such as the updates so far. It is 0 for an untrained stage."""
-    return int(setup.weights.restore({name: np.array(0)})[name])
+    return int(setup.weights.restore({name: np.array(0)}, new=new)[name])

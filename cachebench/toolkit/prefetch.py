@@ -5,6 +5,8 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.sorting import picked
 from cachebench.stages import Forecast, Observation, Setup
+from cachebench.toolkit.backhaul import BackhaulLoad
+from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.upstream import reaching
 
@@ -21,6 +23,7 @@ class PrefetchValue:
     - `least_saving` is a positive floor on the saving, by which the score is divided.
     - `miss_offset` is added to the price of a miss, for a caller that divides by that price.
     - `hit_reward` is added to the saving where the copy's source saves nothing, so that a miss becomes a hit.
+    - `backhaul` prices that link by the misses' load: the present one for loading, and the usual one for the saving.
     """
 
     def __init__(
@@ -32,16 +35,17 @@ class PrefetchValue:
         item: Array,
         score: Array,
         *,
-        horizon: float,
+        horizon: Array | float,
         lending: float,
         least_saving: float,
         miss_offset: float = 0.0,
         hit_reward: float = 0.0,
+        backhaul: BackhaulLoad | None = None,
     ) -> None:
         self.prices = prices = Prices(seen, setup, item, cache)
         self.delay_s, self.energy_j, self.source_saving = prices.loading(cache)
         """The three results of `Prices.loading`."""
-        self.imposed = prices.imposed(cache)
+        self.imposed = prices.imposed(cache, backhaul)
         """The price of the delay that loading the copy imposes on other transfers."""
         self.miss = prices.miss + miss_offset
         saving = np.maximum(self.miss - self.source_saving - prices.edge * ~setup.is_vehicle[cache], least_saving)
@@ -61,6 +65,15 @@ class PrefetchValue:
         """The predictor's own `Forecast.chance`, or 0 where it gives none."""
         self.chance = np.maximum(-np.expm1(-horizon * rate), self.forecast_chance)
         """The probability that the copy is used within the horizon."""
-        self.expected_saving = self.chance * saving
+        self.rate = rate
+        """The uses per slot."""
+        self.repricing = np.ones(len(row))
+        """The factor that takes a saving or a score from the backhaul's recent slowdown to its usual load."""
+        if backhaul and backhaul.is_shared:
+            extra = (backhaul.usual_factor - seen.slowdown.backhaul)[cells_of_caches(seen, setup)[cache]]
+            extra *= seen.delay_price * 8 * seen.items.size_bytes[item] / setup.costs.backhaul_bps
+            self.repricing = np.maximum(1 + extra * ((self.source_saving == 0) & ~prices.is_task) / saving, 0)
+        self.saving = saving * self.repricing
+        self.expected_saving = self.chance * self.saving
         self.wait_slots = np.minimum(self.chance / rate, horizon)
         """The expected time to the first use or to the horizon, during which the copy displaces others."""

@@ -7,6 +7,7 @@ from cachebench.network import costs
 from cachebench.network.costs import Cost
 from cachebench.sorting import positions
 from cachebench.stages import Observation, Setup
+from cachebench.toolkit.backhaul import BackhaulLoad
 from cachebench.toolkit.congestion import Slowdowns, imposed_factor, is_contended, stretched
 from cachebench.toolkit.presence import by_cache, cells_of_caches, occupied
 from cachebench.toolkit.routes import ORIGIN, for_size, routes_of
@@ -103,10 +104,11 @@ class Prices:
         cheapest = np.where(at_edge, self.edge, np.where(at_neighbour, self.neighbour, self.miss))
         return delay, energy, self.miss - cheapest
 
-    def imposed(self, cache: Array) -> Array:
+    def imposed(self, cache: Array, backhaul: BackhaulLoad | None = None) -> Array:
         """The price of the delay that prefetching each item to `cache` imposes on others. It is 0 on idle links.
 
-        The sources are those of `loading`. A vehicle's airtime is taken at its own rate.
+        The sources are those of `loading`. A vehicle's airtime is taken at its own rate. With `backhaul`, that link's
+        load is the one that misses put on it.
         """
         seen, setup, size_bytes = self._seen, self._setup, self._seen.items.size_bytes[self._item]
         if not is_contended(seen):
@@ -117,11 +119,11 @@ class Prices:
             loaded = idle.stretched(1 + imposed_factor(seen.slowdown.wired))
             delay_s = np.maximum(loaded.cost(cache, source, size_bytes)[0] - idle.cost(cache, source, size_bytes)[0], 0)
         else:
-            slow, c = Slowdowns(seen, setup, cells_of_caches(seen, setup)[cache]), setup.costs
+            cell, c = cells_of_caches(seen, setup)[cache], setup.costs
+            slow = Slowdowns(seen, setup, cell)
             at_edge, at_neighbour = self._sources(cache)
-            wired = np.where(
-                at_neighbour, imposed_factor(slow.wire) / c.wire_bps, imposed_factor(slow.backhaul) / c.backhaul_bps
-            )
+            on_backhaul = backhaul.imposed_factor[cell] if backhaul else imposed_factor(slow.backhaul)
+            wired = np.where(at_neighbour, imposed_factor(slow.wire) / c.wire_bps, on_backhaul / c.backhaul_bps)
             down_bps = by_cache(setup, np.full(setup.edges, np.inf), seen.terminals.down_bps)[cache]
             delay_s = 8.0 * size_bytes * (wired * ~at_edge + imposed_factor(slow.downlink) / down_bps)
         return seen.price((delay_s, 0))

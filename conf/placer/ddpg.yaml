@@ -11,19 +11,19 @@ noise: 0.2          # the scale of the Ornstein-Uhlenbeck exploration noise; 0 t
 net_gain: true         # the state has each place's expected net gain
 shaping: true          # the reward for a copy that is unlikely to be used is mostly its expected net gain
 allowance_price: true  # a prefetch also pays for its bytes of the allowance, at a price that spends it evenly
+residual: true         # an actor corrects a rule: the highest net gain, offloading if it is quicker, or keeping
 
 noise_reversion: 0.15
 candidates: 128       # (cell, item) pairs considered in a plan
 horizon: 12           # plans for which a decision collects rewards
 trusted_slots: 4      # slots over which a forecast is trusted
+trusted_stay: 0.25    # or this share of a copy's mean stay in a cache, if that is longer
 hit_reward: 0.1       # the bonus for turning a miss into a hit, where an average uncached request costs 1
 deadline_penalty: 0.1
 width: 64
 buffer: 20000
 batch: 128
 updates: 2            # gradient steps for every few new transitions of an agent
-apprentice_updates: 100       # for this many updates an agent waits, offloads by the default rule, or keeps
-apprentice_exploration: 0.15  # the share of cases in which it takes a random option during those updates
 gamma: 0.9
 actor_rate: 0.001
 critic_rate: 0.003

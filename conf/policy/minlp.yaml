@@ -11,5 +11,10 @@ policy:
 
 predictor:
   min_requests: 32  # a sparse trace would otherwise need a solve for nearly every request
-scorer:
-  surprise_weight: 0.6  # the head measures what a request adds, so little of it is discounted
+  batch: 1024
+  steadiness: 0.45
+scorer:  # as for tgn_ddpg
+  surprise_weight: 1.42
+  popularity_weight: 0.417
+updater:
+  stale_after: 4096

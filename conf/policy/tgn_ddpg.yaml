@@ -16,7 +16,12 @@ scorer:
 predictor:
   steadiness: 0.741  # tuned on the suite
   head_learning_rate: 0.00437  # tuned on the suite
+  batch: 1024
 
 placer:
   trusted_slots: 1.0  # tuned on the suite
   hit_reward: 0.296  # tuned on the suite
+  noise: 0.07
+
+updater:
+  stale_after: 4096

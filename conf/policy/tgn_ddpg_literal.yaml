@@ -19,4 +19,5 @@ placer:
   net_gain: false
   shaping: false
   allowance_price: false
-  apprentice_updates: 0
+  residual: false
+  trusted_stay: 0

@@ -16,7 +16,8 @@ head: true               # a small network refines the forecast at every plan, f
 repeats: true            # what each user has already requested
 followers: true          # what others requested around each user's latest items
 taste: true              # how much an item resembles each user's latest items
-walks: false             # attention over temporal walks forecasts each user's next requests; needs network and head
+item_inputs: true        # the head also learns from an item's features, age and latest usage
+walks: true              # attention over temporal walks forecasts each user's next requests; needs network and head
 
 group_count: 8           # the groups that K-means forms in each cell; new groups may double this
 join_similarity: 0.5
@@ -29,7 +30,7 @@ neighbours: 5            # a node's latest events, for its memory and for attent
 width: 32
 candidates: 600          # the most popular items that are forecast, or twice what the fullest cache holds
 batch: 256               # requests in a training step
-min_requests: 1          # the fewest new requests between two plans; large caches raise it
+min_requests: 1          # the fewest new requests between two plans; large caches raise it, and congestion lowers it
 steadiness: 0.85         # the share of the head's forecast that looks over four plans ahead; less if prefetching is cheap
 learning_rate: 0.003
 head_width: 64

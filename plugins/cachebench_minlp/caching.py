@@ -8,7 +8,8 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.sorting import order_by, positions
 from cachebench.stages import Copies, Observation, Scores, Setup
-from cachebench.toolkit.presence import chance_of_meeting
+from cachebench.toolkit.backhaul import BackhaulLoad
+from cachebench.toolkit.presence import cells_of_caches, chance_of_meeting
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.room import Room
 from cachebench.toolkit.routes import ORIGIN, for_size, routes_of
@@ -49,18 +50,37 @@ class Caching:
         self._edge_copy[copies.cache[self._at_edge], self._column[self._at_edge]] = np.flatnonzero(self._at_edge)
         # Encounters are not known slots ahead, so other vehicles' copies count by the probability of meeting one.
         self._meeting = prices.shared * chance_of_meeting(seen, setup)
+        self._from_cloud = np.zeros(0, np.int64)
         self._vehicle_copies = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
 
-    def options(self) -> Array:
+    def options(self, backhaul: BackhaulLoad) -> Array:
         seen, copies, new = self._seen, self._copies, ~self._held
         options = np.zeros(len(copies), OPTION)
         options["resource"] = copies.cache
         options["fetch"][new] = seen.items.size_bytes[copies.item[new]]
         options["weight"] = np.append(seen.contents.size_bytes, options["fetch"][new])
         prices, cache = Prices(seen, self._setup, copies.item[new]), copies.cache[new]
-        energy_j = prices.loading(cache)[1]
-        options["cost"][new] = (1 + self._settings.margin) * seen.energy_price * energy_j + prices.imposed(cache)
+        _, energy_j, source_saving = prices.loading(cache)
+        self._from_cloud = np.flatnonzero(new)[(source_saving == 0) & ~prices.is_task]
+        loading = (1 + self._settings.margin) * seen.energy_price * energy_j
+        options["cost"][new] = loading + prices.imposed(cache, backhaul)
         return options
+
+    def add_congestion(self, options: Array, uses: list[Uses], backhaul: BackhaulLoad) -> None:
+        """Adds the delay that the plan's own prefetches impose together on a backhaul to the costs of `options`.
+
+        That delay is convex in their bytes, and the solver's costs are linear. So the copies that would pay on their
+        own are ranked by gain a byte, and each is charged as if those before it were taken.
+        """
+        if not backhaul.is_shared:
+            return
+        benefit = sum(np.bincount(part.option, part.benefit, len(options)) for part in uses)
+        gain, copy = benefit - options["cost"], self._from_cloud
+        copy = copy[gain[copy] > 0]
+        copy = copy[order_by(-gain[copy] / np.maximum(options["fetch"][copy], 1))]
+        cell = cells_of_caches(self._seen, self._setup)[self._copies.cache[copy]]
+        imposed = backhaul.imposed_in_turn(self._seen, cell, options["fetch"][copy])
+        options["cost"][copy] += np.minimum(imposed, 2 * gain[copy])  # The solver needs finite costs.
 
     def uses(self, audiences: Audiences, miss: Array) -> list[Uses]:
         """The benefit of each copy to each audience that can reach it. `miss` is each audience's price of a miss."""

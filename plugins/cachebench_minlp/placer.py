@@ -1,11 +1,15 @@
 """Step 3.5: poses P5 and P6 as one problem, since downloads and results share storage, and carries out the answer."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cachebench.arrays import Array
 from cachebench.sorting import distinct, order_by
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores, Setup, TaskTable
+from cachebench.toolkit.backhaul import BackhaulLoad
 from cachebench.toolkit.prices import Prices
+from cachebench.toolkit.room import Residence
 from cachebench_minlp.audiences import Audiences
 from cachebench_minlp.caching import Caching, considered_copies
 from cachebench_minlp.computing import CommonLoad, Computing, considered_tasks
@@ -21,6 +25,7 @@ class Minlp(Placer):
     def __init__(self, settings: MinlpSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         self._load, self._table = CommonLoad(setup), TaskTable()
+        self._backhaul, self._residence = BackhaulLoad(setup), Residence(setup)
         setup.note(
             f"its gap is proven among the copies held, the {settings.candidates:,} best-scored new ones and "
             f"{settings.task_candidates:,} tasks in each cell. The rest are pruned."
@@ -28,14 +33,18 @@ class Minlp(Placer):
 
     def place(self, seen: Observation, forecast: Forecast, scores: Scores) -> Plan:
         s, setup = self.settings, self.setup
+        self._backhaul.update(seen)
+        seen = self._backhaul.as_usual(seen)
+        horizon = max(s.horizon, s.trusted_stay * self._residence.update(seen)[0])
         copies = considered_copies(seen, setup, scores, s.candidates)
         tasks = considered_tasks(seen, setup, forecast, s.task_candidates)
         item = distinct(copies.item, tasks.item)
-        audiences, prices = Audiences(seen, setup, forecast, item, s.horizon), Prices(seen, setup, item)
+        audiences, prices = Audiences(seen, setup, forecast, item, horizon), Prices(seen, setup, item)
         caching = Caching(seen, setup, s, copies, item, prices)
-        computing = Computing(seen, setup, s, tasks, audiences, item)
-        options, miss = caching.options(), computing.miss(prices)
+        computing = Computing(seen, setup, replace(s, horizon=horizon), tasks, audiences, item)
+        options, miss = caching.options(self._backhaul), computing.miss(prices)
         uses, load = caching.uses(audiences, miss), self._load.update(seen, self._table)
+        caching.add_congestion(options, uses, self._backhaul)
         if len(tasks):
             options = np.concatenate([options, computing.options(load)])
             uses.append(computing.uses(miss, len(copies)))

@@ -15,5 +15,6 @@ class MinlpSettings:
     candidates: int = between(0, 1_000_000)
     task_candidates: int = between(0, 1000)
     horizon: float = positive(10_000)
+    trusted_stay: float = between(0, 10)
     margin: float = between(0, 1000)
     popularity_weight: float = between(0, 1000)

@@ -4,6 +4,9 @@ A copy's priority is its benefit per byte: the scorer's value, plus the benefit 
 by their true cost, use time and use count. A new item evicts only copies of lower priority, lowest first, and evicts
 none if that would not make room. A declined item stays as a ghost until the next scores, so that its requests still add
 up.
+
+Scores are stale after `stale_after` requests that would also have filled the cache. Priorities then age as in GDSF:
+each new one is raised by that of the latest victim.
 """
 
 import numpy as np
@@ -28,6 +31,8 @@ from cachebench_tgn_ddpg.settings import PopularitySettings
 # node's copy. The other fields, in element 0 only, identify the latest copy that a request left at an edge node.
 _STORE = record(heap=heaps.HEAP, request=np.int64, row=np.int64, cache=np.int64)
 _LEAST_PRIORITY = 1e-300
+# The least weight of a request while the scores are stale.
+_STALE_WEIGHT = 0.5
 _MEAN = record(total=np.float64, count=np.int64)
 
 
@@ -43,12 +48,17 @@ class Popularity(CompiledUpdater):
         correction=np.bool_,
         one_location=np.bool_,
         rescored=np.bool_,
+        stale_after=np.int64,
+        requests=np.int64,
+        requested_bytes=np.int64,
+        inflation=np.float64,
     )
     table_type = _STORE
 
     def start(self, cache: Record, number: int) -> Array:
         cache.is_vehicle = self.setup.is_vehicle[number]
         cache.correction, cache.one_location = self.settings.correction, self.settings.one_location
+        cache.stale_after = self.settings.stale_after or 0
         if number == 0:
             self._stores = np.zeros(self.setup.caches, _STORE)
         return self._stores
@@ -56,7 +66,7 @@ class Popularity(CompiledUpdater):
     @staticmethod
     def hit(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> None:
         rows[row].value += _observed_benefit(cache, event)
-        heaps.update(stores[event.cache].heap, rows, row, rows[row].value / rows[row].size)
+        heaps.update(stores[event.cache].heap, rows, row, cache.inflation + rows[row].value / rows[row].size)
 
     @staticmethod
     def miss(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> int:
@@ -79,7 +89,7 @@ class Popularity(CompiledUpdater):
             if edge_copy and rows[edge_copy].value < rows[row].value:
                 heaps.update(stores[last.cache].heap, rows, edge_copy, 0.0)
             return ADMIT
-        if not event.per_request:
+        if not _per_request(cache, event):
             return DECLINE
         lists.append(cache.ghosts, rows, row)
         return REMEMBER
@@ -90,7 +100,7 @@ class Popularity(CompiledUpdater):
 
     @staticmethod
     def insert(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> None:
-        heaps.push(stores[event.cache].heap, rows, row, rows[row].value / event.size)
+        heaps.push(stores[event.cache].heap, rows, row, cache.inflation + rows[row].value / event.size)
         if not cache.is_vehicle and not event.prefetch:
             stores[0].request, stores[0].row, stores[0].cache = event.request, row, event.cache
 
@@ -100,6 +110,7 @@ class Popularity(CompiledUpdater):
 
     @staticmethod
     def rescore(cache: Record, rows: Array, row: int, event: Event, stores: Array) -> None:
+        cache.requests, cache.requested_bytes, cache.inflation = 0, 0, 0.0
         if event.ghost:
             cache.rescored = True
         else:
@@ -114,16 +125,28 @@ class Popularity(CompiledUpdater):
 
 
 @checked
+def _is_stale(cache: Record, event: Event) -> bool:
+    return bool(0 < cache.stale_after < cache.requests and cache.requested_bytes > event.capacity)
+
+
+@checked
+def _per_request(cache: Record, event: Event) -> float:
+    return float(max(event.per_request, _STALE_WEIGHT * _is_stale(cache, event)))
+
+
+@checked
 def _observed_benefit(cache: Record, event: Event) -> float:
     """The benefit that one request adds. In a vehicle it is scaled by the request's usage over the mean usage there."""
     if not cache.correction:
         return 0.0
+    cache.requests, cache.requested_bytes = cache.requests + 1, cache.requested_bytes + event.size
+    benefit = _per_request(cache, event) * event.cost
     usage, mean = (event.use_count, cache.use_count) if event.is_task else (event.use_time_s, cache.use_time)
     if not (cache.is_vehicle and usage > 0):
-        return event.per_request * event.cost
+        return float(benefit)
     mean.total += usage
     mean.count += 1
-    return float(event.per_request * event.cost * usage * mean.count / mean.total)
+    return float(benefit * usage * mean.count / mean.total)
 
 
 @checked
@@ -132,7 +155,10 @@ def _choose_victims(cache: Record, rows: Array, row: int, event: Event, heap: Re
 
     Returns whether the item then fits.
     """
-    priority, needed = rows[row].value / event.size, event.used + event.size - event.capacity
+    needed = event.used + event.size - event.capacity
+    if needed > 0 and _is_stale(cache, event):
+        cache.inflation = max(cache.inflation, rows[heaps.lowest(heap, rows)].key)
+    priority = cache.inflation + rows[row].value / event.size
     # Copies of zero value can always be evicted, oldest first, so before the first scores this is LRU.
     while needed > 0 and rows[heaps.lowest(heap, rows)].key < max(priority, _LEAST_PRIORITY):
         victim = heaps.pop_lowest(heap, rows)

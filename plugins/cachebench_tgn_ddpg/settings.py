@@ -20,6 +20,7 @@ class TgnSettings(HazardSettings):
     prior: bool
     head: bool
     walks: bool
+    item_inputs: bool
     group_count: int = between(1, 64)
     join_similarity: float = between(-1, 1)
     regroup_requests: int = between(1)
@@ -54,18 +55,18 @@ class DdpgSettings:
     net_gain: bool
     shaping: bool
     allowance_price: bool
+    residual: bool
     noise: float = between(0, 10)
     noise_reversion: float = between(0, 1)
     candidates: int = between(1, 100_000)
     horizon: int = between(1, 10_000, search=True)
     trusted_slots: float = positive(1000)
+    trusted_stay: float = between(0, 10)
     hit_reward: float = between(0, 1000)
     deadline_penalty: float = between(0, 1000)
     width: int = between(2, 4096)
     buffer: int = between(1, 10_000_000)
     batch: int = between(1, 100_000)
-    apprentice_updates: int = between(0)
-    apprentice_exploration: float = between(0, 1)
     updates: int = between(1, 1000)
     gamma: float = between(0, 1)
     actor_rate: float = positive(1)
@@ -78,3 +79,4 @@ class DdpgSettings:
 class PopularitySettings:
     correction: bool
     one_location: bool
+    stale_after: int | None = between(1, search=False)

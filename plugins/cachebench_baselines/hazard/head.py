@@ -10,7 +10,7 @@ import numpy as np
 
 from cachebench.arrays import Array, grown, pair_keys
 from cachebench.jit import allocating_kernel
-from cachebench.sorting import distinct, positions
+from cachebench.sorting import Ranks, distinct, positions
 from cachebench.stages import Forecast, Observation, Served, Setup
 from cachebench.toolkit.pacing import requests_to_wait
 from cachebench.toolkit.presence import audiences
@@ -76,6 +76,15 @@ class NextRequests(Protocol):
     def weights(self) -> dict[str, Array]: ...
 
 
+class MoreInputs(Protocol):
+    """Further inputs about each item, for the second step."""
+
+    width: int
+
+    def of(self, seen: Observation, new: Array, item: Array) -> Array:
+        """Takes in the `new` arrivals, and returns (items, width). It is called once in every plan."""
+
+
 def audience_size(first: Observation) -> int:
     """How many of the most recent requesters are followed one by one."""
     return max(_LEAST_AUDIENCE, 2 * len(first.terminals.cell))
@@ -93,14 +102,16 @@ class Head:
         first: Observation,
         arrivals: Arrivals,
         added: NextRequests | None = None,
+        more: MoreInputs | None = None,
     ) -> None:
         self._settings, self._setup, self._arrivals = settings, setup, arrivals
-        self._added, self._log = added, RequestLog()
+        self._added, self._more, self._log = added, more, RequestLog()
         self._covisitation = covisitation.Covisitation(self._log, settings.followers)
         self._features = features.FeatureTracker(audience_size(first), arrivals.semantics.shape[1])
         rate, width = settings.head_learning_rate, settings.head_width
         self._users = Survival("users", setup, features.USER_INPUTS, width // 2, rate, 128)
-        self._rows = Survival("rows", setup, features.ROW_INPUTS, width, rate, 48, adds=added is not None)
+        further = added is not None, more.width if more else 0
+        self._rows = Survival("rows", setup, features.ROW_INPUTS, width, rate, 48, *further)
         self._disabled = features.disabled_inputs(settings)
         # The cheaper it is to prefetch a copy again, the less its distant demand matters.
         cheapness = (1 - setup.energy_weight) * setup.prefetch_budget / (1 + setup.prefetch_budget)
@@ -144,9 +155,12 @@ class Head:
         inputs = self._features.of_rows(*arrays, slot=slot, per_plan=self._per_plan, is_vehicle=setup.is_vehicle)
         inputs[:, self._disabled] = 0
         keys = pair_keys(cache, item)
-        rates = self._rows.rates(keys, inputs, _rows_of(keys, *added) if added else None) / np.float32(
-            self._slots_per_plan
-        )
+        more = None
+        if self._more:
+            items = Ranks(item)
+            more = self._more.of(seen, new, items.values).take(items.of(item), axis=0)
+        rates = self._rows.rates(keys, inputs, _rows_of(keys, *added) if added else None, more)
+        rates = rates / np.float32(self._slots_per_plan)
 
         # When a plan covers many requests, the near spans already reach far ahead, and one request tells less.
         dense = features.plan_density(self._per_plan)

@@ -14,7 +14,7 @@ from torch import nn
 from cachebench.arrays import Array, grown, record
 from cachebench.jit import allocating_kernel, inline, kernel
 from cachebench.stages import Setup
-from cachebench.toolkit.networks import Adam, Mlp, restore, restored_count, seeded, weights_of
+from cachebench.toolkit.networks import Adam, Mlp, restored_count, seeded
 
 ENDS = np.array([1, 4, 16, 128, 1024], np.float32)
 SPANS = np.diff(ENDS, prepend=np.float32(0))
@@ -30,6 +30,8 @@ _BUFFER, _BATCH, _MOST_STEPS = 1 << 17, 512, 16
 # Each plan keeps up to about _MOST_KEPT of its requested rows as samples. Of the others it keeps about _LEAST_KEPT plus
 # two for each request, up to the same limit.
 _MOST_KEPT, _LEAST_KEPT = 192, 8
+# After this many steps a model with further inputs, whose steps cost more, takes ever fewer.
+_MATURE_STEPS = 3000
 _AVERAGING, _SCALE = 0.996, 0.3
 _LOG_RATES = -25.0, 12.0
 
@@ -37,24 +39,36 @@ _LOG_RATES = -25.0, 12.0
 class Survival:
     """The model and its replay buffer. The last input is the log of a prior rate, and the MLP learns a factor on it.
 
-    With `adds`, each forecast is also given another model's rates, and adds them with a second learned factor.
+    With `adds`, each forecast is also given another model's rates, and adds them with a second learned factor. It takes
+    `more` further inputs. The weights for both start at 0, and are stored as a part of their own.
     """
 
     def __init__(
-        self, name: str, setup: Setup, inputs: int, width: int, rate: float, samples_per_step: int, adds: bool = False
+        self,
+        name: str,
+        setup: Setup,
+        inputs: int,
+        width: int,
+        rate: float,
+        samples_per_step: int,
+        adds: bool = False,
+        more: int = 0,
     ) -> None:
         self._name, self._added = name, ADDED_SPANS * adds
-        inputs += self._added
+        self._further = self._added + more
+        inputs += self._further
         self._setup = setup
         self._device = setup.torch_device()
         self._samples_per_step = samples_per_step
         with seeded(setup.rng):
             last = nn.Linear(width // 2, len(ENDS) + self._added)
-            layers = nn.Linear(inputs - 1, width), nn.Linear(width, width // 2), last
-        nn.init.zeros_(last.weight)
-        nn.init.zeros_(last.bias)
-        self._online = Mlp(*layers).to(self._device)
-        restore(self._online, name, setup)
+            first, second = nn.Linear(inputs - 1, width), nn.Linear(width, width // 2)
+        for weights in (last.weight, last.bias, first.weight[:, : self._further]):
+            weights.detach().zero_()
+        self._online = Mlp(first, second, last).to(self._device)
+        for is_further, part in enumerate(self._parts(self._online)):
+            for key, array in setup.weights.restore(_arrays(part), new=bool(is_further)).items():
+                part[key].copy_(torch.as_tensor(array))
         self._averaged = copy.deepcopy(self._online).requires_grad_(False)
         """A moving average of the trained weights. Forecasts use it, because the trained weights are noisy."""
         self._optimiser = Adam(self._online, rate, decay=0.1, max_norm=2.0)
@@ -68,19 +82,32 @@ class Survival:
 
     def weights(self) -> dict[str, Array]:
         counts = {f"{self._name}.steps": np.array(self._steps), f"{self._name}.reach": np.array(self._last_span)}
-        return weights_of(self._averaged, self._name) | counts
+        own, further = self._parts(self._averaged)
+        return _arrays(own | further) | counts
+
+    def _parts(self, network: Mlp) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
+        """Views of a network's weights by name: those that it always has, and those for `adds` and `more`."""
+        own, further = dict(network.state_dict()), {}
+        further["0.weight"], own["0.weight"] = own["0.weight"].tensor_split([self._further], dim=1)
+        for key in ("4.weight", "4.bias"):
+            own[key], further[key] = own[key].tensor_split([len(ENDS)])
+        return (
+            {f"{self._name}.{key}": values for key, values in own.items()},
+            {f"{self._name}_further.{key}": values for key, values in further.items() if values.numel()},
+        )
 
     def _on_host(self) -> list[Array]:
         """The averaged weights as numpy arrays, transposed for the forward pass in `rates`."""
         return [np.ascontiguousarray(weights.cpu().numpy().T) for weights in self._averaged.weights]
 
-    def rates(self, key: Array, inputs: Array, added: Array | None = None) -> Array:
+    def rates(self, key: Array, inputs: Array, added: Array | None = None, more: Array | None = None) -> Array:
         """Forecasts requests per plan, as (rows, spans), and keeps the inputs for the next call of `observe`.
 
         Spans that end too far ahead to have been observed yet repeat the rate of the last span that has been.
         """
-        if added is not None:
-            inputs = np.hstack([np.log1p(added / _ADDED_UNIT), inputs])
+        if self._further:
+            columns = None if added is None else np.log1p(added / _ADDED_UNIT), more, inputs
+            inputs = np.hstack([part for part in columns if part is not None])
         first, first_bias, second, second_bias, last, last_bias = self._layers
         hidden = inputs[:, :-1] @ (_SCALE * first)
         hidden = _bias_relu(hidden, first_bias) @ second
@@ -116,6 +143,8 @@ class Survival:
     def _learn(self) -> None:
         # A new network has the most to learn, so it takes four times as many steps.
         steps = (self._kept - self._trained) * (4 if self._steps < 400 else 1) // self._samples_per_step
+        if self._further and self._steps > _MATURE_STEPS:
+            steps = steps * _MATURE_STEPS // self._steps
         if steps < 2:
             return
         self._trained, stored = self._kept, min(self._kept, _BUFFER)
@@ -150,6 +179,10 @@ class Survival:
         added = factor.clamp(max=_MOST_FACTOR).exp() * inputs[:, :ADDED_SPANS].expm1() * _ADDED_UNIT
         added = nn.functional.pad(added, (0, len(ENDS) - ADDED_SPANS))
         return torch.log((own + inputs[:, -1:]).clamp(*_LOG_RATES).exp() + added)
+
+
+def _arrays(tensors: dict[str, torch.Tensor]) -> dict[str, Array]:
+    return {key: values.cpu().numpy().copy() for key, values in tensors.items()}
 
 
 @kernel

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from cachebench.arrays import Array, grown
 from cachebench.stages import Setup
-from cachebench.toolkit.networks import Adam, Mlp, restore, restored_count, seeded, weights_of
+from cachebench.toolkit.networks import Adam, Mlp, restore, restored_count, seeded, tensor, weights_of
 from cachebench.toolkit.replay import ReplayBuffer
 from cachebench.toolkit.rewards import RewardLedger
 from cachebench_tgn_ddpg.settings import DdpgSettings
@@ -24,6 +24,8 @@ _MOST_ROUNDS = 16
 _NOISE_HALVING_UPDATES = 500
 # The weight of a penalty that keeps the actor's output out of the range where tanh has no gradient.
 _SATURATION_PENALTY = 1e-4
+# Beside a rule the penalty is larger, so that the actor departs from it only for a clear gain.
+_RESIDUAL_PENALTY = 0.1
 
 
 class Transitions(NamedTuple):
@@ -78,8 +80,15 @@ def q_value(values: Tensor, action: Tensor, feasible: Tensor) -> Tensor:
 
 
 class Agent:
-    def __init__(self, name: str, settings: DdpgSettings, setup: Setup, features: int, options: int) -> None:
+    """`rule` is (features + 1, options): a linear rule's weights on the state, and then its constants.
+
+    With `residual`, an action is that rule's scores plus the actor's, so the actor learns only where the rule errs.
+    """
+
+    def __init__(self, name: str, settings: DdpgSettings, setup: Setup, rule: Array) -> None:
+        features, options = len(rule) - 1, rule.shape[1]
         self._name, self._settings, self._setup, self._device = name, settings, setup, setup.torch_device()
+        self._rule = tensor(rule * settings.residual, self._device)
         with seeded(setup.rng):
             self.actor, self.critic = (_network(features, settings.width, options).to(self._device) for _ in range(2))
         self.target_actor, self.target_critic = (
@@ -111,26 +120,22 @@ class Agent:
             arrays |= weights_of(network, part)
         return arrays
 
-    def act(self, state: Array, default: Array | int = 0) -> Array:
-        """Returns a continuous action for each row. Each row number has its own Ornstein-Uhlenbeck noise process.
-
-        An untrained actor's choices are arbitrary, and real requests pay for them. So for its first
-        `apprentice_updates` the agent mostly takes the `default` option.
-        """
+    def act(self, state: Array) -> Array:
+        """Returns a continuous action for each row. Each row number has its own Ornstein-Uhlenbeck noise process."""
         s, rng, shape = self._settings, self._setup.rng, (len(state), self._noise.shape[1])
-        if s.train and self._updates < s.apprentice_updates:
-            default_action = np.where(np.arange(shape[1]) == np.reshape(default, (-1, 1)), 1, -1)
-            explores = rng.random((len(state), 1)) < s.apprentice_exploration
-            return np.where(explores, rng.uniform(-1, 1, shape), default_action).astype(np.float32)
         self._noise = grown(self._noise, len(state))
         noise = self._noise[: len(state)]
         noise += (
             s.noise / (1 + self._updates / _NOISE_HALVING_UPDATES) * rng.normal(size=shape) - s.noise_reversion * noise
         )
         with torch.no_grad():
-            action = self.actor(torch.as_tensor(state, dtype=torch.float32, device=self._device)).tanh()
+            states = tensor(state, self._device)
+            action = self._action(states, self.actor(states))
         noisy: Array = (action.cpu().numpy() + noise).astype(np.float32)
         return noisy
+
+    def _action(self, state: Tensor, raw: Tensor) -> Tensor:
+        return torch.addmm(raw.tanh() + self._rule[-1], state, self._rule[:-1])
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(**transitions._asdict())
@@ -138,7 +143,8 @@ class Agent:
     def learn(self) -> None:
         """Runs `updates` gradient steps for every 4 new transitions at first, and less often as training goes on."""
         s = self._settings
-        rounds = (self.buffer.added - self._learned) // min(4 + self._updates // 25, 2 * s.batch)
+        # An actor that starts from a rule has less to learn.
+        rounds = (self.buffer.added - self._learned) // min(4 + self._updates // (5 if s.residual else 25), 2 * s.batch)
         if not s.train or not rounds:
             return
         updates = s.updates * min(rounds, _MOST_ROUNDS)
@@ -155,12 +161,13 @@ class Agent:
     def _update(self, *batch: Tensor) -> Tensor:
         s, (state, feasible, action, reward, next_state, next_feasible) = self._settings, batch
         with torch.no_grad():
-            next_action = self.target_actor(next_state).tanh()
+            next_action = self._action(next_state, self.target_actor(next_state))
             future = q_value(self.target_critic(next_state), next_action, next_feasible) * next_feasible.amax(dim=1)
         values = self.critic(state)
         critic_loss = nn.functional.mse_loss(q_value(values, action, feasible), reward + s.gamma * future)
         raw = self.actor(state)
-        actor_loss = _SATURATION_PENALTY * raw.square().mean() - q_value(values.detach(), raw.tanh(), feasible).mean()
+        penalty = (_RESIDUAL_PENALTY if s.residual else _SATURATION_PENALTY) * raw.square().mean()
+        actor_loss = penalty - q_value(values.detach(), self._action(state, raw), feasible).mean()
         # The two losses share no weights.
         gradients = torch.autograd.grad(critic_loss + actor_loss, self.actor.weights + self.critic.weights)
         self._optimisers[0].step(gradients[: len(self.actor.weights)])

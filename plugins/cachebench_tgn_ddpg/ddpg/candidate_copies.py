@@ -9,7 +9,9 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.sorting import picked
 from cachebench.stages import Forecast, Observation, Scores, Setup
+from cachebench.toolkit.backhaul import BackhaulLoad
 from cachebench.toolkit.prefetch import PrefetchValue
+from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.room import Room
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
@@ -28,7 +30,10 @@ class CandidateCopies:
         setup: Setup,
         settings: DdpgSettings,
         byte_price: float,
+        horizon: Array,
+        backhaul: BackhaulLoad | None,
     ) -> None:
+        self._seen, self._setup, self._backhaul = seen, setup, backhaul
         self._room = Room(seen, scores, setup.capacity_bytes)
         surplus = self._room.surplus()
         self.row = row = np.flatnonzero(surplus > 0)
@@ -42,11 +47,12 @@ class CandidateCopies:
             self.cache,
             self.item,
             self.value,
-            horizon=settings.trusted_slots,
+            horizon=horizon[self.cache],
             lending=_LENDING,
             least_saving=1e-9,
             miss_offset=1e-9,
             hit_reward=settings.hit_reward,
+            backhaul=backhaul,
         )
         self.is_task, self.shared = prefetch.prices.is_task, prefetch.prices.shared
         self.miss, self.delay_s, self.discount = prefetch.miss, prefetch.delay_s, prefetch.source_saving
@@ -55,6 +61,10 @@ class CandidateCopies:
         self.demand = prefetch.demand
         self.forecast_chance = prefetch.forecast_chance
         self.chance, self.earned, self._slots = prefetch.chance, prefetch.expected_saving, prefetch.wait_slots
+        self._slots = self._slots * prefetch.repricing
+        soon = np.maximum(-np.expm1(-settings.horizon * prefetch.rate), self.forecast_chance)
+        self.earned_later = np.maximum(self.chance - soon, 0) * prefetch.saving
+        """The part of `earned` that comes too late for a reward to include it."""
 
     @property
     def cost(self) -> Array:
@@ -62,9 +72,14 @@ class CandidateCopies:
         return cost
 
     def displace_in_turn(self, copy: Array) -> None:
-        """Revises `displaced` for taking these copies in order, so that later ones evict more valuable items."""
+        """Revises the costs for taking these copies in order: later ones evict more, and delay misses for longer."""
         displaced = self._room.displaced_in_turn(self.cache[copy], self.size_bytes[copy])
         self.displaced[copy] = np.minimum(displaced, 100 * self.value[copy])
+        if self._backhaul:
+            cell = cells_of_caches(self._seen, self._setup)[self.cache[copy]]
+            from_cloud = (self.discount[copy] == 0) & ~self.is_task[copy]
+            imposed = self._backhaul.imposed_in_turn(self._seen, cell, self.size_bytes[copy] * from_cloud)
+            self.load[copy] += np.minimum(imposed, 10 * self.earned[copy])
 
 
 def column(values: Array | None, row: Array, missing: float) -> Array:

@@ -15,6 +15,9 @@ PLACES = ("vehicle", "own edge", "neighbouring edge")
 _OF_ITEM, _OF_PLACE = 8, 11
 FEATURES = _OF_ITEM + _OF_PLACE * len(PLACES)
 _SURE = 0.99
+RULE = np.zeros((FEATURES + 1, 1 + len(PLACES)))
+"""The agent's rule: waiting scores 0, and each place scores its last two features, which measure its net gain."""
+RULE[_OF_ITEM:-1, 1:] = np.kron(np.eye(len(PLACES)), np.arange(_OF_PLACE)[:, None] >= _OF_PLACE - 2)
 
 
 @dataclass(frozen=True)

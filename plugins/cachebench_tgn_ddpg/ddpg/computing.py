@@ -28,15 +28,18 @@ STATES = 4 * _BINS / (np.array(_SHAPE) - 1) - 2
 _FEASIBLE = np.column_stack([_BINS[:, 0] < _SHAPE[0] - 1, _BINS[:, 0] > 0])
 # Rewards are clipped, because a few tasks cost a hundred times the usual and would dominate the training.
 _REWARD_LIMIT = 2.0
+# The agents' rules: offload if the speed-up, which is the first feature, is above 1, and always keep.
+_OFFLOADING_RULE, _KEEPING_RULE = np.zeros((2, len(CUTS) + 1, 2))
+_OFFLOADING_RULE[0, 1] = _KEEPING_RULE[-1, 1] = 1
 
 
 class Computing:
     def __init__(self, settings: DdpgSettings, setup: Setup) -> None:
         self._settings, self._setup = settings, setup
         self._offloader = (
-            Agent("offload", settings, setup, len(CUTS), 2) if settings.offload and setup.policy_offloads else None
+            Agent("offload", settings, setup, _OFFLOADING_RULE) if settings.offload and setup.policy_offloads else None
         )
-        self._keeper = Agent("keep", settings, setup, len(CUTS), 2) if settings.keep else None
+        self._keeper = Agent("keep", settings, setup, _KEEPING_RULE) if settings.keep else None
         self.agents = [agent for agent in (self._offloader, self._keeper) if agent]
         self._rewards = reward_ledger(settings, setup, len(CUTS), 2)
         self._either = np.ones((len(STATES), 2), bool)
@@ -55,7 +58,7 @@ class Computing:
             reward, used = self._offloading_rewards(seen, outcomes, ended), outcomes.rule_index[ended]
             self._offloader.remember(final_transitions(STATES[used], _FEASIBLE[used], action, reward))
             self._offloader.learn()
-            self._offloading = self._offloader.act(STATES, offload)
+            self._offloading = self._offloader.act(STATES)
             offload = chosen(self._offloading, _FEASIBLE) == 1
             if len(ended):
                 self._setup.log("offload_reward", reward.mean())
@@ -71,7 +74,7 @@ class Computing:
             if len(closed := self._rewards.collect(seen)):
                 self._keeper.remember(closed_transitions(closed, _REWARD_LIMIT))
             self._keeper.learn()
-            self._keeping = self._keeper.act(STATES, keep)
+            self._keeping = self._keeper.act(STATES)
             keep = chosen(self._keeping, self._either) == 1
         return TaskRule(CUTS, offload.reshape(_SHAPE), keep.reshape(_SHAPE))
 

@@ -5,7 +5,8 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.sorting import firsts, picked, positions
 from cachebench.stages import Copies, Forecast, Observation, Scores, Setup
-from cachebench.toolkit.room import affordable
+from cachebench.toolkit.backhaul import BackhaulLoad
+from cachebench.toolkit.room import Residence, affordable
 from cachebench_tgn_ddpg.ddpg.agent import (
     Agent,
     Transitions,
@@ -16,7 +17,7 @@ from cachebench_tgn_ddpg.ddpg.agent import (
 )
 from cachebench_tgn_ddpg.ddpg.allowance import AllowancePrice
 from cachebench_tgn_ddpg.ddpg.candidate_copies import CandidateCopies
-from cachebench_tgn_ddpg.ddpg.candidates import FEATURES, PLACES, Candidates, find_candidates
+from cachebench_tgn_ddpg.ddpg.candidates import FEATURES, PLACES, RULE, Candidates, find_candidates
 from cachebench_tgn_ddpg.settings import DdpgSettings
 
 WAIT, OPTIONS = 0, 1 + len(PLACES)
@@ -29,15 +30,20 @@ class Prefetching:
 
     def __init__(self, settings: DdpgSettings, setup: Setup) -> None:
         self._settings, self._setup = settings, setup
-        self.agent = Agent("prefetch", settings, setup, FEATURES, OPTIONS)
+        self.agent = Agent("prefetch", settings, setup, RULE)
         self._rewards = reward_ledger(settings, setup, FEATURES, OPTIONS)
         self._price, self._spent_bytes = AllowancePrice(setup.prefetch_budget), 0.0
+        self._backhaul, self._residence = BackhaulLoad(setup) if settings.net_gain else None, Residence(setup)
         self._waiting: tuple[Array, ...] | None = None
 
     def decide(self, seen: Observation, forecast: Forecast, scores: Scores) -> Copies:
         s, setup = self._settings, self._setup
         byte_price = self._price.per_byte(seen, self._spent_bytes) if s.allowance_price else 0
-        copies, waiting = CandidateCopies(seen, forecast, scores, setup, s, byte_price), self._waiting
+        if self._backhaul:
+            self._backhaul.update(seen)
+        horizon = np.maximum(s.trusted_slots, s.trusted_stay * self._residence.update(seen))
+        copies = CandidateCopies(seen, forecast, scores, setup, s, byte_price, horizon, self._backhaul)
+        waiting = self._waiting
         self._spent_bytes, self._waiting = 0, None
         if not len(copies.row):
             self._learn(seen, waiting, np.zeros(0, np.int64), np.zeros((0, FEATURES)), np.zeros((0, OPTIONS), bool))
@@ -47,7 +53,7 @@ class Prefetching:
         feasible[:, 1:] = found.copy >= 0
         self._learn(seen, waiting, found.key, found.state, feasible)
 
-        action = self.agent.act(found.state, WAIT)
+        action = self.agent.act(found.state)
         option = chosen(action, feasible)
         waits, row = np.flatnonzero(option == WAIT), np.flatnonzero(option)
         if s.train:
@@ -84,7 +90,7 @@ class Prefetching:
         beside the price of a miss, the more of the reward is the expected gain.
         """
         copy = found.copy[row, place]
-        reward, scale = -copies.load[copy], copies.miss[copy]
+        reward, scale = copies.earned_later[copy] - copies.load[copy], copies.miss[copy]
         if self._settings.shaping:
             gain, stake = found.gain[row, place], found.stake[row]
             scale = np.maximum(scale, stake)

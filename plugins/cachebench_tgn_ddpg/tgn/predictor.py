@@ -1,5 +1,6 @@
 """The predictor `tgn`: steps 2.1 to 2.3 of the patent, trained online from the requests that it has been shown."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from cachebench.arrays import Array, pair_keys, split_keys
 from cachebench.sorting import picked, positions
 from cachebench.stages import Forecast, Observation, Predictor, Setup
+from cachebench.toolkit.backhaul import BackhaulLoad
 from cachebench.toolkit.history import RunningRatio
 from cachebench.toolkit.presence import by_cache, coming_cells
 from cachebench_baselines.hazard.arrivals import Arrivals
 from cachebench_baselines.hazard.head import Head, requests_between_plans
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.tgn.demand import Demand
+from cachebench_tgn_ddpg.tgn.item_inputs import ItemInputs
 from cachebench_tgn_ddpg.tgn.stream import Stream
 from cachebench_tgn_ddpg.walks.forecasting import WalkForecaster
 
@@ -27,7 +30,7 @@ class Tgn(Predictor):
         self.min_requests = settings.min_requests
         self._parts: tuple[Arrivals, Stream, Head | None] | None = None
         self._waiting: list[Array] = []
-        self._waiting_requests = 0
+        self._waiting_requests, self._backhaul = 0, BackhaulLoad(setup)
         self._per_slot, self._new_in_cell, self._new_in_vehicle = RunningRatio(), RunningRatio(), RunningRatio()
 
     def weights(self) -> dict[str, Array]:
@@ -40,12 +43,11 @@ class Tgn(Predictor):
         arrivals = Arrivals(self.setup, first)
         stream = Stream(self.settings, self.setup, first, arrivals)
         s = self.settings
-        if s.walks and not (s.head and s.network):
-            self.setup.note("There are no walks, because they need both predictor.head and predictor.network.")
         if not s.head:
             return arrivals, stream, None
         walks = WalkForecaster(s, self.setup) if s.walks and s.network else None
-        return arrivals, stream, Head(s, self.setup, first, arrivals, walks)
+        more = ItemInputs(first, self.setup.slot_s) if s.item_inputs else None
+        return arrivals, stream, Head(s, self.setup, first, arrivals, walks, more)
 
     def predict(self, seen: Observation) -> Forecast:
         s = self.settings
@@ -59,6 +61,10 @@ class Tgn(Predictor):
         if not head or self._waiting_requests >= min(s.batch // 2, stream.clock // 8):
             self._step(seen, stream, cell)
         self.min_requests = requests_between_plans(seen, s)
+        if head and self.setup.prefetch_budget:
+            # Where misses meet congestion, a placer needs a plan while the link is idle, and so requests are few.
+            self._backhaul.update(seen)
+            self.min_requests = math.ceil(self.min_requests / self._backhaul.usual_factor.min() ** 2)
         forecast = head.forecast(seen, new, cell, stream) if head else self._forecast(seen, stream, before)
         assert stream.demand
         use_time, use_count, correction = stream.demand.decoded[stream.demand.column(forecast.item)].T

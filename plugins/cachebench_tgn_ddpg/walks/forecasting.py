@@ -11,7 +11,7 @@ from cachebench.toolkit.history import HALF_LIVES, DecayedSums
 from cachebench.toolkit.networks import Adam, restore, restored_count, seeded, tensor, weights_of
 from cachebench.toolkit.presence import audiences
 from cachebench_baselines.hazard.request_log import RequestLog, position
-from cachebench_baselines.hazard.survival import SPANS
+from cachebench_baselines.hazard.survival import ADDED_SPANS, SPANS
 from cachebench_tgn_ddpg.settings import TgnSettings
 from cachebench_tgn_ddpg.walks import sampling
 from cachebench_tgn_ddpg.walks.network import WalkNetwork
@@ -34,14 +34,14 @@ class WalkForecaster:
         self._train, self._setup, self._device = settings.train, setup, setup.torch_device()
         with seeded(setup.rng):
             self._network = WalkNetwork(settings.width).to(self._device)
-        restore(self._network, "walks", setup)
+        restore(self._network, "walks", setup, new=True)
         self._optimiser = Adam(self._network, _LEARNING_RATE, max_norm=1.0)
         self._counts = DecayedSums(HALF_LIVES[-2:-1])
         self._context, self._scratch = np.zeros(1, CONTEXT), np.zeros((0, 4), np.int64)
         self._active, self._queries = np.zeros(0, np.int64), np.zeros(_BUFFER, QUERY)
         self._kept = [0] * HORIZON
         """How many queries had been kept by the end of each of the last plans."""
-        self._plan, self._searched, self._trained, self._steps = 0, 0, 0, restored_count("walks.steps", setup)
+        self._plan, self._searched, self._trained, self._steps = 0, 0, 0, restored_count("walks.steps", setup, new=True)
 
     def weights(self) -> dict[str, Array]:
         return weights_of(self._network, "walks") | {"walks.steps": np.array(self._steps)}
@@ -52,6 +52,8 @@ class WalkForecaster:
         if self._train:
             self._learn(log)
         queries, targets, rates = self._ask(seen, log, cell, plan_s), [], []
+        if not self._steps:
+            return np.zeros(0, np.int64), np.zeros((0, ADDED_SPANS))
         for first in range(0, len(queries), _QUERIES):
             with torch.no_grad():
                 walks, of_targets, _ = self._rates(log, queries[first : first + _QUERIES])

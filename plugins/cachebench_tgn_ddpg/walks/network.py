@@ -30,7 +30,8 @@ class WalkNetwork(nn.Module):
         attention = softmax(self.attention(hidden), query, num_nodes=queries)
         walks = torch.addmm(matches.index_select(0, match), of_walks, self.walk.weight.T).relu_()
         rate = _rate(self.rate(walks)) * attention.index_select(0, match)
-        empty = torch.searchsorted(query, torch.arange(queries, device=query.device))
+        counts = query.bincount(minlength=queries)
+        empty = counts.cumsum(0) - counts
         return scatter(rate, target, dim_size=targets), _rate(self.rest(hidden.index_select(0, empty)))
 
 

@@ -10,6 +10,7 @@ from cachebench import InputError, PolicyError
 from cachebench.cli import main
 from cachebench.experiments.training import read_weights
 from cachebench.experiments.training.files import save_weights
+from cachebench.stages import Placer, Plan
 from tests.experiments.training.support import SMALL, Counter, Plugin, Tallying
 
 
@@ -148,6 +149,32 @@ def test_a_misfit_found_in_mid_run_is_bad_input(saved):
 
     with pytest.raises(InputError, match=r"do not fit placer 'counter': 'counts' has shape \(2,\) in them, and \(5,\)"):
         run(Late, weights=saved)
+
+
+def test_a_new_part_starts_fresh_and_the_run_names_it_and_the_part_that_is_gone(saved):
+    class Rebuilt(Placer):
+        def __init__(self, settings, setup):
+            super().__init__(settings, setup)
+            self.learned = setup.weights.restore({"table.rates": np.ones(3)}, new=True)
+
+        def place(self, seen, forecast, scores):
+            return Plan()
+
+        def weights(self):
+            return self.learned
+
+    class Learning(Rebuilt):
+        def place(self, seen, forecast, scores):
+            self.learned["table.rates"] += 1
+            return Plan()
+
+    assert [note for note in run(Rebuilt, weights=saved, frozen=True).notes if "These parts" in note] == [
+        "placer 'counter': These parts are not in the weights, and started fresh: table.",
+        "placer 'counter': These parts are stored, and not used: counts.",
+    ]
+    assert not [note for note in run(weights=saved).notes if "These parts" in note]
+    with pytest.raises(PolicyError, match=r"changed its weights 'table\.rates'"):
+        run(Learning, weights=saved, frozen=True)
 
 
 def test_saving_destroys_nothing(saved, tmp_path):

@@ -16,10 +16,12 @@ from tests.plugins.tgn_ddpg.support import Probe, at_edge, settings_of
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 
-def agent(features, options, seed=0, **changes):
+def agent(features, options, seed=0, rule=None, **changes):
+    """With no `rule`, this is plain DDPG, with the noise of `tgn_ddpg_literal`."""
     setup = SimpleNamespace(rng=np.random.default_rng(seed), torch_device=lambda: "cpu", log=lambda *_: None)
     setup.weights = Weights()
-    return Agent("test", settings_of("placer", **changes), setup, features, options)
+    settings = settings_of("placer", **{"residual": rule is not None, "noise": 0.2} | changes)
+    return Agent("test", settings, setup, np.zeros((features + 1, options)) if rule is None else rule)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -50,6 +52,24 @@ def test_it_waits_for_a_larger_reward_only_through_its_targets(gamma, waits):
         learner.remember(Transitions(state, either, action, acts * np.where(early, 0.3, 1), -state, goes_on))
         learner.learn()
     assert learner.actor(torch.tensor([[-1.0], [1.0]])).argmax(dim=1).tolist() == [int(not waits), 1]
+
+
+def test_a_residual_actor_starts_from_its_rule_and_overrules_it_only_where_it_errs():
+    """The rule takes option 1 where the state is above 0. That option pays only where it is above 0.5."""
+    learner, either = agent(1, 2, rule=np.array([[0.0, 1], [0, 0]])), np.ones((64, 2), bool)
+    rng, probes = np.random.default_rng(0), np.tile([[-1.0], [0.25], [1.0]], (300, 1))
+
+    def shares_of_option_1():
+        return (chosen(learner.act(probes), np.ones((900, 2), bool)) == 1).reshape(-1, 3).mean(axis=0)
+
+    before = shares_of_option_1()
+    for _ in range(200):
+        action = learner.act(state := rng.uniform(-1, 1, (64, 1)))
+        learner.remember(final_transitions(state, either, action, chosen(action, either) * 2 * (state[:, 0] - 0.5)))
+        learner.learn()
+    after = shares_of_option_1()
+    assert before[0] < 0.05 and before[1] > 0.5 and before[2] > 0.95
+    assert after[0] < 0.05 and after[1] < 0.3 and after[2] > 0.95
 
 
 def test_targets_follow_softly():
@@ -95,6 +115,7 @@ def test_in_the_engine_it_learns_to_prefetch_only_what_pays():
     def run(train):
         stages = {"predictor": "given", "scorer": "benefit", "placer": "ddpg", "updater": "popularity"}
         terms = {"capacity": 8, "slot": "1s", "warmup": "70%", "prefetch_budget": 3, "placer.train": train}
+        terms["placer.residual"] = False  # The rule alone would solve this.
         return cachebench.run(trace=trace, plugins=[Probe(forecast)], **stages, **terms).metrics
 
     learned, untrained = run(True), run(False)
@@ -110,6 +131,7 @@ def test_in_the_engine_it_learns_where_to_compute_tasks_never_seen_before(seed):
     def utility(train, edge_cpu_hz):
         stages = {"predictor": "given", "scorer": "benefit", "placer": "ddpg", "placer.train": train}
         terms = {"scenario": "vehicular", "task_share": 1, "scenario.costs.edge_cpu_hz": edge_cpu_hz, "warmup": "70%"}
+        terms["placer.residual"] = False  # The rule alone would solve this.
         result = cachebench.run(trace=trace, plugins=[Probe()], slot="10s", seed=seed, **stages, **terms)
         return result.metrics["utility"]
 

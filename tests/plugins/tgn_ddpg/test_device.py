@@ -57,7 +57,7 @@ def test_the_stand_in_refuses_what_cuda_would():
 
 
 def test_every_network_is_on_the_device(monkeypatch):
-    settings = {"policy": "tgn_ddpg", "requests": 1500, "items": 200, "slot": "3s", "placer.apprentice_updates": 4}
+    settings = {"policy": "tgn_ddpg", "requests": 1500, "items": 200, "slot": "3s"}
     expected = cachebench.run(**settings)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with PretendedGpu() as gpu:

@@ -10,7 +10,7 @@ from cachebench.workload.zipf import zipf_shares
 from tests.plugins.tgn_ddpg.support import settings_of
 
 SMALL = {"requests": 900, "items": 300, "vehicles": 30, "pedestrians": 10, "edges": 3, "vehicle_capacity": "1%"}
-SMALL |= {"workload.rate_hz": 5, "placer.apprentice_updates": 4, "placer.horizon": 3}
+SMALL |= {"workload.rate_hz": 5, "placer.horizon": 3}
 SWITCHES = [
     f"{group}.{field.name}"
     for group in ("predictor", "scorer", "placer", "updater")
@@ -57,17 +57,19 @@ def test_it_repeats_and_leaves_torch_as_it_found_it(whole):
 
 
 def test_the_literal_policy_has_every_claimed_part_and_no_addition():
-    additions = {"predictor.prior", "predictor.head", "predictor.walks", "scorer.marginal"}
-    additions |= {"placer.net_gain", "placer.shaping", "placer.allowance_price"}
-    result = cachebench.run("tgn_ddpg_literal", **SMALL | {"placer.apprentice_updates": 0})
+    additions = {"predictor.prior", "predictor.head", "scorer.marginal"}
+    additions |= {"placer.net_gain", "placer.shaping", "placer.allowance_price", "placer.residual"}
+    result = cachebench.run("tgn_ddpg_literal", **SMALL)
     assert {name for name in SWITCHES if not result.config[name.split(".")[0]][name.split(".")[1]]} == additions
-    assert "predictor.link_loss" in result.logs and "predictor.rows_loss" not in result.logs
+    assert "predictor.link_loss" in result.logs
+    assert result.logs.keys().isdisjoint({"predictor.rows_loss", "predictor.walks_loss"})
+    assert (result.config["placer"]["trusted_stay"], result.config["updater"]["stale_after"]) == (0, None)
 
 
 @pytest.mark.parametrize("walks", [False, True])
 def test_saved_weights_run_frozen(walks, tmp_path):
     """The run itself fails if a frozen stage changes its weights."""
-    terms = SMALL | {"predictor.walks": walks}
+    terms = SMALL | {"predictor.walks": walks, "placer.residual": False}  # With its rule, no agent needs training.
     cachebench.run("tgn_ddpg", **terms, seed=1, save_weights=tmp_path / "w.safetensors")
     frozen = cachebench.run("tgn_ddpg", **terms, weights=tmp_path / "w.safetensors", frozen=True)
     untrained = cachebench.run("tgn_ddpg", **terms, **{"predictor.train": False, "placer.train": False})

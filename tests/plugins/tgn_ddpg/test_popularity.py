@@ -94,3 +94,12 @@ def test_long_use_counts_in_a_vehicle():
     terms = ROAD | {"capacity": "1B"}
     assert contents([[0], [1]], [10, 10], [1.5, 0], [0, 1], use_time_s=[1, 1], **terms)[1] == [0]
     assert contents([[0], [1]], [10, 10], [1.5, 0], [0, 1], use_time_s=[1, 9], **terms)[1] == [1]
+
+
+@pytest.mark.parametrize(("stale_after", "requests", "held"), [(None, 8, 0), (4, 4, 0), (4, 8, 1)])
+def test_a_high_score_gives_way_only_once_it_is_stale(stale_after, requests, held):
+    assert contents([[0], [1] * requests], [10, 10], [100, 0], [1], **{"updater.stale_after": stale_after}) == [[held]]
+
+
+def test_scores_are_not_stale_before_a_cacheful_has_been_requested():
+    assert contents([[0], [1] * 8], [10, 1], [100, 0], [1], **{"updater.stale_after": 4}) == [[0]]
