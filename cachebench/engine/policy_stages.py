@@ -50,7 +50,7 @@ class PolicyStages:
         """
         self._config, self._workload, self._network, self._limits = config, workload, network, limits
         self._clock, self._weights, self._episode = clock, {} if weights is None else weights, episode
-        self._given: dict[str, Weights] = {}
+        self._stage_weights: dict[str, Weights] = {}
         """The `Setup.weights` of each stage that has been built."""
         self._frozen = config.run.frozen and not episode
         self.stages: dict[str, Any] = {}
@@ -98,8 +98,8 @@ class PolicyStages:
 
     def _weight_notes(self) -> list[str]:
         """Where each stage's model differs from the weights that it was given, which is known once it has run."""
-        stages = self._config.stages
-        return [f"{stages[group]}: {text}" for group, given in self._given.items() for text in given.differences()]
+        stages, given = self._config.stages, self._stage_weights
+        return [f"{stages[group]}: {text}" for group in given for text in given[group].differences()]
 
     def _build(self) -> None:
         """Builds every stage. The slot stages are imported first, so that the thread limit finds their libraries."""
@@ -235,7 +235,7 @@ class PolicyStages:
             log=log,
             note=note,
             future=self._future() if stage.component.oracle else None,
-            weights=self._given.setdefault(group, Weights(self._weights.get(group))),
+            weights=self._stage_weights.setdefault(group, Weights(self._weights.get(group))),
             frozen=self._frozen,
         )
 

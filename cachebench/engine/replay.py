@@ -44,8 +44,9 @@ class Replay(PolicyStages):
         self.notes += self._weight_notes()
         if self._frozen:
             for group, arrays in self.weights().items():
+                given = self._stage_weights[group]
                 with self._validating(group):
-                    validation.check_unchanged({**self._given[group], **self._given[group].started_fresh}, arrays)
+                    validation.check_unchanged({**given, **given.started_fresh}, arrays)
 
     def start(self, progress: Callable[[int], object] = lambda served: None) -> None:
         """Builds the stages and the simulation. `progress` is called with the size of each block that is served."""

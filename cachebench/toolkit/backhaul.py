@@ -60,13 +60,14 @@ class BackhaulLoad:
     def imposed_in_turn(self, seen: Observation, cell: Array, size_bytes: Array) -> Array:
         """The price of the delay that each prefetch adds by following the earlier ones and the fetches under way.
 
-        A miss that comes meanwhile waits for nearly all of them. The price is infinite for what would outlast the slot.
+        A miss that comes meanwhile waits for nearly all of them. The price is infinite once they fill the slot.
         """
         send_s, order = size_bytes * self._byte_s * self.is_shared, order_by(cell)
         sums, ahead_s = np.cumsum(send_s[order]) - send_s[order], np.empty(len(cell))
         ahead_s[order] = sums - sums[np.searchsorted(cell[order], cell[order])]
-        at_edge, backlog_s = ~self._setup.is_vehicle[seen.contents.cache], np.zeros(self._setup.edges)
-        np.maximum.at(backlog_s, seen.contents.cache[at_edge], seen.contents.ready_s[at_edge] - seen.time_s)
+        contents, backlog_s = seen.contents, np.zeros(self._setup.edges)
+        downloads = ~self._setup.is_vehicle[contents.cache] & (seen.items.cycles[contents.item] == 0)
+        np.maximum.at(backlog_s, contents.cache[downloads], contents.ready_s[downloads] - seen.time_s)
         ahead_s += backlog_s[cell]
         per_s = self.imposed_factor * self._misses / np.maximum(self._send_s, 1e-300)
         price = seen.delay_price * per_s[cell] * ahead_s * send_s

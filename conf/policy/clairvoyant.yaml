@@ -10,4 +10,5 @@ policy:
   kind: oracle
 
 placer:
+  trusted_stay: 0  # its forecast is of the next slot alone
   deadlines: false  # a late hit still adds to the hit ratio and to utility

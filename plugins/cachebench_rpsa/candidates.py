@@ -9,9 +9,11 @@ from cachebench.sorting import distinct, picked, positions
 from cachebench.stages import Observation
 from cachebench.toolkit.history import HALF_LIVES, DecayedSums, Mixture
 
-POPULARITY_FEATURES = len(HALF_LIVES) + 2
+# A young item's age is also given as bins that overlap, this far apart in log(1 + age / 256 requests).
+_AGE_STEP, AGE_BINS = 0.8, 4
+POPULARITY_FEATURES = len(HALF_LIVES) + 2 + AGE_BINS
 # The part of the demand that is spread evenly, so that an item with no requests yet has some.
-_EVEN = 0.02
+_EVEN = 0.2
 _MOST_PAIRS = 1 << 23
 
 
@@ -62,7 +64,9 @@ class CandidateTracker:
         if len(kept) > self._count:
             recent = self._counts.read(kept, clock) @ (self._mixture.weights / totals)
             self._kept = kept[np.argpartition(-recent, self._count)[: self._count]]
-        item = self._item = distinct(self._kept, seen.contents.item, *latest)
+        # The newest items stay candidates without requests, so that they can be judged by their features.
+        young = np.arange(max(self._known - self._count // 2 * self._popularity, 0), self._known)
+        item = self._item = distinct(self._kept, seen.contents.item, young, *latest)
         counts = self._counts.read(item, clock)
         self._shares = counts / totals
         share = self._shares @ self._mixture.weights + _EVEN / len(item)
@@ -72,5 +76,7 @@ class CandidateTracker:
             # Each count is taken against what `share` implies. All are roughly centred, and within a few units of 0.
             trend = np.log((1 + counts) / (1 + share[:, None] * totals))
             age = np.log1p((clock - self._known_at[item]) / HALF_LIVES[2]) / 2 - 1
-            x = np.column_stack([x, trend, np.log(1000 * share) / 2, age])
+            steps = np.log1p((clock - self._known_at[item]) / HALF_LIVES[1]) / _AGE_STEP
+            bins = 2 * np.maximum(1 - abs(steps[:, None] - np.arange(AGE_BINS)), 0)
+            x = np.column_stack([x, trend, np.log(1000 * share) / 2, age, bins])
         return Candidates(item, x, share)

@@ -6,7 +6,7 @@ none if that would not make room. A declined item stays as a ghost until the nex
 up.
 
 Scores are stale after `stale_after` requests that would also have filled the cache. Priorities then age as in GDSF:
-each new one is raised by that of the latest victim.
+each new one is raised by the lowest priority in the cache.
 """
 
 import numpy as np
@@ -136,10 +136,10 @@ def _per_request(cache: Record, event: Event) -> float:
 
 @checked
 def _observed_benefit(cache: Record, event: Event) -> float:
-    """The benefit that one request adds. In a vehicle it is scaled by the request's usage over the mean usage there."""
+    """Counts a request, and returns the benefit that it adds, which a vehicle scales by its usage over the mean."""
+    cache.requests, cache.requested_bytes = cache.requests + 1, cache.requested_bytes + event.size
     if not cache.correction:
         return 0.0
-    cache.requests, cache.requested_bytes = cache.requests + 1, cache.requested_bytes + event.size
     benefit = _per_request(cache, event) * event.cost
     usage, mean = (event.use_count, cache.use_count) if event.is_task else (event.use_time_s, cache.use_time)
     if not (cache.is_vehicle and usage > 0):

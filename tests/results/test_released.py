@@ -109,8 +109,8 @@ def test_the_weights_load_whole_and_run(policy, tmp_path):
     assert result.training["weights"]["path"] == str(weights)
     released, kept = load_file(weights), load_file(again)
     np.testing.assert_equal({name: kept[name] for name in released}, released)
-    fresh = ["predictor 'tgn': These parts are not in the weights, and started fresh: rows_further, walks."]
-    assert [note for note in result.notes if "These parts" in note] == fresh * (policy == "tgn_ddpg")
+    fresh = [note.rpartition("started fresh: ")[2] for note in result.notes if "These parts" in note]
+    assert fresh == ["rows_further, walks.", "keep_rule, offload_rule, prefetch_rule."] * (policy == "tgn_ddpg")
 
 
 @pytest.mark.parametrize("policy", ["decay", "gbdt", "tgn_ddpg"])

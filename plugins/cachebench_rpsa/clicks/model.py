@@ -7,7 +7,7 @@ from cachebench.sorting import Ranks, picked, positions
 from cachebench.stages import Observation, Setup
 from cachebench.toolkit.history import RunningRatio
 from cachebench_rpsa.audience import Audience
-from cachebench_rpsa.candidates import POPULARITY_FEATURES, Candidates, content
+from cachebench_rpsa.candidates import AGE_BINS, POPULARITY_FEATURES, Candidates, content
 from cachebench_rpsa.clicks import labels
 from cachebench_rpsa.clicks.machines import Machines, Samples
 from cachebench_rpsa.clicks.repeats import RepeatDecay, Returns
@@ -25,13 +25,21 @@ class Clicks:
         self.machines = Machines(settings.clicks, features, setup.rng, setup.frozen)
         self.history, self._decay, self._returns = History(), RepeatDecay(settings.repeat_decay), Returns()
         self._covered, self._coverage, self._not_returns = RunningRatio(), 1.0, 1.0
+        # The parameters of the age bins, which are the last features, are stored as a part of their own.
+        of_bins = np.arange(features) >= features - AGE_BINS * settings.popularity
+        self._of_bins = np.append(False, np.tile(of_bins, 1 + settings.clicks.rank))
         fresh = self.weights()
-        for name, stored in setup.weights.restore(fresh).items():
-            fresh[name][...] = stored
+        bins = {"age_bins": fresh.pop("age_bins")} if settings.popularity else {}
+        stored = setup.weights.restore(fresh) | setup.weights.restore(bins, new=True)
+        self.machines.pooled[..., ~self._of_bins] = stored.pop("pooled_machine")
+        self.machines.pooled[..., self._of_bins] = stored.pop("age_bins", 0)
+        for name, array in stored.items():
+            fresh[name][...] = array
 
     def weights(self) -> dict[str, Array]:
-        return {
-            "pooled_machine": self.machines.pooled,
+        bins = {"age_bins": self.machines.pooled[..., self._of_bins]} if self._settings.popularity else {}
+        return bins | {
+            "pooled_machine": self.machines.pooled[..., ~self._of_bins],
             "repeats": self._decay.counts,
             "returns.excess": self._returns.excess,
             "returns.exposure": self._returns.exposure,

@@ -88,7 +88,11 @@ class Agent:
     def __init__(self, name: str, settings: DdpgSettings, setup: Setup, rule: Array) -> None:
         features, options = len(rule) - 1, rule.shape[1]
         self._name, self._settings, self._setup, self._device = name, settings, setup, setup.torch_device()
-        self._rule = tensor(rule * settings.residual, self._device)
+        # An actor that was stored without a rule was trained as a whole policy, so it stays one.
+        fresh = {f"{name}_rule": rule * (not setup.weights)} if settings.residual else {}
+        self._rule_weights = setup.weights.restore(fresh, new=True)
+        self._rule = tensor(self._rule_weights.get(f"{name}_rule", 0 * rule), self._device)
+        self._residual = any(weights.any() for weights in self._rule_weights.values())
         with seeded(setup.rng):
             self.actor, self.critic = (_network(features, settings.width, options).to(self._device) for _ in range(2))
         self.target_actor, self.target_critic = (
@@ -115,7 +119,7 @@ class Agent:
         return {f"{self._name}.{part}": getattr(self, part) for part in parts}
 
     def weights(self) -> dict[str, Array]:
-        arrays = {f"{self._name}.updates": np.array(self._updates)}
+        arrays = {f"{self._name}.updates": np.array(self._updates)} | self._rule_weights
         for part, network in self._networks().items():
             arrays |= weights_of(network, part)
         return arrays
@@ -144,7 +148,9 @@ class Agent:
         """Runs `updates` gradient steps for every 4 new transitions at first, and less often as training goes on."""
         s = self._settings
         # An actor that starts from a rule has less to learn.
-        rounds = (self.buffer.added - self._learned) // min(4 + self._updates // (5 if s.residual else 25), 2 * s.batch)
+        rounds = (self.buffer.added - self._learned) // min(
+            4 + self._updates // (5 if self._residual else 25), 2 * s.batch
+        )
         if not s.train or not rounds:
             return
         updates = s.updates * min(rounds, _MOST_ROUNDS)
@@ -166,7 +172,7 @@ class Agent:
         values = self.critic(state)
         critic_loss = nn.functional.mse_loss(q_value(values, action, feasible), reward + s.gamma * future)
         raw = self.actor(state)
-        penalty = (_RESIDUAL_PENALTY if s.residual else _SATURATION_PENALTY) * raw.square().mean()
+        penalty = (_RESIDUAL_PENALTY if self._residual else _SATURATION_PENALTY) * raw.square().mean()
         actor_loss = penalty - q_value(values.detach(), self._action(state, raw), feasible).mean()
         # The two losses share no weights.
         gradients = torch.autograd.grad(critic_loss + actor_loss, self.actor.weights + self.critic.weights)

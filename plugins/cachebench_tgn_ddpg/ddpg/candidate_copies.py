@@ -62,7 +62,8 @@ class CandidateCopies:
         self.forecast_chance = prefetch.forecast_chance
         self.chance, self.earned, self._slots = prefetch.chance, prefetch.expected_saving, prefetch.wait_slots
         self._slots = self._slots * prefetch.repricing
-        soon = np.maximum(-np.expm1(-settings.horizon * prefetch.rate), self.forecast_chance)
+        rewarded_slots = settings.horizon * seen.requests.busy_slots(setup.slot_s)
+        soon = np.maximum(-np.expm1(-rewarded_slots * prefetch.rate), self.forecast_chance)
         self.earned_later = np.maximum(self.chance - soon, 0) * prefetch.saving
         """The part of `earned` that comes too late for a reward to include it."""
 
@@ -72,14 +73,22 @@ class CandidateCopies:
         return cost
 
     def displace_in_turn(self, copy: Array) -> None:
-        """Revises the costs for taking these copies in order: later ones evict more, and delay misses for longer."""
+        """Revises `displaced` for taking these copies in order, so that later ones evict more valuable items."""
         displaced = self._room.displaced_in_turn(self.cache[copy], self.size_bytes[copy])
         self.displaced[copy] = np.minimum(displaced, 100 * self.value[copy])
-        if self._backhaul:
-            cell = cells_of_caches(self._seen, self._setup)[self.cache[copy]]
-            from_cloud = (self.discount[copy] == 0) & ~self.is_task[copy]
-            imposed = self._backhaul.imposed_in_turn(self._seen, cell, self.size_bytes[copy] * from_cloud)
-            self.load[copy] += np.minimum(imposed, 10 * self.earned[copy])
+
+    def queue_in_turn(self, leader: Array, places: Array) -> None:
+        """Adds to `load` the delay imposed by fetching these copies in order.
+
+        Each row of `places` has the copies that could be taken in place of its leader, or -1. They pay the same.
+        """
+        if not self._backhaul:
+            return
+        from_cloud = (self.discount == 0) & ~self.is_task
+        cell = cells_of_caches(self._seen, self._setup)[self.cache[leader]]
+        imposed = self._backhaul.imposed_in_turn(self._seen, cell, (self.size_bytes * from_cloud)[leader])
+        pair, place = np.nonzero((places >= 0) & from_cloud[places])
+        self.load[places[pair, place]] += np.minimum(imposed, 10 * self.earned[leader])[pair]
 
 
 def column(values: Array | None, row: Array, missing: float) -> Array:

@@ -49,15 +49,17 @@ def find_candidates(
         scope = np.where(~copies.shared | (copies.chance > _SURE), cell, -1)
         leader = best[np.sort(firsts(pair_keys(scope, copies.item)[best]))[: settings.candidates]]
     leader = leader[np.argsort(-gain[leader] / np.maximum(copies.size_bytes[leader], 1), kind="stable")]
-    if settings.net_gain:
-        copies.displace_in_turn(leader[gain[leader] > 0])
-    cost = copies.cost
     if setup.caches == 1:
         key, copy = copies.item[leader], np.full((len(leader), len(PLACES)), -1)
         copy[:, 1] = leader
     else:
         keys = pair_keys(cell, copies.item)
         key, copy = keys[leader], _places(copies, keys, leader, best, gain, setup)
+    if settings.net_gain:
+        pays = gain[leader] > 0
+        copies.displace_in_turn(leader[pays])
+        copies.queue_in_turn(leader[pays], copy[pays])
+    cost = copies.cost
 
     possible, stake = copy >= 0, copies.earned[leader] + cost[leader] + 1e-12
     (pair, place), one = np.nonzero(possible), copy[possible]

@@ -19,6 +19,9 @@ from cachebench_tgn_ddpg.tgn.item_inputs import ItemInputs
 from cachebench_tgn_ddpg.tgn.stream import Stream
 from cachebench_tgn_ddpg.walks.forecasting import WalkForecaster
 
+# Congestion shortens the wait between plans by at most this factor.
+_MOST_DIVISOR = 32
+
 
 class Tgn(Predictor):
     settings: TgnSettings
@@ -64,7 +67,8 @@ class Tgn(Predictor):
         if head and self.setup.prefetch_budget:
             # Where misses meet congestion, a placer needs a plan while the link is idle, and so requests are few.
             self._backhaul.update(seen)
-            self.min_requests = math.ceil(self.min_requests / self._backhaul.usual_factor.min() ** 2)
+            divisor = min(self._backhaul.usual_factor.min() ** 2, _MOST_DIVISOR)
+            self.min_requests = math.ceil(self.min_requests / divisor)
         forecast = head.forecast(seen, new, cell, stream) if head else self._forecast(seen, stream, before)
         assert stream.demand
         use_time, use_count, correction = stream.demand.decoded[stream.demand.column(forecast.item)].T
