@@ -7,7 +7,7 @@ TORCH ?= torch==2.13.0
 .PHONY: run test lint bench targets gate baseline studies wheel-check newest-python
 
 run: .venv/installed
-	$(BIN)/cachebench run +policy=tgn_ddpg
+	$(BIN)/cachebench run +policy=tgn_ddpg $(SETTINGS)
 
 test: .venv/installed
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal

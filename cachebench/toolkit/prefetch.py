@@ -10,6 +10,21 @@ from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.prices import Prices
 from cachebench.toolkit.upstream import reaching
 
+_LONGEST_HORIZON = 64
+
+
+def slots_for_uses(seen: Observation, setup: Setup, forecast: Forecast, uses: float) -> float:
+    """The slots in which the edge nodes' median copy, by bytes, is forecast to have so many uses, or at most 64.
+
+    This is a horizon for prefetches that is short where room is scarce, and long where most copies lie idle.
+    """
+    contents, at_edge = seen.contents, ~setup.is_vehicle[seen.contents.cache]
+    if not (uses and at_edge.any()):
+        return 0.0
+    rates = picked(forecast.requests, forecast.rows(contents.cache[at_edge], contents.item[at_edge]))
+    rate = np.quantile(rates, 0.5, weights=contents.size_bytes[at_edge] + 1, method="inverted_cdf")
+    return uses / max(float(rate), uses / _LONGEST_HORIZON)
+
 
 class PrefetchValue:
     """What prefetching each (cache, item) copy is expected to save, in the units of `Observation.price`.
@@ -35,7 +50,7 @@ class PrefetchValue:
         item: Array,
         score: Array,
         *,
-        horizon: Array | float,
+        horizon: float,
         lending: float,
         least_saving: float,
         miss_offset: float = 0.0,

@@ -7,9 +7,7 @@ import numpy as np
 from cachebench.arrays import Array
 from cachebench.jit import allocating_kernel, as_index, inline, kernel
 from cachebench.sorting import first_from, largest, order_by
-from cachebench.stages import Observation, Scores, Setup
-
-_RESIDENCE_MEMORY = 0.97
+from cachebench.stages import Observation, Scores
 
 
 class Room:
@@ -165,20 +163,3 @@ def affordable(cache: Array, size_bytes: Array, allowance_bytes: float, capacity
         if size <= allowance_bytes and size <= room[where]:
             allowance_bytes, room[where], taken[k] = allowance_bytes - size, room[where] - size, True
     return taken
-
-
-class Residence:
-    """How long a copy stays in a cache, by Little's law: the copies held over the rate at which copies leave."""
-
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._slots = setup, 0.0
-        self._held, self._left = np.zeros((2, 2))
-
-    def update(self, seen: Observation) -> Array:
-        """Returns the mean stay in slots for each cache. There is one mean for the edge nodes, and one for vehicles."""
-        is_vehicle, slots = self._setup.is_vehicle.astype(np.int64), seen.requests.busy_slots(self._setup.slot_s)
-        self._slots += slots
-        self._held = _RESIDENCE_MEMORY * self._held + slots * np.bincount(is_vehicle, np.diff(_first_copies(seen)), 2)
-        self._left = _RESIDENCE_MEMORY * self._left + np.bincount(is_vehicle[seen.evictions.cache], minlength=2)
-        stay: Array = np.minimum(self._held / (self._left + 1), self._slots)[is_vehicle]
-        return stay

@@ -17,7 +17,7 @@ noise_reversion: 0.15
 candidates: 128       # (cell, item) pairs considered in a plan
 horizon: 12           # plans for which a decision collects rewards
 trusted_slots: 4      # slots over which a forecast is trusted
-trusted_stay: 0.25    # or this share of a copy's mean stay in a cache, if that is longer
+trusted_uses: 0.05    # or those in which the median copy at an edge node has this many uses, if that is longer
 hit_reward: 0.1       # the bonus for turning a miss into a hit, where an average uncached request costs 1
 deadline_penalty: 0.1
 width: 64

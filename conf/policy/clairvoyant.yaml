@@ -10,5 +10,6 @@ policy:
   kind: oracle
 
 placer:
-  trusted_stay: 0  # its forecast is of the next slot alone
+  trusted_uses: 0
+  misses_load: false
   deadlines: false  # a late hit still adds to the hit ratio and to utility

@@ -13,4 +13,6 @@ predictor:
   long_run: true
 
 placer:
+  trusted_uses: 0
+  misses_load: false
   deadlines: false  # a late hit still adds to the hit ratio and to utility

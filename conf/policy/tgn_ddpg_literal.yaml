@@ -20,4 +20,4 @@ placer:
   shaping: false
   allowance_price: false
   residual: false
-  trusted_stay: 0
+  trusted_uses: 0

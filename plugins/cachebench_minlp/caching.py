@@ -53,7 +53,7 @@ class Caching:
         self._from_cloud = np.zeros(0, np.int64)
         self._vehicle_copies = np.bincount(self._column[self._held & ~self._at_edge], minlength=len(item))
 
-    def options(self, backhaul: BackhaulLoad) -> Array:
+    def options(self, backhaul: BackhaulLoad | None) -> Array:
         seen, copies, new = self._seen, self._copies, ~self._held
         options = np.zeros(len(copies), OPTION)
         options["resource"] = copies.cache
@@ -72,8 +72,6 @@ class Caching:
         That delay is convex in their bytes, and the solver's costs are linear. So the copies that would pay on their
         own are ranked by gain a byte, and each is charged as if those before it were taken.
         """
-        if not backhaul.is_shared:
-            return
         benefit = sum(np.bincount(part.option, part.benefit, len(options)) for part in uses)
         gain, copy = benefit - options["cost"], self._from_cloud
         copy = copy[gain[copy] > 0]

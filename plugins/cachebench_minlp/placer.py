@@ -8,8 +8,8 @@ from cachebench.arrays import Array
 from cachebench.sorting import distinct, order_by
 from cachebench.stages import Copies, Forecast, Observation, Placer, Plan, Scores, Setup, TaskTable
 from cachebench.toolkit.backhaul import BackhaulLoad
+from cachebench.toolkit.prefetch import slots_for_uses
 from cachebench.toolkit.prices import Prices
-from cachebench.toolkit.room import Residence
 from cachebench_minlp.audiences import Audiences
 from cachebench_minlp.caching import Caching, considered_copies
 from cachebench_minlp.computing import CommonLoad, Computing, considered_tasks
@@ -25,7 +25,7 @@ class Minlp(Placer):
     def __init__(self, settings: MinlpSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         self._load, self._table = CommonLoad(setup), TaskTable()
-        self._backhaul, self._residence = BackhaulLoad(setup), Residence(setup)
+        self._backhaul = BackhaulLoad(setup) if settings.misses_load else None
         setup.note(
             f"its gap is proven among the copies held, the {settings.candidates:,} best-scored new ones and "
             f"{settings.task_candidates:,} tasks in each cell. The rest are pruned."
@@ -33,9 +33,10 @@ class Minlp(Placer):
 
     def place(self, seen: Observation, forecast: Forecast, scores: Scores) -> Plan:
         s, setup = self.settings, self.setup
-        self._backhaul.update(seen)
-        seen = self._backhaul.as_usual(seen)
-        horizon = max(s.horizon, s.trusted_stay * self._residence.update(seen)[0])
+        if self._backhaul:
+            self._backhaul.update(seen)
+            seen = self._backhaul.as_usual(seen)
+        horizon = max(s.horizon, slots_for_uses(seen, setup, forecast, s.trusted_uses))
         copies = considered_copies(seen, setup, scores, s.candidates)
         tasks = considered_tasks(seen, setup, forecast, s.task_candidates)
         item = distinct(copies.item, tasks.item)
@@ -44,7 +45,8 @@ class Minlp(Placer):
         computing = Computing(seen, setup, replace(s, horizon=horizon), tasks, audiences, item)
         options, miss = caching.options(self._backhaul), computing.miss(prices)
         uses, load = caching.uses(audiences, miss), self._load.update(seen, self._table)
-        caching.add_congestion(options, uses, self._backhaul)
+        if self._backhaul and self._backhaul.is_shared:
+            caching.add_congestion(options, uses, self._backhaul)
         if len(tasks):
             options = np.concatenate([options, computing.options(load)])
             uses.append(computing.uses(miss, len(copies)))

@@ -10,11 +10,12 @@ class MinlpSettings:
     deadlines: bool
     common_queue: bool
     drop: bool
+    misses_load: bool
     gap: float = between(0, 1, search=False)
     node_limit: int = between(1)
     candidates: int = between(0, 1_000_000)
     task_candidates: int = between(0, 1000)
     horizon: float = positive(10_000)
-    trusted_stay: float = between(0, 10)
+    trusted_uses: float = between(0, 10)
     margin: float = between(0, 1000)
     popularity_weight: float = between(0, 1000)

@@ -61,7 +61,7 @@ class DdpgSettings:
     candidates: int = between(1, 100_000)
     horizon: int = between(1, 10_000, search=True)
     trusted_slots: float = positive(1000)
-    trusted_stay: float = between(0, 10)
+    trusted_uses: float = between(0, 10)
     hit_reward: float = between(0, 1000)
     deadline_penalty: float = between(0, 1000)
     width: int = between(2, 4096)

@@ -7,8 +7,13 @@ import pytest
 
 from tests.pages import ROOT, commands
 
-# CI runs the tests itself. Installing again would discard the compiled code, so pip only clones, prepares and resolves.
-STAND_INS = {"make test": "make --dry-run test", "pip install torch": "pip install --dry-run torch"}
+# The main job is shortened, and CI runs the tests itself. Installing again would discard the compiled code, so pip only
+# clones, prepares and resolves.
+STAND_INS = {
+    "make run": "make run SETTINGS=requests=5000",
+    "make test": "make --dry-run test",
+    "pip install torch": "pip install --dry-run torch",
+}
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,15 @@
-"""The backhaul's prices and a copy's mean stay, beside the formulas of processor sharing and a count by hand."""
+"""The backhaul's prices, beside the simulated delays and the formulas of processor sharing, and the horizon."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
-import pytest
 from pytest import approx
 
 import cachebench
-from cachebench.stages import Placer, Plan
+from cachebench.stages import Forecast, Placer, Plan
 from cachebench.toolkit.backhaul import BackhaulLoad
-from cachebench.toolkit.room import Residence
+from cachebench.toolkit.prefetch import slots_for_uses
 from cachebench.workload.trace import Trace
 from tests.engine.support import plugin
 
@@ -61,7 +61,11 @@ def test_ideal_links_have_no_price():
     assert not load.imposed_in_turn(seen, np.zeros(99, int), np.full(99, 1e6)).any()
 
 
-@pytest.mark.parametrize("capacity", [20, 80])
-def test_a_copy_stays_for_the_capacity_over_the_misses_in_a_slot(capacity):
-    _, stay, *_ = watch(Residence, Trace(np.arange(2000), np.arange(2000) / 2), capacity=capacity)
-    assert stay == approx([capacity / 8], rel=0.02)
+def test_the_horizon_is_the_time_for_so_many_uses_of_the_median_copy():
+    *_, seen, _ = misses_at(0.4, "ideal", 300)
+    setup, held = SimpleNamespace(is_vehicle=np.array([False])), seen.contents
+
+    def horizon(rates, uses=0.1):
+        return slots_for_uses(seen, setup, Forecast(held.cache, held.item, np.resize(rates, len(held))), uses)
+
+    assert [horizon([0.001, 0.02, 9]), horizon([0.0]), horizon([0.02], uses=0)] == approx([5, 64, 0])

@@ -10,7 +10,7 @@ from cachebench.arrays import Array
 from cachebench.sorting import picked
 from cachebench.stages import Forecast, Observation, Scores, Setup
 from cachebench.toolkit.backhaul import BackhaulLoad
-from cachebench.toolkit.prefetch import PrefetchValue
+from cachebench.toolkit.prefetch import PrefetchValue, slots_for_uses
 from cachebench.toolkit.presence import cells_of_caches
 from cachebench.toolkit.room import Room
 from cachebench_tgn_ddpg.settings import DdpgSettings
@@ -30,7 +30,6 @@ class CandidateCopies:
         setup: Setup,
         settings: DdpgSettings,
         byte_price: float,
-        horizon: Array,
         backhaul: BackhaulLoad | None,
     ) -> None:
         self._seen, self._setup, self._backhaul = seen, setup, backhaul
@@ -47,7 +46,7 @@ class CandidateCopies:
             self.cache,
             self.item,
             self.value,
-            horizon=horizon[self.cache],
+            horizon=max(settings.trusted_slots, slots_for_uses(seen, setup, forecast, settings.trusted_uses)),
             lending=_LENDING,
             least_saving=1e-9,
             miss_offset=1e-9,

@@ -13,7 +13,7 @@ class Ddpg(Placer):
     min_requests = 1
     tunable = (
         *("train", "noise", "buffer", "batch", "updates", "actor_rate", "critic_rate"),
-        *("candidates", "trusted_slots", "trusted_stay", "hit_reward"),
+        *("candidates", "trusted_slots", "trusted_uses", "hit_reward"),
     )
 
     def __init__(self, settings: DdpgSettings, setup: Setup) -> None:

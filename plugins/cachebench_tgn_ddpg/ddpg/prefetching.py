@@ -6,7 +6,7 @@ from cachebench.arrays import Array
 from cachebench.sorting import firsts, picked, positions
 from cachebench.stages import Copies, Forecast, Observation, Scores, Setup
 from cachebench.toolkit.backhaul import BackhaulLoad
-from cachebench.toolkit.room import Residence, affordable
+from cachebench.toolkit.room import affordable
 from cachebench_tgn_ddpg.ddpg.agent import (
     Agent,
     Transitions,
@@ -33,7 +33,7 @@ class Prefetching:
         self.agent = Agent("prefetch", settings, setup, RULE)
         self._rewards = reward_ledger(settings, setup, FEATURES, OPTIONS)
         self._price, self._spent_bytes = AllowancePrice(setup.prefetch_budget), 0.0
-        self._backhaul, self._residence = BackhaulLoad(setup) if settings.net_gain else None, Residence(setup)
+        self._backhaul = BackhaulLoad(setup) if settings.net_gain else None
         self._waiting: tuple[Array, ...] | None = None
 
     def decide(self, seen: Observation, forecast: Forecast, scores: Scores) -> Copies:
@@ -41,8 +41,7 @@ class Prefetching:
         byte_price = self._price.per_byte(seen, self._spent_bytes) if s.allowance_price else 0
         if self._backhaul:
             self._backhaul.update(seen)
-        horizon = np.maximum(s.trusted_slots, s.trusted_stay * self._residence.update(seen))
-        copies = CandidateCopies(seen, forecast, scores, setup, s, byte_price, horizon, self._backhaul)
+        copies = CandidateCopies(seen, forecast, scores, setup, s, byte_price, self._backhaul)
         waiting = self._waiting
         self._spent_bytes, self._waiting = 0, None
         if not len(copies.row):

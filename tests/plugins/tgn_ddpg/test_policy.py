@@ -63,7 +63,7 @@ def test_the_literal_policy_has_every_claimed_part_and_no_addition():
     assert {name for name in SWITCHES if not result.config[name.split(".")[0]][name.split(".")[1]]} == additions
     assert "predictor.link_loss" in result.logs
     assert result.logs.keys().isdisjoint({"predictor.rows_loss", "predictor.walks_loss"})
-    assert (result.config["placer"]["trusted_stay"], result.config["updater"]["stale_after"]) == (0, None)
+    assert (result.config["placer"]["trusted_uses"], result.config["updater"]["stale_after"]) == (0, None)
 
 
 @pytest.mark.parametrize("walks", [False, True])
