@@ -5,7 +5,7 @@ keep: true          # false: every task's result is offered to the caches
 train: true
 replay: true        # false: learn from the newest batch alone
 soft_targets: true  # false: the targets are the networks themselves
-noise: 0.2          # the scale of the Ornstein-Uhlenbeck exploration noise; 0 turns it off
+noise: 0.07         # the scale of the Ornstein-Uhlenbeck exploration noise; 0 turns it off
 
 # Switches for what is not in the patent.
 net_gain: true         # the state has each place's expected net gain

@@ -21,7 +21,6 @@ predictor:
 placer:
   trusted_slots: 1.0  # tuned on the suite
   hit_reward: 0.296  # tuned on the suite
-  noise: 0.07
 
 updater:
   stale_after: 4096

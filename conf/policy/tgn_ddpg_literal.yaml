@@ -20,4 +20,5 @@ placer:
   shaping: false
   allowance_price: false
   residual: false
+  noise: 0.2
   trusted_uses: 0

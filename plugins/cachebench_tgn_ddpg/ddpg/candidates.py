@@ -56,9 +56,9 @@ def find_candidates(
         keys = pair_keys(cell, copies.item)
         key, copy = keys[leader], _places(copies, keys, leader, best, gain, setup)
     if settings.net_gain:
-        pays = gain[leader] > 0
-        copies.displace_in_turn(leader[pays])
-        copies.queue_in_turn(leader[pays], copy[pays])
+        copies.displace_in_turn(leader[gain[leader] > 0])
+        # Those that do not pay come last and are charged too, or exploring them could flood the backhaul.
+        copies.queue_in_turn(leader, copy)
     cost = copies.cost
 
     possible, stake = copy >= 0, copies.earned[leader] + cost[leader] + 1e-12

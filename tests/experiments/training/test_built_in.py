@@ -6,6 +6,7 @@ from threadpoolctl import threadpool_limits
 
 import cachebench
 from cachebench import InputError
+from cachebench.experiments.training.files import read_weights, save_weights
 from cachebench_baselines.forest import Forest
 
 SMALL = {"requests": 1500, "items": 150, "vehicles": 20, "pedestrians": 10, "edges": 2, "capacity": "5%"}
@@ -33,6 +34,17 @@ def test_the_trees_are_those_that_scikit_learn_grows_on_its_own_bins():
     with threadpool_limits(1):
         model = HistGradientBoostingRegressor(loss="poisson", max_iter=10).fit(x, y, weight)
         np.testing.assert_allclose(Forest.fitted(x, y, weight, max_iter=10).predict(asked), model.predict(asked), 1e-12)
+
+
+def test_a_click_model_that_was_stored_without_age_bins_keeps_its_other_parameters(tmp_path):
+    cachebench.run("rpsa", save_weights=tmp_path / "new", seed=1, **SMALL)
+    stored = read_weights(tmp_path / "new")
+    del stored.arrays["predictor"]["age_bins"]
+    old = stored.arrays["predictor"]["pooled_machine"]
+    assert old.shape == (1, 3, 1 + (16 + 7) * 5)  # The shape in format 1, for 16 features and rank 4.
+    path, _ = save_weights(stored, tmp_path / "old")
+    result = cachebench.run("rpsa", weights=path, frozen=True, **SMALL)
+    assert "predictor 'fm_tensor': These parts are not in the weights, and started fresh: age_bins." in result.notes
 
 
 def test_a_click_model_does_not_fit_items_with_other_features(tmp_path):
