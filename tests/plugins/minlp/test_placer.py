@@ -72,9 +72,15 @@ def test_a_stated_chance_of_a_request_outweighs_the_poisson_one():
     assert pairs(decide({(0, 1): 0.3, (0, 2): 0.3}, horizon=1, chance=np.array([0.3, 0.2])).prefetch) == {(0, 1)}
 
 
+def test_it_looks_further_ahead_where_the_copies_held_lie_idle():
+    demand, held = {(0, 1): 0.05}, [(3, 9)]
+    assert pairs(decide(demand, held, horizon=1).prefetch) == {(0, 1)}
+    assert pairs(decide(demand | {(3, 9): 1.0}, held, horizon=1).prefetch) == set()
+
+
 def test_a_copy_next_door_leaves_only_the_wire_to_gain_and_to_pay():
     # The wire is worth 0.288 and costs 0.021, so 7.4% is enough.
-    plan = decide({(0, 1): 0.09, (0, 2): 0.07}, held=[(1, 1), (1, 2)], horizon=1)
+    plan = decide({(0, 1): 0.09, (0, 2): 0.07}, held=[(1, 1), (1, 2)], horizon=1, trusted_uses=0)
     assert pairs(plan.prefetch) == {(0, 1)}
 
 

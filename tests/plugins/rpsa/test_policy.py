@@ -100,10 +100,7 @@ def test_the_forecast_is_in_requests_a_slot(scenario):
     assert expected.sum() == approx(actual.sum(), rel=0.05)
 
 
-TOO_LOW = pytest.mark.xfail(reason="In one cache it forecasts the most popular items about 16% too low.", strict=True)
-
-
-@pytest.mark.parametrize("scenario", [pytest.param("single", marks=TOO_LOW), "fog", "vehicular"])
+@pytest.mark.parametrize("scenario", ["single", "fog", "vehicular"])
 def test_the_forecast_of_the_likeliest_items_is_calibrated(scenario):
     expected, actual = forecast_and_actual(scenario)
     likeliest = expected > np.quantile(expected, 0.95)

@@ -115,7 +115,7 @@ def test_in_the_engine_it_learns_to_prefetch_only_what_pays():
     def run(train):
         stages = {"predictor": "given", "scorer": "benefit", "placer": "ddpg", "updater": "popularity"}
         terms = {"capacity": 8, "slot": "1s", "warmup": "70%", "prefetch_budget": 3, "placer.train": train}
-        terms["placer.residual"] = False  # The rule alone would solve this.
+        terms |= {"placer.residual": False, "placer.noise": 0.2}  # Plain DDPG, since the rule alone would solve this.
         return cachebench.run(trace=trace, plugins=[Probe(forecast)], **stages, **terms).metrics
 
     learned, untrained = run(True), run(False)
