@@ -26,8 +26,6 @@ class BackhaulLoad:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._time_s, self._byte_s = setup, np.nan, 8 / setup.costs.backhaul_bps
         self.is_shared = False
-        self.present = np.zeros(setup.edges)
-        """(edges,): the share of the time for which misses have just kept each backhaul busy."""
         self._misses, self._send_s, self._delay_s, self._load = np.zeros((4, setup.edges))
 
     def update(self, seen: Observation) -> None:
@@ -45,7 +43,11 @@ class BackhaulLoad:
         self._delay_s = kept * self._delay_s + send_s / (1 - self.present) ** 2
         window_s = _PRESENT_MISSES * (self._send_s.sum() + 1e-9) / max(self._misses.sum(), 1)
         self._load -= np.expm1(-elapsed_s / window_s) * (send_s / elapsed_s - self._load)
-        self.present = np.minimum(self._load, _MOST_LOAD)
+
+    @property
+    def present(self) -> Array:
+        """(edges,): the share of the time for which misses have just kept each backhaul busy."""
+        return np.minimum(self._load, _MOST_LOAD)
 
     @property
     def usual_factor(self) -> Array:
@@ -55,7 +57,8 @@ class BackhaulLoad:
     @property
     def imposed_factor(self) -> Array:
         """(edges,): the seconds by which a second of prefetching now delays the misses."""
-        return self.present / (1 - self.present) ** 2
+        factor: Array = self.present / (1 - self.present) ** 2
+        return factor
 
     def imposed_in_turn(self, seen: Observation, cell: Array, size_bytes: Array) -> Array:
         """The price of the delay that each prefetch adds by following the earlier ones and the fetches under way.

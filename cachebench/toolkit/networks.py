@@ -3,7 +3,7 @@
 This module imports torch, which is slow to load. Import it only from a module that a `Component` names as a string.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -69,9 +69,14 @@ class Adam:
         self._adamw.step()
 
 
+def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
+    """Copies tensors, from any device, to numpy arrays under the same keys."""
+    return {key: values.cpu().numpy().copy() for key, values in tensors.items()}
+
+
 def weights_of(network: nn.Module, name: str) -> dict[str, Array]:
     """Copies of a network's weights, under keys that start with `name`, for a stage's `weights` method."""
-    return {f"{name}.{key}": values.cpu().numpy().copy() for key, values in network.state_dict().items()}
+    return as_arrays(network.state_dict(prefix=f"{name}."))
 
 
 def restore(network: nn.Module, name: str, setup: Setup, new: bool = False) -> None:

@@ -14,7 +14,7 @@ from torch import nn
 from cachebench.arrays import Array, grown, record
 from cachebench.jit import allocating_kernel, inline, kernel
 from cachebench.stages import Setup
-from cachebench.toolkit.networks import Adam, Mlp, restored_count, seeded
+from cachebench.toolkit.networks import Adam, Mlp, as_arrays, restored_count, seeded
 
 ENDS = np.array([1, 4, 16, 128, 1024], np.float32)
 SPANS = np.diff(ENDS, prepend=np.float32(0))
@@ -67,7 +67,7 @@ class Survival:
             weights.detach().zero_()
         self._online = Mlp(first, second, last).to(self._device)
         for is_further, part in enumerate(self._parts(self._online)):
-            for key, array in setup.weights.restore(_arrays(part), new=bool(is_further)).items():
+            for key, array in setup.weights.restore(as_arrays(part), new=bool(is_further)).items():
                 part[key].copy_(torch.as_tensor(array))
         self._averaged = copy.deepcopy(self._online).requires_grad_(False)
         """A moving average of the trained weights. Forecasts use it, because the trained weights are noisy."""
@@ -83,7 +83,7 @@ class Survival:
     def weights(self) -> dict[str, Array]:
         counts = {f"{self._name}.steps": np.array(self._steps), f"{self._name}.reach": np.array(self._last_span)}
         own, further = self._parts(self._averaged)
-        return _arrays(own | further) | counts
+        return as_arrays(own | further) | counts
 
     def _parts(self, network: Mlp) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
         """Views of a network's weights by name: those that it always has, and those for `adds` and `more`."""
@@ -179,10 +179,6 @@ class Survival:
         added = factor.clamp(max=_MOST_FACTOR).exp() * inputs[:, :ADDED_SPANS].expm1() * _ADDED_UNIT
         added = nn.functional.pad(added, (0, len(ENDS) - ADDED_SPANS))
         return torch.log((own + inputs[:, -1:]).clamp(*_LOG_RATES).exp() + added)
-
-
-def _arrays(tensors: dict[str, torch.Tensor]) -> dict[str, Array]:
-    return {key: values.cpu().numpy().copy() for key, values in tensors.items()}
 
 
 @kernel

@@ -59,8 +59,8 @@ class CandidateCopies:
         self.forecast_row = prefetch.forecast_row
         self.demand = prefetch.demand
         self.forecast_chance = prefetch.forecast_chance
-        self.chance, self.earned, self._slots = prefetch.chance, prefetch.expected_saving, prefetch.wait_slots
-        self._slots = self._slots * prefetch.repricing
+        self.chance, self.earned = prefetch.chance, prefetch.expected_saving
+        self._slots = prefetch.wait_slots * prefetch.repricing
         rewarded_slots = settings.horizon * seen.requests.busy_slots(setup.slot_s)
         soon = np.maximum(-np.expm1(-rewarded_slots * prefetch.rate), self.forecast_chance)
         self.earned_later = np.maximum(self.chance - soon, 0) * prefetch.saving

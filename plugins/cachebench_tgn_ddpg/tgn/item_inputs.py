@@ -1,4 +1,4 @@
-"""What the request graph holds about an item, as inputs from which the head learns an item's appeal directly.
+"""Inputs from which the head learns an item's appeal directly, without the graph network.
 
 The TGN steps once in hundreds of requests, which is too late for a new item. These inputs are read at every plan.
 """
